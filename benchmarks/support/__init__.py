@@ -1,0 +1,1 @@
+"""What the benchmark modules share: builders, the device, and differences between releases."""

@@ -1,0 +1,16 @@
+"""What a benchmark class says about each of its cases, through its `about` method."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class About(NamedTuple):
+    """Facts for selecting and scheduling one case. None of them changes its work."""
+
+    upstream_ids: Sequence[str] = ()
+    set: str = "core"
+    devices: Sequence[str] = ("cpu",)
+    multiprocess: bool = False
+
+
+ANY_DEVICE = ("cpu", "cuda")

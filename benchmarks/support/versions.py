@@ -1,0 +1,163 @@
+"""A benchmark's version, derived from all the suite code that it can reach.
+
+asv restarts a series when its version changes. Its own hash covers the text of two methods, so it
+misses an edited builder and trips on a comment. This one covers syntax trees, and follows names.
+"""
+
+import ast
+import functools
+import hashlib
+import importlib.util
+from collections.abc import Iterator
+from pathlib import Path
+
+SUITE = Path(__file__).parent.parent
+PACKAGE = __name__.partition(".")[0]
+
+# Class members that describe cases or bound their run. Parameter values are part of a case's name.
+NOT_WORK = frozenset({"about", "params", "param_names", "pretty_name", "timeout", "version"})
+NOT_SYNTAX = frozenset({"annotation", "returns", "type_comment", "kind", "ctx"})
+
+
+class WorkVersion:
+    """The value for a benchmark class's `version` attribute."""
+
+    def __get__(self, instance: object, owner: type) -> str:
+        return fingerprint(owner.__module__, owner.__name__)
+
+
+@functools.cache
+def fingerprint(module: str, name: str) -> str:
+    parts: set[str] = set()
+    seen: set[str] = set()
+    pending = [f"{module}.{name}"]
+    while pending:
+        reference = pending.pop()
+        if reference not in seen:
+            seen.add(reference)
+            for part, references in _definitions(reference):
+                parts.add(part)
+                pending += references
+    return hashlib.sha256("\n".join(sorted(parts)).encode()).hexdigest()[:16]
+
+
+def _definitions(reference: str) -> Iterator[tuple[str, list[str]]]:
+    """The code behind a dotted name, and what runs on the way, each with the names it uses."""
+    module, *rest = reference.split(".")
+    if module != PACKAGE:
+        yield reference, []
+        return
+    modules = [module]
+    while rest and _source(f"{modules[-1]}.{rest[0]}"):
+        modules.append(f"{modules[-1]}.{rest.pop(0)}")
+    for module in modules:
+        yield from _statements(module, None)
+    names = rest[:1] or [name for node in _tree(module).body for name in _bound(node)]
+    for name in names:
+        yield from _statements(module, name)
+        for origin in _imports(module).get(name, []):
+            target = ".".join([origin, *rest[1:]])
+            yield f"{name} is {origin}", [target]
+
+
+@functools.cache
+def _statements(module: str, name: str | None) -> list[tuple[str, list[str]]]:
+    """The top-level statements that bind `name`; for None, those that are there for an effect."""
+    chosen = [
+        node
+        for node in _tree(module).body
+        if not isinstance(node, ast.Import | ast.ImportFrom)
+        and (name in _bound(node) if name else not _bound(node))
+    ]
+    if not chosen:
+        return []
+    return [(_canonical(chosen), [f"{module}.{used}" for used in _names(chosen)])]
+
+
+def _source(module: str) -> Path | None:
+    stem = SUITE.joinpath(*module.split(".")[1:])
+    return next((p for p in (stem / "__init__.py", stem.with_suffix(".py")) if p.is_file()), None)
+
+
+@functools.cache
+def _tree(module: str) -> ast.Module:
+    """A module's syntax without its docstrings and its `NOT_WORK` members."""
+    source = _source(module)
+    tree = ast.parse(source.read_bytes() if source else "")
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [
+                statement
+                for statement in node.body
+                if not (isinstance(statement, ast.Expr) and type(statement.value) is ast.Constant)
+                and not (isinstance(node, ast.ClassDef) and NOT_WORK & set(_bound(statement)))
+            ]
+    return tree
+
+
+@functools.cache
+def _imports(module: str) -> dict[str, list[str]]:
+    """For each imported name, at any depth of the module, the dotted names it may stand for."""
+    source = _source(module)
+    package = module if source and source.name == "__init__.py" else module.rpartition(".")[0]
+    origins: dict[str, list[str]] = {}
+    for node in ast.walk(_tree(module)):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                top = alias.name.partition(".")[0]
+                origins.setdefault(alias.asname or top, []).append(
+                    alias.name if alias.asname else top
+                )
+        elif isinstance(node, ast.ImportFrom):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            for alias in node.names:
+                if alias.name == "*":
+                    raise ValueError(f"{module}: `import *` hides what a case uses. Name each one.")
+                origins.setdefault(alias.asname or alias.name, []).append(f"{base}.{alias.name}")
+    return origins
+
+
+def _bound(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return [node.name]
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [alias.asname or alias.name.partition(".")[0] for alias in node.names]
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        return [target.id for target in targets if isinstance(target, ast.Name)]
+    return []
+
+
+def _fields(node: ast.AST) -> list[tuple[str, object]]:
+    # Newer Pythons add fields that are empty in this code; leaving those out keeps versions stable.
+    return [
+        (field, value)
+        for field, value in ast.iter_fields(node)
+        if field not in NOT_SYNTAX and value is not None and value != []
+    ]
+
+
+def _canonical(node: object) -> str:
+    if isinstance(node, ast.AnnAssign):
+        node = ast.Assign([node.target], node.value) if node.value else None
+    if isinstance(node, list):
+        return f"[{','.join(map(_canonical, node))}]"
+    if isinstance(node, ast.AST):
+        fields = ",".join(f"{field}={_canonical(value)}" for field, value in _fields(node))
+        return f"{type(node).__name__}({fields})"
+    return ascii(node)
+
+
+def _names(node: object) -> Iterator[str]:
+    """Every name that the code mentions, with the attributes that follow it."""
+    if isinstance(node, list):
+        for item in node:
+            yield from _names(item)
+    elif isinstance(node, ast.AST):
+        root = node
+        while isinstance(root, ast.Attribute):
+            root = root.value
+        if isinstance(root, ast.Name):
+            yield ast.unparse(node)
+        else:
+            yield from _names([value for _, value in _fields(node)])
