@@ -1,0 +1,1 @@
+"""Airspeed Velocity benchmarks for TorchRL."""

@@ -1,0 +1,161 @@
+"""Builds: a TorchRL package with a tensordict that it is proven to import with."""
+
+import json
+import time
+import weakref
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..console import say
+from ..errors import BuildError
+from ..processes import CommandError, run_logged
+from . import guard, packages, pairing, tensordicts
+from .cache import Cache, digest
+from .index import Index, Published
+from .repository import Commit
+from .runtime import Runtime
+from .tensordicts import Tensordict
+
+PROOF = """
+import importlib, importlib.util, os
+import torchrl
+for area in ("_torchrl", "data", "envs", "modules", "collectors", "objectives"):
+    if importlib.util.find_spec("torchrl." + area):
+        importlib.import_module("torchrl." + area)
+os._exit(0)
+"""
+PROOF_SECONDS = 300
+CHOICE = "choice.json"
+
+Candidate = tuple[Tensordict, str]
+
+
+@dataclass(frozen=True)
+class Build:
+    commit: Commit
+    torchrl_folder: Path
+    tensordict: Tensordict
+    tensordict_folder: Path
+    # Why this tensordict.
+    reason: str
+
+    @property
+    def folders(self) -> dict[str, Path]:
+        """Where each package is imported from. Builds are identical when these are."""
+        return {"torchrl": self.torchrl_folder, "tensordict": self.tensordict_folder}
+
+    def variables(self) -> dict[str, str]:
+        """What makes a Python of the benchmark environment import this Build."""
+        return {guard.VARIABLES[name]: str(folder) for name, folder in self.folders.items()}
+
+    def __str__(self) -> str:
+        return f"{self.commit.label} with tensordict {self.tensordict} ({self.reason})"
+
+
+class Builder:
+    def __init__(self, runtime: Runtime, cache: Cache, override: Tensordict | None) -> None:
+        self.runtime = runtime
+        self.cache = cache
+        self._override = override
+        self._index = Index(runtime.python, runtime.logs)
+        self._alive: weakref.WeakSet[Build] = weakref.WeakSet()
+
+    def build(self, commit: Commit) -> Build:
+        """The commit with its own tensordict."""
+        started = time.monotonic()
+        build = self._own(commit)
+        say(f"Commit {build}, ready in {time.monotonic() - started:.1f} s")
+        return build
+
+    def pair(self, base: Commit, head: Commit) -> tuple[Build, Build]:
+        """Two commits to compare. They share a tensordict if they declare the same range."""
+        old, new = self._own(base), self._own(head)
+        same_range = pairing.declared_range(base) == pairing.declared_range(head)
+        if same_range and old.tensordict != new.tensordict:
+            if shared := self._with_other(old, new):
+                old = shared
+            else:
+                new = self._with_other(new, old) or new
+        return old, new
+
+    def trim(self) -> None:
+        self.cache.trim({path for build in self._alive for path in build.folders.values()})
+
+    def _with_other(self, build: Build, other: Build) -> Build | None:
+        try:
+            shared = (other.tensordict, f"shared with {other.commit.hash[:8]}")
+            return self._first_proven(build.commit, build.torchrl_folder, [shared])
+        except BuildError:
+            return None
+
+    def _own(self, commit: Commit) -> Build:
+        package = packages.install(commit, self.runtime, self.cache)
+        if self._override:
+            return self._first_proven(commit, package, [(self._override, "TORCHRL_ASV_TENSORDICT")])
+        # A choice is kept, so that it neither needs the index again nor moves as that grows.
+        key = f"pairing-{commit.hash}"
+        kept = self.cache.get(key)
+
+        def candidates() -> Iterator[Candidate]:
+            if kept:
+                version, reason = json.loads((kept / CHOICE).read_text())
+                if wheel := Published.parse("tensordict", version):
+                    yield wheel, reason
+            yield from pairing.candidates(commit, self._index)
+
+        build = self._first_proven(commit, package, candidates())
+        with self.cache.creating(key) as draft:
+            (draft / CHOICE).write_text(json.dumps([str(build.tensordict), build.reason]))
+        if not kept:
+            self.trim()
+        return build
+
+    def _first_proven(
+        self, commit: Commit, package: Path, candidates: Iterable[Candidate]
+    ) -> Build:
+        failures: dict[Tensordict, CommandError] = {}
+        for tensordict, reason in candidates:
+            if tensordict in failures:
+                continue
+            if failures:
+                reason += f"; {next(iter(failures))} did not import"
+            folder = tensordicts.install(tensordict, self.runtime, self.cache, self._index)
+            build = Build(commit, package, tensordict, folder, reason)
+            try:
+                self._prove(build)
+            except CommandError as error:
+                failures[tensordict] = error
+                if "tensordict" not in error.output.lower():
+                    break  # the commit's own fault: no other tensordict would help
+                say(f"{commit.label} does not import with tensordict {tensordict}")
+            else:
+                self._alive.add(build)
+                return build
+        if not failures:
+            raise BuildError(f"No tensordict fits {commit.label}. Set TORCHRL_ASV_TENSORDICT.")
+        raise BuildError(_import_failure(commit, failures))
+
+    def _prove(self, build: Build) -> None:
+        key = f"proof-{digest(build.torchrl_folder.name, build.tensordict_folder.name)}"
+        if not self.cache.get(key):
+            with self.cache.creating(key), self.cache.scratch() as empty:
+                run_logged(
+                    [self.runtime.python, "-c", PROOF],
+                    self.runtime.logs / f"import-{build.commit.hash[:8]}-{build.tensordict}.log",
+                    cwd=empty,
+                    env=self.runtime.environ() | build.variables() | {"MUJOCO_GL": "disable"},
+                    timeout=PROOF_SECONDS,
+                )
+
+
+def _import_failure(commit: Commit, failures: dict[Tensordict, CommandError]) -> str:
+    first = next(iter(failures.values()))
+    message = (
+        f"{commit.label} does not import with tensordict {', '.join(map(str, failures))}: {first}"
+    )
+    if "tensordict" in first.output.lower():
+        return f"{message}\nName one that works in TORCHRL_ASV_TENSORDICT."
+    if "ModuleNotFoundError" in first.output:
+        return f"{message}\nIf it has a new dependency, add that to `matrix` in asv.conf.json."
+    return message

@@ -1,0 +1,35 @@
+"""Ties `torchrl` and `tensordict` to one Build, in every process of the benchmark environment.
+
+A `.pth` file imports this at start-up, so it holds for spawned workers too, whatever else is on
+their path. It runs there on its own and imports nothing of ours.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+
+MODULE = "_torchrl_asv_guard"
+VARIABLES = {"torchrl": "ASV_TORCHRL_PATH", "tensordict": "ASV_TENSORDICT_PATH"}
+
+
+class BuildFinder:
+    def __init__(self, folders: dict[str, str]) -> None:
+        self.folders = folders
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in self.folders:
+            return None
+        spec = PathFinder.find_spec(name, [self.folders[name]])
+        if spec is None or spec.origin is None:
+            raise ImportError(f"The Build in {self.folders[name]} has no {name}.", name=name)
+        return spec
+
+
+if __name__ == MODULE:
+    _folders = {name: os.environ[key] for name, key in VARIABLES.items() if key in os.environ}
+    sys.meta_path.insert(0, BuildFinder(_folders))
+    sys.path[:0] = _folders.values()  # for their distribution metadata

@@ -1,0 +1,94 @@
+"""Published wheels, through pip and whatever index it is set up to use."""
+
+import datetime
+import re
+import shutil
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from ..errors import Error
+from ..processes import CommandError, run_logged
+
+FIRST_NIGHTLY_YEAR = 2000
+
+
+@dataclass(frozen=True, order=True)
+class Published:
+    """A release of `project`, or one of its nightlies, whose versions are dates."""
+
+    project: str
+    version: Version
+
+    @classmethod
+    def parse(cls, project: str, text: str) -> "Published | None":
+        """From `0.14.1`, `v0.14.1`, `2026.8.10` or `nightly-2026.8.10`."""
+        try:
+            return cls(project, Version(text.removeprefix("nightly-")))
+        except InvalidVersion:
+            return None
+
+    @property
+    def nightly(self) -> bool:
+        return self.version.major >= FIRST_NIGHTLY_YEAR
+
+    @property
+    def date(self) -> datetime.date:
+        return datetime.date(self.version.major, self.version.minor, self.version.micro)
+
+    @property
+    def distribution(self) -> str:
+        return f"{self.project}-nightly" if self.nightly else self.project
+
+    def __str__(self) -> str:
+        return f"nightly-{self.version}" if self.nightly else str(self.version)
+
+
+class Index:
+    def __init__(self, python: Path, logs: Path) -> None:
+        self._pip = [str(python), "-I", "-m", "pip", "--no-input", "--disable-pip-version-check"]
+        self._logs = logs
+        self._versions: dict[str, list[Published]] = {}
+
+    def versions(self, project: str, *, nightly: bool) -> list[Published]:
+        """Those with a wheel for this Python, newest first."""
+        name = f"{project}-nightly" if nightly else project
+        if name not in self._versions:
+            output = self._run(f"list the versions of {name}", name, "index", "versions", name)
+            listed = re.search(r"^Available versions: (.*)$", output, re.MULTILINE)
+            found = (
+                [Published.parse(project, text) for text in listed[1].split(", ")] if listed else []
+            )
+            self._versions[name] = sorted(
+                (wheel for wheel in found if wheel and wheel.nightly == nightly), reverse=True
+            )
+        return self._versions[name]
+
+    def download(self, wheel: Published, folder: Path) -> Path:
+        """Fetch the wheel into a folder that holds no other."""
+        requirement = f"{wheel.distribution}=={wheel.version}"
+        arguments = ["download", "--no-deps", "--dest", str(folder), requirement]
+        self._run(f"download {requirement}", f"{wheel.project}-{wheel}", *arguments)
+        return next(folder.glob("*.whl"))
+
+    def _run(self, what: str, name: str, *arguments: str) -> str:
+        command = [*self._pip, *arguments, "--only-binary=:all:"]
+        try:
+            return run_logged(command, self._logs / f"index-{name}.log", cwd=self._logs)
+        except CommandError as error:
+            raise Error(
+                f"pip could not {what}. Check the version, and pip's access to its index: {error}"
+            ) from None
+
+
+def unpack(wheel: Path, package: str, folder: Path) -> None:
+    """The package and its metadata. Other top-level folders, such as `benchmarks`, stay out."""
+    with zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            top = name.partition("/")[0]
+            if top == package or top.endswith((".dist-info", ".libs")):
+                archive.extract(name, folder)
+    for stale in list(folder.rglob("__pycache__")):
+        shutil.rmtree(stale)

@@ -1,0 +1,98 @@
+"""A commit's importable `torchrl`: its git tree, plus whatever its build adds to that.
+
+The additions (the extension, a version file) depend only on the native inputs. They come from one
+real build, and serve every commit that has the same inputs.
+"""
+
+import dataclasses
+import filecmp
+import os
+import shutil
+from pathlib import Path
+
+from packaging.utils import parse_wheel_filename
+
+from ..console import say
+from ..errors import BuildError
+from ..processes import CommandError
+from ..settings import is_version
+from . import compiler
+from .cache import Cache, digest
+from .index import unpack
+from .native import NativeInputs
+from .repository import Commit
+from .runtime import Runtime
+from .wheels import build_wheel
+
+BUILT_VERSION = "built-version.txt"
+
+
+def install(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
+    if "torchrl/__init__.py" not in commit.files:
+        raise BuildError(f"{commit.label} has no torchrl package. Name a commit of TorchRL.")
+    environ = runtime.environ()
+    inputs = NativeInputs.of(commit, environ)
+    native = digest(dataclasses.asdict(inputs), compiler.identify(environ), runtime.identity())
+    key = f"torchrl-{digest(commit.package_tree, native)}"
+    if entry := cache.get(key):
+        cache.get(f"native-{native}")  # used, and so kept for the next commit
+        return entry
+    additions = cache.get(f"native-{native}") or _build(commit, inputs, native, runtime, cache)
+    with cache.creating(key) as draft:
+        commit.export(draft / "torchrl", "torchrl")
+        shutil.copytree(additions / "torchrl", draft / "torchrl", dirs_exist_ok=True)
+        _stamp_version(commit, additions, draft)
+        for sibling in cache.newest_first("torchrl-")[:1]:
+            _borrow_bytecode(sibling, draft)
+    return cache.path(key)
+
+
+def _build(
+    commit: Commit, inputs: NativeInputs, native: str, runtime: Runtime, cache: Cache
+) -> Path:
+    doing = "compiling its extension, which takes a minute or two" if inputs.has_sources else ""
+    say(f"Building {commit.label}: {doing or 'it has no C++ sources to compile'}")
+    log = runtime.logs / f"build-{commit.hash[:8]}.log"
+    with cache.scratch() as scratch, cache.creating(f"native-{native}") as draft:
+        commit.checkout(scratch / "source")
+        try:
+            environ = inputs.build_environ(runtime.environ())
+            wheel = build_wheel(runtime, scratch / "source", log, environ)
+        except CommandError as error:
+            raise BuildError(f"{commit.label} does not build: {error}") from None
+        unpack(wheel, "torchrl", scratch / "built")
+        (draft / "torchrl").mkdir()
+        for path in (scratch / "built" / "torchrl").rglob("*"):
+            name = path.relative_to(scratch / "built")
+            if path.is_file() and name.as_posix() not in commit.files:
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                path.rename(draft / name)
+        if inputs.has_sources and not any((draft / "torchrl").glob("_torchrl*")):
+            raise BuildError(f"{commit.label} has C++ sources but built no extension. See {log}")
+        (draft / BUILT_VERSION).write_text(str(parse_wheel_filename(wheel.name)[1]))
+    return cache.path(f"native-{native}")
+
+
+def _stamp_version(commit: Commit, additions: Path, draft: Path) -> None:
+    """The additions may come from another commit's build, so they get this one's version."""
+    built = (additions / BUILT_VERSION).read_text()
+    stated = commit.read("version.txt").strip()
+    version = f"{(stated if is_version(stated) else built).partition('+')[0]}+g{commit.hash[:7]}"
+    for generated in (additions / "torchrl").glob("*version.py"):
+        text = generated.read_text().replace(built, version)
+        (draft / "torchrl" / generated.name).write_text(text)
+    metadata = draft / f"torchrl-{version}.dist-info" / "METADATA"
+    metadata.parent.mkdir()
+    metadata.write_text(f"Metadata-Version: 2.1\nName: torchrl\nVersion: {version}\n")
+
+
+def _borrow_bytecode(sibling: Path, draft: Path) -> None:
+    """Spare Python compiling the modules that another Build has too, byte for byte."""
+    for compiled in sibling.rglob("*.pyc"):
+        source = compiled.parent.parent / f"{compiled.name.partition('.')[0]}.py"
+        ours = draft / source.relative_to(sibling)
+        if source.is_file() and ours.is_file() and filecmp.cmp(source, ours, shallow=False):
+            (ours.parent / "__pycache__").mkdir(exist_ok=True)
+            shutil.copy(compiled, ours.parent / "__pycache__")
+            stat = source.stat()  # Python trusts bytecode by its source's time
+            os.utime(ours, ns=(stat.st_atime_ns, stat.st_mtime_ns))

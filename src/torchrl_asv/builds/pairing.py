@@ -1,0 +1,69 @@
+"""Which tensordict goes with a TorchRL commit. Its declared range alone does not say."""
+
+import datetime
+import itertools
+import re
+from collections.abc import Iterator
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+
+from .index import Index, Published
+from .native import pyproject
+from .repository import Commit
+
+# In a commit made from a wheel, and in its descendants, this file names the tensordict.
+RECORD = "tensordict-pairing.txt"
+NEAR_NIGHTLIES = 5
+NEAR_RELEASES = 3
+
+Candidate = tuple[Published, str]
+
+
+def declared_range(commit: Commit) -> SpecifierSet:
+    """From pyproject.toml or, in older commits, from the text of setup.py."""
+    declared = list(pyproject(commit).get("project", {}).get("dependencies", []))
+    declared += re.findall(r"""["'](tensordict\s*[<>=~!][^"'{]*)["']""", commit.read("setup.py"))
+    for text in declared:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement:
+            continue
+        if requirement.name == "tensordict":
+            return requirement.specifier
+    return SpecifierSet()
+
+
+def candidates(commit: Commit, index: Index) -> Iterator[Candidate]:
+    """The pairing and then its fallbacks, each with its reason. The index is asked only at need."""
+    declared = declared_range(commit)
+    recorded = Published.parse("tensordict", commit.read(RECORD).strip())
+    if recorded and (recorded.nightly or recorded.version in declared):
+        yield recorded, "recorded in the commit"
+    if (not recorded.nightly) if recorded else commit.on_release_branch():
+        yield from _releases(index, declared)
+        yield from nightlies(index, commit.date)
+    else:
+        yield from nightlies(index, recorded.date if recorded else commit.date)
+        yield from _releases(index, declared)
+
+
+def nightlies(index: Index, day: datetime.date) -> Iterator[Candidate]:
+    published = index.versions("tensordict", nightly=True)
+    before = [wheel for wheel in published if wheel.date <= day]
+    after = [wheel for wheel in reversed(published) if wheel.date > day]
+    near = [wheel for pair in itertools.zip_longest(before, after) for wheel in pair if wheel]
+    for wheel in near[:NEAR_NIGHTLIES]:
+        yield (
+            wheel,
+            f"the latest nightly by {day}" if wheel in before[:1] else f"a nightly near {day}",
+        )
+
+
+def _releases(index: Index, declared: SpecifierSet) -> Iterator[Candidate]:
+    """An open range such as >=0.7.0 means 0.7: the oldest series in it, at its newest patch."""
+    allowed = [w for w in index.versions("tensordict", nightly=False) if w.version in declared]
+    if declared:
+        allowed.sort(key=lambda wheel: wheel.version.release[:2])
+    for wheel in allowed[:NEAR_RELEASES]:
+        yield wheel, f"a release in the declared range {declared}".strip()

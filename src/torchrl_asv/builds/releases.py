@@ -1,0 +1,112 @@
+"""A TorchRL history from published wheels: an ordinary source repository, a commit for each."""
+
+import datetime
+import email
+import json
+import shutil
+import string
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from packaging.version import Version
+
+from ..console import count, say
+from ..errors import Error
+from . import pairing
+from .git import git
+from .index import Index, Published, unpack
+
+# The built-in history: the first supported release, then the last patch of each later series.
+BUILT_IN = ("0.7.0", "0.8.1", "0.9.2", "0.10.1", "0.11.1", "0.12.0", "0.13.3", "0.14.1", "0.15.0")
+FIRST_SUPPORTED = Version("0.7.0")
+TEMPLATES = Path(__file__).with_name("history")
+GENERATED = ("*.so", "*.pyd", "*.dylib", "version.py", "_version.py")
+DOWNLOADS_AT_ONCE = 4
+
+
+def tag(wheel: Published) -> str:
+    return str(wheel) if wheel.nightly else f"v{wheel}"
+
+
+def assemble(target: Path, versions: Sequence[str], index: Index) -> None:
+    """Commits are in the order of publication, and the same wheels give the same hashes."""
+    wheels = sorted({_parse(text) for text in versions})
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise Error(f"{target} exists and is not an empty folder. Name a new one.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    say(f"Assembling a history of {count(len(wheels), 'published wheel')} in {target}")
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".assembling-") as temporary:
+        scratch = Path(temporary).absolute()
+        with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
+            files = pool.map(lambda wheel: index.download(wheel, scratch / tag(wheel)), wheels)
+            dated = sorted((_built_at(f), w, f) for w, f in zip(wheels, files, strict=True))
+        draft = scratch / "repository"
+        draft.mkdir()
+        git(draft, "init", "--quiet", "--template=", "--initial-branch=main")
+        for moment, wheel, file in dated:
+            tensordict = _tensordict(wheel, index)
+            _write_tree(wheel, file, tensordict, draft)
+            _commit(wheel, moment, draft)
+            say(f"  {tag(wheel)}, paired with tensordict {tensordict}")
+        draft.rename(target)
+
+
+def _parse(text: str) -> Published:
+    wheel = Published.parse("torchrl", text)
+    if wheel is None:
+        raise Error(f"{text!r} is not a version. Write 0.14.1, or nightly-2026.8.10 for a nightly.")
+    if wheel.version < FIRST_SUPPORTED:
+        raise Error(f"TorchRL {wheel} is not supported. Name {FIRST_SUPPORTED} or a later one.")
+    return wheel
+
+
+def _built_at(file: Path) -> datetime.datetime:
+    with zipfile.ZipFile(file) as archive:
+        stamp = max(member.date_time for member in archive.infolist())
+    return datetime.datetime(*stamp, tzinfo=datetime.UTC)
+
+
+def _tensordict(wheel: Published, index: Index) -> Published:
+    if wheel.nightly:
+        fitting = [nightly for nightly, _ in pairing.nightlies(index, wheel.date)]
+    else:
+        series = wheel.version.release[:2]
+        published = index.versions("tensordict", nightly=False)
+        fitting = [other for other in published if other.version.release[:2] == series]
+    if not fitting:
+        raise Error(f"No published tensordict goes with TorchRL {wheel}. Leave that version out.")
+    return fitting[0]
+
+
+def _write_tree(wheel: Published, file: Path, tensordict: Published, draft: Path) -> None:
+    unpack(file, "torchrl", file.parent)
+    shutil.rmtree(draft / "torchrl", ignore_errors=True)
+    (file.parent / "torchrl").rename(draft / "torchrl")
+    for pattern in GENERATED:
+        for path in (draft / "torchrl").glob(pattern):
+            path.unlink()
+    metadata = email.message_from_bytes(next(file.parent.glob("*.dist-info/METADATA")).read_bytes())
+    needs = [need for need in metadata.get_all("Requires-Dist", []) if "extra ==" not in need]
+    project = string.Template((TEMPLATES / "pyproject.toml.txt").read_text())
+    texts = {
+        "setup.py": (TEMPLATES / "setup.py.txt").read_text(),
+        ".gitignore": (TEMPLATES / "gitignore.txt").read_text(),
+        "pyproject.toml": project.substitute(dependencies=json.dumps(needs, indent=4)),
+        "version.txt": f"{wheel.version}\n",
+        pairing.RECORD: f"{tensordict}\n",
+    }
+    for licence in file.parent.glob("*.dist-info/**/LICENSE"):
+        texts["LICENSE"] = licence.read_text()
+    for name, text in texts.items():
+        (draft / name).write_text(text)
+
+
+def _commit(wheel: Published, moment: datetime.datetime, draft: Path) -> None:
+    facts = {"NAME": "torchrl-asv", "EMAIL": "", "DATE": moment.isoformat()}
+    env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in facts.items()}
+    git(draft, "add", "--all", "--force")
+    git(draft, "commit", "--quiet", "--no-gpg-sign", "-m", f"TorchRL {wheel}", env=env)
+    git(draft, "tag", "--no-sign", tag(wheel), env=env)

@@ -1,0 +1,100 @@
+"""The benchmark environment: one virtualenv with torch and the simulators, under every Build."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from ..errors import Error
+from ..processes import CommandError, clean_environ, run_logged
+from . import guard
+from .cache import digest
+
+
+def pins() -> dict[str, str]:
+    lines = Path(__file__).with_name("requirements.txt").read_text().splitlines()
+    pairs = (line.split("==") for line in lines if line and not line.startswith("#"))
+    return {canonicalize_name(name): version for name, version in pairs}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    folder: Path
+    logs: Path
+    # The config's `env` matrix entry, which builds see too.
+    build_variables: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def python(self) -> Path:
+        return self.folder / "bin" / "python"
+
+    @property
+    def site_packages(self) -> Path:
+        return next(self.folder.glob("lib/python*/site-packages"))
+
+    def environ(self) -> dict[str, str]:
+        environ = clean_environ() | dict(self.build_variables)
+        environ["PATH"] = os.pathsep.join([str(self.python.parent), environ.get("PATH", "")])
+        return environ
+
+    def version(self, distribution: str) -> str:
+        """The installed version, which says more than its pin: 2.13.0+cpu."""
+        found = next(self.site_packages.glob(f"{distribution}-*.dist-info"), None)
+        return found.stem.partition("-")[2] if found else "absent"
+
+    def identity(self) -> str:
+        """Changes whenever an extension compiled here might differ."""
+        torch = self.site_packages / "torch" / "version.py"
+        return digest(
+            str(self.python.resolve()),
+            torch.read_text() if torch.exists() else "",
+            [self.version(name) for name in ("torch", "pybind11", "setuptools", "numpy")],
+        )
+
+    def install(self, requirements: Mapping[str, str]) -> None:
+        """Install exactly the pins. Only torch and the user's additions bring dependencies."""
+        pinned = pins()
+        lines = {
+            name: f"{name}=={version}" if version[:1].isdigit() else f"{name}{version}"
+            for name, version in requirements.items()
+        }
+        constraints = self.folder / "constraints.txt"
+        constraints.write_text("\n".join(lines.values()))
+        resolved = [
+            line
+            for name, line in lines.items()
+            if name == "torch" or requirements[name] != pinned.get(name)
+        ]
+        pip = [str(self.python), "-m", "pip", "install", "--no-compile", "--no-input"]
+        try:
+            for arguments in (["-c", constraints.name, *resolved], ["--no-deps", *lines.values()]):
+                log = self.logs / "environment.log"
+                run_logged(pip + arguments, log, cwd=self.folder, env=self.environ())
+        except CommandError as error:
+            raise Error(
+                "The benchmark environment could not be installed. Check pip's access to its index,"
+                f" and any version that TORCHRL_ASV_TORCH or the config's matrix names: {error}"
+            ) from None
+
+    def install_guard(self) -> None:
+        files = {
+            f"{guard.MODULE}.py": Path(guard.__file__).read_text(),
+            f"{guard.MODULE}.pth": f"import {guard.MODULE}\n",
+        }
+        for name, text in files.items():
+            path = self.site_packages / name
+            if not path.exists() or path.read_text() != text:
+                path.write_text(text)
+
+    def require_gpu(self) -> None:
+        probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+        try:
+            log = self.logs / "gpu.log"
+            run_logged([self.python, "-c", probe], log, cwd=self.folder, env=self.environ())
+        except CommandError:
+            raise Error(
+                f"TORCHRL_ASV_DEVICE is cuda, but torch {self.version('torch')} sees no GPU."
+                " Unset it, or use a machine with a GPU and a CUDA build of torch."
+            ) from None

@@ -1,0 +1,95 @@
+"""`torchrl-asv`: the few things that asv has no command for."""
+
+import argparse
+import os
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from asv.config import Config
+from asv.util import UserError
+
+from . import config, layout
+from .builds import releases
+from .builds.index import Index
+from .errors import NO_ANSWER, Error
+from .processes import cause_in, interruptible
+from .suite import catalogue
+from .suite.discovery import discover
+
+
+def _init(args: argparse.Namespace) -> int:
+    repo = config.init(args.repo)
+    if repo == layout.BUILT_IN_HISTORY:
+        print(f"Wrote {config.NAME}. Next: TORCHRL_REPO=/path/to/rl asv continuous main HEAD")
+    else:
+        print(f"Wrote {config.NAME} for the repository {repo}. Next: asv continuous main HEAD")
+    return 0
+
+
+def _releases(args: argparse.Namespace) -> int:
+    logs = Path(tempfile.mkdtemp(prefix="torchrl-asv-logs-"))  # kept after an error, which names it
+    releases.assemble(args.folder, args.versions, Index(Path(sys.executable), logs))
+    for log in logs.iterdir():
+        log.unlink()
+    logs.rmdir()
+    return 0
+
+
+def _list(args: argparse.Namespace) -> int:
+    configured = any(Path().glob(f"{config.NAME}*"))
+    folder = Config.load().benchmark_dir if configured else layout.INSTALLED_SUITE
+    suite = discover(layout.suite_folder(folder))
+    print(args.render(suite))
+    errors = {case.module: case.error for case in suite.cases if case.error}
+    for module, error in errors.items():
+        print(
+            f"{module} fails to import, so its cases are incomplete: {cause_in(error)}",
+            file=sys.stderr,
+        )
+    return NO_ANSWER if errors else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("torchrl-asv", description="Companion commands for asv.")
+    parser.add_argument("--version", action="version", version=version("torchrl-asv"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    init = commands.add_parser("init", help="write an asv.conf.json that uses the installed suite")
+    init.add_argument(
+        "--repo",
+        help="a TorchRL path or git URL (default: this folder if it is a TorchRL checkout,"
+        " otherwise the built-in release history)",
+    )
+    init.set_defaults(run=_init)
+
+    history = commands.add_parser("releases", help="make a git repository from published wheels")
+    history.add_argument("folder", metavar="DIR", type=Path, help="a new or empty folder")
+    history.add_argument("versions", metavar="V", nargs="+", help="0.14.1 or nightly-2026.8.10")
+    history.set_defaults(run=_releases)
+
+    listing = commands.add_parser("list", help="list every case")
+    formats = listing.add_mutually_exclusive_group()
+    for flag, render, text in (
+        ("--json", catalogue.as_json, "as a JSON array"),
+        ("--markdown", catalogue.as_markdown, "as the catalogue page"),
+    ):
+        formats.add_argument(flag, dest="render", action="store_const", const=render, help=text)
+    listing.set_defaults(run=_list, render=catalogue.as_text)
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    args = _parser().parse_args(arguments)
+    try:
+        with interruptible():
+            return args.run(args)
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (Error, UserError, OSError) as error:
+        print(f"torchrl-asv: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("torchrl-asv: interrupted", file=sys.stderr)
+    return NO_ANSWER

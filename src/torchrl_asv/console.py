@@ -1,0 +1,13 @@
+"""Progress lines, in the style of asv's own."""
+
+from asv.console import log
+
+
+def say(message: str) -> None:
+    # asv silences its log while it builds, which is when users most need to hear from us.
+    log.flush()
+    print(f"· {message}", flush=True)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

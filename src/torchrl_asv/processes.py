@@ -1,0 +1,112 @@
+"""Running other programs so that none outlives us and every failure leaves a log."""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from types import FrameType
+
+from .console import say
+
+HEARTBEAT_SECONDS = 30
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# From the most specific sign of a cause to the least.
+_CAUSES = [
+    re.compile(r":\d+:\d+: (fatal )?error"),
+    re.compile(r"^\s*[\w.]*(Error|Exception|Unavailable)\b"),
+    re.compile(r"^\s*error:", re.IGNORECASE),
+]
+
+
+class CommandError(Exception):
+    """A logged command failed. Its message is the line that best gives the cause."""
+
+    def __init__(self, cause: str, output: str, log: Path) -> None:
+        super().__init__(f"{cause}\nThe full log is {log}")
+        self.output = output
+
+
+def cause_in(output: str) -> str:
+    lines = [line.strip() for line in _COLOUR.sub("", output).splitlines() if line.strip()]
+    for pattern in _CAUSES:
+        if found := [line for line in lines if pattern.search(line)]:
+            return found[0 if pattern is _CAUSES[0] else -1][:500]
+    return lines[-1][:500] if lines else "it printed nothing"
+
+
+def signal_group(group: int, number: int = signal.SIGKILL) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def run_logged(
+    command: Sequence[str | Path],
+    log: Path,
+    *,
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    timeout: float = 3600,
+) -> str:
+    """Run a command to its end, and return its output, which `log` keeps too."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    heading = f"$ {shlex.join(map(str, command))}\n"
+    log.write_text(heading)
+    started = time.monotonic()
+    with log.open("ab") as sink:
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=clean_environ() if env is None else env,
+            stdin=subprocess.DEVNULL,
+            stdout=sink,
+            stderr=sink,
+            start_new_session=True,
+        )
+    status = None
+    try:
+        while status is None and (left := started + timeout - time.monotonic()) > 0:
+            try:
+                status = process.wait(min(left, HEARTBEAT_SECONDS))
+            except subprocess.TimeoutExpired:
+                say(f"  still working after {time.monotonic() - started:.0f} s ({log.stem})")
+    finally:
+        signal_group(process.pid)
+        process.wait()
+    output = log.read_text(errors="replace").removeprefix(heading)
+    if status != 0:
+        cause = f"it did not end in {timeout:.0f} s" if status is None else cause_in(output)
+        raise CommandError(cause, output, log)
+    return output
+
+
+def clean_environ() -> dict[str, str]:
+    """Our variables, less those that would redirect another Python or git."""
+    redirects = re.compile(
+        r"PYTHON(?!UTF8|IOENCODING).*|PIP_(USER|TARGET|PREFIX)"
+        r"|GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR|PREFIX)"
+    )
+    return {name: value for name, value in os.environ.items() if not redirects.fullmatch(name)}
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """Treat SIGTERM and SIGHUP like Ctrl-C, so that every `finally` gets to end its processes."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        raise KeyboardInterrupt
+
+    before = {
+        number: signal.signal(number, interrupt)
+        for number in (signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) is not signal.SIG_IGN  # as under nohup
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
