@@ -1,0 +1,1 @@
+"""From a Build and a case to samples."""

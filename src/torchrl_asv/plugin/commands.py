@@ -1,0 +1,112 @@
+"""Puts a Session around each of asv's commands, and our parts in place of asv's."""
+
+import contextlib
+import re
+import traceback
+from collections.abc import Callable
+from typing import Any
+from unittest.mock import patch
+
+from asv import runner, util
+from asv.benchmarks import Benchmarks
+from asv.commands import Command
+from asv.console import log
+from asv.machine import Machine
+
+from ..console import count, say
+from ..errors import NO_ANSWER, Error
+from . import continuous, machine
+from .environment import our_environments
+from .repo import TorchRLRepo  # noqa: F401  (asv finds it among the subclasses of its own)
+from .session import Session
+from .spawner import Spawner
+
+Original = Callable[[Any, Any], int | None]
+
+LISTED_COMMITS = 8
+
+
+def install() -> None:
+    for command in util.iter_subclasses(Command):
+        original = command.run_from_conf_args
+        if not hasattr(original, "wrapped"):
+            command.run_from_conf_args = staticmethod(_wrap(command.__name__.lower(), original))
+
+
+def _wrap(name: str, original: Original) -> Original:
+    def run(conf: Any, args: Any) -> int | None:
+        try:
+            session = Session(conf, args)
+            if name not in ("run", "continuous", "find", "profile", "setup", "check"):
+                return original(conf, args)
+            with session.exclusive(), patch.object(Machine, "load", machine.load):
+                return _run_measuring(name, original, session, args)
+        except (Error, util.UserError) as error:
+            log.error(str(error))
+        except KeyboardInterrupt:
+            log.error("Interrupted.")
+        except OSError as error:
+            log.error(traceback.format_exc() if args.verbose else f"{error}. Add -v to see where.")
+        except Exception:  # Python would exit 1, which scripts read as an answer
+            log.error(
+                f"This is a fault in torchrl-asv. Please report it.\n{traceback.format_exc()}"
+            )
+        return NO_ANSWER
+
+    run.wrapped = original  # type: ignore[attr-defined]
+    return run
+
+
+def _run_measuring(name: str, original: Original, session: Session, args: Any) -> int | None:
+    if getattr(args, "parallel", 1) != 1:
+        log.warning("--parallel has no effect: Builds are made one at a time.")
+        args.parallel = 1
+    if name in ("setup", "check") or getattr(args, "gui", None) == "list":
+        return original(session.conf, args)
+    _choose(name, session, args)
+    stock = session.settings.stock
+    if not stock:
+        our_environments(session.conf, args.env_spec)
+    say(f"Repository {session.repository.location}")
+    if name == "run" and args.quick:
+        args.dry_run = True  # asv's help promises this; it would store them
+    with contextlib.ExitStack() as parts:
+        if not stock:
+            parts.enter_context(patch.object(Benchmarks, "discover", _discover))
+            parts.enter_context(patch.object(runner, "get_spawner", Spawner))
+        if name == "continuous":
+            return continuous.run(session, args, original)
+        try:
+            return original(session.conf, args)
+        except KeyError as error:
+            if name == "profile" and error.args == (session.cases[0].family,):
+                raise Error("There is no profile, because the case did not run.") from None
+            raise
+
+
+def _choose(name: str, session: Session, args: Any) -> None:
+    """Choose cases by our rules, and restate the choice in asv's terms."""
+    argument = "benchmark" if name == "profile" else "bench"
+    patterns = getattr(args, argument) or []
+    if patterns == ["just-discover"]:
+        return
+    cases = session.choose([patterns] if isinstance(patterns, str) else patterns)
+    exact = [f"^{re.escape(case.name)}$" for case in cases]
+    if name in ("run", "continuous"):
+        args.bench = exact
+        return
+    families = sorted({case.family for case in cases})
+    if len(families) > 1:
+        raise Error(f"{patterns!r} matches several benchmarks. Name one: {', '.join(families)}")
+    setattr(args, argument, f"(?:{'|'.join(exact)})")
+
+
+def _discover(
+    conf: Any, repo: Any, environments: Any, commit_hash: list[str], regex: Any = None
+) -> Benchmarks:
+    session = Session.current
+    labels = [session.repository.commit(known).label for known in commit_hash[:LISTED_COMMITS]]
+    more = ", ..." if len(commit_hash) > LISTED_COMMITS else ""
+    commits = f"{count(len(commit_hash), 'commit')}: {', '.join(labels)}{more}"
+    say(f"{count(len(session.cases), 'case')} on {commits}")
+    return Benchmarks(conf, session.suite.benchmarks, regex)

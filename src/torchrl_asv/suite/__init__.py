@@ -1,0 +1,1 @@
+"""The suite as the driver sees it: its cases, and which of them a command means."""

@@ -1,0 +1,35 @@
+"""Cases: one benchmark with one combination of its parameters."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    module: str
+    # asv's record of the benchmark, as in benchmarks.json, and the index of this combination in it.
+    benchmark: dict[str, Any] = field(compare=False, repr=False)
+    index: int
+    description: str
+    set: str = "core"
+    upstream_ids: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ("cpu",)
+    multiprocess: bool = False
+    # Why its module cannot even be listed. Such a case fails.
+    error: str | None = None
+
+    @property
+    def family(self) -> str:
+        return self.benchmark["name"]
+
+
+@dataclass(frozen=True)
+class Suite:
+    folder: Path
+    cases: tuple[Case, ...]
+
+    @property
+    def benchmarks(self) -> list[dict[str, Any]]:
+        return list({case.family: case.benchmark for case in self.cases}.values())

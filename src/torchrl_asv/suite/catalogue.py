@@ -1,0 +1,54 @@
+"""The suite's cases as text, JSON and the Markdown of docs/catalogue.md."""
+
+import itertools
+import json
+from collections import Counter
+
+from ..console import count
+from .cases import Suite
+
+
+def as_text(suite: Suite) -> str:
+    lines = []
+    for _, group in itertools.groupby(suite.cases, lambda case: case.family):
+        cases = list(group)
+        lines += ["", f"# {cases[0].description}"]
+        lines += [f"{c.name}  {c.set}  {' '.join(c.upstream_ids)}".rstrip() for c in cases]
+    return "\n".join(lines).lstrip()
+
+
+def as_json(suite: Suite) -> str:
+    rows = [
+        {
+            "name": case.name,
+            "set": case.set,
+            "upstream_ids": case.upstream_ids,
+            "description": case.description,
+            "devices": case.devices,
+            "multiprocess": case.multiprocess,
+            "version": case.benchmark["version"],
+        }
+        for case in suite.cases
+    ]
+    return json.dumps(rows, indent=2)
+
+
+def as_markdown(suite: Suite) -> str:
+    sets = ", ".join(f"{n} in `{name}`" for name, n in Counter(c.set for c in suite.cases).items())
+    lines = [
+        "# Catalogue",
+        "",
+        f"The suite has {count(len(suite.cases), 'case')}: {sets}. `make catalogue` writes this",
+        "page from the suite. A name or an upstream id works as `-b`. A new version restarts a series.",
+    ]
+    for family, group in itertools.groupby(suite.cases, lambda case: case.family):
+        cases = list(group)
+        lines += ["", f"## `{family}`", "", cases[0].description, ""]
+        lines += [f"Version `{cases[0].benchmark['version']}`.", ""]
+        lines += ["| Parameters | Set | Devices | Upstream ids |", "|---|---|---|---|"]
+        for case in cases:
+            parameters = case.name.removeprefix(family)
+            cells = [f"`{parameters}`" if parameters else "none", case.set, ", ".join(case.devices)]
+            cells.append(", ".join(f"`{known}`" for known in case.upstream_ids))
+            lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)

@@ -1,0 +1,41 @@
+"""Lists a suite's cases in a moment, with no benchmark environment and no Build."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from ..errors import Error
+from ..processes import cause_in, clean_environ
+from .cases import Case, Suite
+
+LISTING_SECONDS = 120
+
+
+def discover(folder: Path) -> Suite:
+    if not (folder / "__init__.py").is_file():
+        raise Error(
+            f"{folder} is not a benchmark suite: it has no __init__.py. Correct `benchmark_dir` in"
+            " asv.conf.json; `torchrl-asv init` writes a config that uses the installed suite."
+        )
+    with tempfile.TemporaryDirectory() as empty:
+        output = Path(empty, "cases.json")
+        try:
+            done = subprocess.run(
+                [sys.executable, "-I", "-m", f"{__package__}.listing", folder, output],
+                cwd=empty,
+                env=clean_environ(),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=LISTING_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise Error(f"Importing {folder} does not end. Move its work into `setup`.") from None
+        if not output.exists():
+            cause = cause_in(done.stderr.decode(errors="replace"))
+            raise Error(f"The suite in {folder} cannot be read: {cause}")
+        rows = json.loads(output.read_text())
+    for row in rows:
+        row |= {key: tuple(row[key]) for key in ("upstream_ids", "devices") if key in row}
+    return Suite(folder, tuple(Case(**row) for row in rows))
