@@ -1,6 +1,12 @@
 """Where things live: the suite, and the state under `.asv/`."""
 
+import hashlib
+import os
+import shlex
+import tempfile
 from pathlib import Path
+
+from .errors import Error
 
 STATE = Path(".asv")
 BUILT_IN_HISTORY = ".asv/releases"
@@ -26,3 +32,17 @@ def state_folder(name: str) -> Path:
     if not ignore.exists():
         ignore.write_text("*\n")
     return folder
+
+
+def shell_safe(folder: Path) -> Path:
+    """The folder, or a lasting link to it: `torch.compile` puts paths in commands unquoted."""
+    if shlex.quote(str(folder)) == str(folder):
+        return folder
+    links = Path(tempfile.gettempdir(), f"torchrl-asv-{os.getuid()}")
+    links.mkdir(mode=0o700, exist_ok=True)
+    if links.lstat().st_uid != os.getuid():
+        raise Error(f"{links} belongs to another user. Set TMPDIR to a folder of your own.")
+    link = links / hashlib.sha256(bytes(folder)).hexdigest()[:12]
+    if not link.is_symlink():
+        link.symlink_to(folder)
+    return link

@@ -15,11 +15,11 @@ from .console import say
 
 HEARTBEAT_SECONDS = 30
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-# From the most specific sign of a cause to the least.
+# Signs of a cause, the most specific first, and which of the lines that show one says the most.
 _CAUSES = [
-    re.compile(r":\d+:\d+: (fatal )?error"),
-    re.compile(r"^\s*[\w.]*(Error|Exception|Unavailable)\b"),
-    re.compile(r"^\s*error:", re.IGNORECASE),
+    (re.compile(r":\d+:\d+: (fatal )?error"), 0),
+    (re.compile(r"^[\w.]*(Error|Exception|Unavailable)\b"), -1),
+    (re.compile(r"^error:(?! Ignored the)", re.IGNORECASE), 0),
 ]
 
 
@@ -33,9 +33,9 @@ class CommandError(Exception):
 
 def cause_in(output: str) -> str:
     lines = [line.strip() for line in _COLOUR.sub("", output).splitlines() if line.strip()]
-    for pattern in _CAUSES:
+    for pattern, which in _CAUSES:
         if found := [line for line in lines if pattern.search(line)]:
-            return found[0 if pattern is _CAUSES[0] else -1][:500]
+            return found[which][:500]
     return lines[-1][:500] if lines else "it printed nothing"
 
 

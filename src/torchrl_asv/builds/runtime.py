@@ -61,7 +61,7 @@ class Runtime:
             for name, version in requirements.items()
         }
         constraints = self.folder / "constraints.txt"
-        constraints.write_text("\n".join(lines.values()))
+        constraints.write_text("\n".join(lines[name] for name in pinned))
         resolved = [
             line
             for name, line in lines.items()

@@ -1,6 +1,7 @@
 """The driver's handle on a fork server, which imports one Build and runs one case at a time."""
 
 import contextlib
+import getpass
 import os
 import signal
 import socket
@@ -14,6 +15,7 @@ from typing import Any
 from ..builds.builder import Build
 from ..builds.cache import Cache
 from ..builds.runtime import Runtime
+from ..layout import shell_safe
 from ..processes import cause_in, signal_group
 from ..suite.cases import Case
 from .outcomes import FailedError, NotMeasuredError
@@ -72,12 +74,17 @@ class Server:
             self._folder = stack.enter_context(self.launch.cache.scratch())
             # Sockets go here, and their paths must be short.
             temporary = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            compiled = shell_safe(self.launch.cache.workspace("inductor"))
+            # Inductor keeps its precompiled headers here, wherever its cache is.
+            Path(temporary, f"torchinductor_{_user()}").symlink_to(compiled)
+            places = {"TMPDIR": temporary, "TORCHINDUCTOR_CACHE_DIR": str(compiled)}
+            python = shell_safe(self.launch.runtime.folder) / "bin" / "python"
             ours, theirs = socket.socketpair()
             with theirs, (self._folder / "server.log").open("wb") as log:
                 self._process = subprocess.Popen(
-                    [self.launch.runtime.python, "-P", "-m", WORKER, str(theirs.fileno())],
+                    [python, "-P", "-m", WORKER, str(theirs.fileno())],
                     cwd=tempfile.mkdtemp(dir=self._folder),
-                    env=self._environ() | {"TMPDIR": temporary},
+                    env=self._environ() | places,
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -195,13 +202,19 @@ class Server:
         return {
             **self.launch.runtime.environ(),
             **VARIABLES,
-            "TORCHINDUCTOR_CACHE_DIR": str(self.launch.cache.workspace("inductor")),
             **self.launch.variables,
             **self.build.variables(),
             "ASV_COMMIT": self.build.commit.hash,
             "PYTHONHASHSEED": str(self._hash_seed),
             "PYTHONPATH": str(path),
         }
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid_{os.getuid()}"
 
 
 def _death(status: int | None) -> str:

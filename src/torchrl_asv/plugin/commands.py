@@ -61,7 +61,10 @@ def _run_measuring(name: str, original: Original, session: Session, args: Any) -
     if getattr(args, "parallel", 1) != 1:
         log.warning("--parallel has no effect: Builds are made one at a time.")
         args.parallel = 1
-    if name in ("setup", "check") or getattr(args, "gui", None) == "list":
+    if name == "setup":
+        original(session.conf, args)  # its return value would make asv exit 1
+        return 0
+    if name == "check" or getattr(args, "gui", None) == "list":
         return original(session.conf, args)
     _choose(name, session, args)
     stock = session.settings.stock

@@ -39,7 +39,7 @@ def as_markdown(suite: Suite) -> str:
         "# Catalogue",
         "",
         f"The suite has {count(len(suite.cases), 'case')}: {sets}. `make catalogue` writes this",
-        "page from the suite. A name or an upstream id works as `-b`. A new version restarts a series.",
+        "page from the suite. Names and upstream ids work as `-b`. A version marks one series.",
     ]
     for family, group in itertools.groupby(suite.cases, lambda case: case.family):
         cases = list(group)

@@ -1,0 +1,50 @@
+import pytest
+from fakes import ROOT, TENSORDICTS, Checkout, Project, make_wheel
+
+from torchrl_asv import layout
+
+
+@pytest.fixture(scope="session")
+def real_state(tmp_path_factory):
+    """The real environment, Builds and history. They stay in the repository's .asv between runs."""
+    links = {name: ROOT / ".asv" / name for name in ("env", "cache")}
+    project = Project(tmp_path_factory.mktemp("setup"), {}, links)
+    project.configure(layout.BUILT_IN_HISTORY, layout.INSTALLED_SUITE)
+    project.asv("setup")
+    return links
+
+
+@pytest.fixture(scope="session")
+def fake_index(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheels")
+    for version in TENSORDICTS:
+        make_wheel(folder, "tensordict", version, {"tensordict/__init__.py": f"V = {version!r}"})
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fake_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path / "my rl")
+
+
+@pytest.fixture
+def project(tmp_path, real_state, fake_index, fake_cache, checkout):
+    """Benchmarks the stand-in. Every path has a space in it, and there is no machine file."""
+    variables = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(fake_index), "HOME": str(tmp_path)}
+    links = {"env": real_state["env"], "cache": fake_cache}
+    project = Project(tmp_path / "my project", variables, links)
+    project.configure(checkout.path)
+    project.suite(basic="import torchrl\ndef track_value(): return torchrl.VALUE")
+    return project
+
+
+@pytest.fixture
+def cold_project(project):
+    """The same, with an empty cache of its own."""
+    (project.path / ".asv/cache").unlink()
+    return project
