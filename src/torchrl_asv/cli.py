@@ -13,7 +13,10 @@ from asv.util import UserError
 from . import config, layout
 from .builds import releases
 from .builds.index import Index
+from .calibration import plan
 from .errors import NO_ANSWER, Error
+from .plugin import explain
+from .plugin.session import Session
 from .processes import cause_in, interruptible
 from .suite import catalogue
 from .suite.discovery import discover
@@ -51,6 +54,17 @@ def _list(args: argparse.Namespace) -> int:
     return NO_ANSWER if errors else 0
 
 
+def _explain(args: argparse.Namespace) -> int:
+    explain.run(Session(Config.load()), args.base, args.head, args.bench)
+    return 0
+
+
+def _calibrate(args: argparse.Namespace) -> int:
+    kinds = args.only or (plan.OURS + plan.STOCK if args.stock else plan.OURS)
+    print(plan.calibrate(Session(Config.load()), kinds, args.runs))
+    return 0
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("torchrl-asv", description="Companion commands for asv.")
     parser.add_argument("--version", action="version", version=version("torchrl-asv"))
@@ -77,6 +91,18 @@ def _parser() -> argparse.ArgumentParser:
     ):
         formats.add_argument(flag, dest="render", action="store_const", const=render, help=text)
     listing.set_defaults(run=_list, render=catalogue.as_text)
+
+    why = commands.add_parser("explain", help="show how a case's profile differs between commits")
+    why.add_argument("base", metavar="BASE")
+    why.add_argument("head", metavar="HEAD", help="a revision, or WORKTREE")
+    why.add_argument("-b", "--bench", metavar="CASE", action="append", required=True)
+    why.set_defaults(run=_explain)
+
+    trial = commands.add_parser("calibrate", help="measure what this machine can resolve")
+    trial.add_argument("--runs", type=int, metavar="N", help="at most N trials of each kind")
+    trial.add_argument("--stock", action="store_true", help="make stock asv's trials too")
+    trial.add_argument("--only", nargs="+", choices=plan.OURS + plan.STOCK, help="these kinds only")
+    trial.set_defaults(run=_calibrate)
     return parser
 
 

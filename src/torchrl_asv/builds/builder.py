@@ -1,6 +1,7 @@
 """Builds: a TorchRL package with a tensordict that it is proven to import with."""
 
 import json
+import os
 import time
 import weakref
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from ..processes import CommandError, run_logged
 from . import guard, packages, pairing, tensordicts
 from .cache import Cache, digest
 from .index import Index, Published
+from .native import NativeInputs
 from .repository import Commit
 from .runtime import Runtime
 from .tensordicts import Tensordict
@@ -51,6 +53,16 @@ class Build:
 
     def __str__(self) -> str:
         return f"{self.commit.label} with tensordict {self.tensordict} ({self.reason})"
+
+
+def known_identical(one: Commit, other: Commit) -> bool:
+    """Whether `Builder.pair` would give both commits the same Build. It builds nothing to tell."""
+    return (
+        all("torchrl/__init__.py" in commit.files for commit in (one, other))
+        and one.package_tree == other.package_tree
+        and NativeInputs.of(one, os.environ) == NativeInputs.of(other, os.environ)
+        and pairing.declared_range(one) == pairing.declared_range(other)
+    )
 
 
 class Builder:

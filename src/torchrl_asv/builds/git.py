@@ -32,3 +32,9 @@ def git(folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = No
     if done.returncode:
         raise GitError(f"git {arguments[0]} failed in {folder}: {done.stderr.strip()}")
     return done.stdout.rstrip("\n")
+
+
+def identity(date: str) -> dict[str, str]:
+    """The variables for a commit of ours, which has the same hash wherever it is made."""
+    facts = {"NAME": "torchrl-asv", "EMAIL": "", "DATE": date}
+    return {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in facts.items()}

@@ -16,7 +16,7 @@ from packaging.version import Version
 from ..console import count, say
 from ..errors import Error
 from . import pairing
-from .git import git
+from .git import git, identity
 from .index import Index, Published, unpack
 
 # The built-in history: the first supported release, then the last patch of each later series.
@@ -105,8 +105,7 @@ def _write_tree(wheel: Published, file: Path, tensordict: Published, draft: Path
 
 
 def _commit(wheel: Published, moment: datetime.datetime, draft: Path) -> None:
-    facts = {"NAME": "torchrl-asv", "EMAIL": "", "DATE": moment.isoformat()}
-    env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in facts.items()}
+    env = identity(moment.isoformat())
     git(draft, "add", "--all", "--force")
     git(draft, "commit", "--quiet", "--no-gpg-sign", "-m", f"TorchRL {wheel}", env=env)
     git(draft, "tag", "--no-sign", tag(wheel), env=env)

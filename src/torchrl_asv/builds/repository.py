@@ -15,6 +15,7 @@ from .cache import digest
 from .git import GitError, git
 
 URL = re.compile(r"^([a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:)")
+WORKTREE = "WORKTREE"
 RELEASE_REF = re.compile(r"^refs/(tags/v\d+\.\d+\.\d+\w*|(heads|remotes/[^/]+)/release/.+)$")
 
 
@@ -26,6 +27,8 @@ class Repository:
     def __init__(self, path: Path, location: str | None = None) -> None:
         """`location` is what the user called it, where that is not its path."""
         self.path = path
+        self.worktree_hash: str | None = None
+        self._own_objects: Path | None = None
         self.location = without_credentials(location or str(path))
         remedy = "Set TORCHRL_REPO, or `repo` in asv.conf.json, to a TorchRL checkout or git URL."
         if not path.is_dir():
@@ -57,7 +60,23 @@ class Repository:
         return cls(path, url)
 
     def git(self, *arguments: str | Path, env: dict[str, str] | None = None) -> str:
-        return git(self.path, *arguments, env=env)
+        own = {"GIT_OBJECT_DIRECTORY": str(self._own_objects)} if self._own_objects else {}
+        return git(self.path, *arguments, env=own | (env or {}))
+
+    @cached_property
+    def common_folder(self) -> Path:
+        return (self.path / self.git("rev-parse", "--git-common-dir")).resolve()
+
+    @property
+    def objects(self) -> Path:
+        return self._own_objects or self.common_folder / "objects"
+
+    def write_objects_to(self, folder: Path) -> None:
+        """From here on, new objects go to `folder`, and are read together with the repository's."""
+        if folder != self._own_objects:
+            (folder / "info").mkdir(parents=True)
+            (folder / "info/alternates").write_text(f"{self.objects}\n")
+            self._own_objects = folder
 
     def commit(self, revision: str) -> "Commit":
         try:
@@ -76,8 +95,15 @@ class Commit:
     repository: Repository
     hash: str
 
+    @property
+    def revision(self) -> str:
+        """How a command names it again."""
+        return WORKTREE if self.hash == self.repository.worktree_hash else self.hash[:12]
+
     @cached_property
     def label(self) -> str:
+        if self.revision == WORKTREE:
+            return WORKTREE
         refs = self.repository.git(
             "for-each-ref",
             f"--points-at={self.hash}",
@@ -134,8 +160,8 @@ class Commit:
         """A checkout of its own, since TorchRL's build asks git for the hash and writes files."""
         self.export(folder)
         git(folder, "init", "--quiet", "--template=")
-        common = self.repository.path / self.repository.git("rev-parse", "--git-common-dir")
-        (folder / ".git/objects/info/alternates").write_text(f"{common.resolve()}/objects\n")
+        common = self.repository.common_folder
+        (folder / ".git/objects/info/alternates").write_text(f"{self.repository.objects}\n")
         if (common / "shallow").exists():
             shutil.copy(common / "shallow", folder / ".git")
         git(folder, "update-ref", "--no-deref", "HEAD", self.hash)

@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import selectors
+import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from ..builds.builder import Build
 from ..errors import Error
+from ..processes import signal_group
 from .outcomes import FailedError, NotMeasuredError, SkippedError, TimedOutError
 from .worker.channel import Channel
 
@@ -105,6 +107,12 @@ class CaseProcess:
                 return None
         reason = f"it timed out after {self._timeout:g} s (raise the limit: -a timeout=N)"
         raise self._noted(TimedOutError(reason))
+
+    def pause(self) -> None:
+        signal_group(self.pid, signal.SIGSTOP)
+
+    def resume(self) -> None:
+        signal_group(self.pid, signal.SIGCONT)
 
     def close(self) -> None:
         self._read_output()

@@ -18,7 +18,7 @@ from ..builds.runtime import Runtime
 from ..layout import shell_safe
 from ..processes import cause_in, signal_group
 from ..suite.cases import Case
-from .outcomes import FailedError, NotMeasuredError
+from .outcomes import FailedError
 from .process import CaseProcess
 from .worker.channel import Channel
 
@@ -63,6 +63,8 @@ class Server:
         self._modules = list(dict.fromkeys(case.module for case in cases if not case.error))
         self._hash_seed = hash_seed
         self._running: contextlib.ExitStack | None = None
+        self._kept = contextlib.ExitStack()
+        self._setup_caches: dict[str, Path] = {}
         self._imported = False
         self._import_failure: str | None = None
 
@@ -97,43 +99,51 @@ class Server:
             self._running, self._imported = stack.pop_all(), False
 
     def close(self) -> None:
+        with self._kept:
+            self._halt()
+
+    def _halt(self) -> None:
         running, self._running = self._running, None
         if running:
             running.close()
 
     @contextlib.contextmanager
-    def case(
-        self, case: Case, cpus: Sequence[int] | None = None, folder: Path | None = None
-    ) -> Iterator[CaseProcess]:
+    def case(self, case: Case, folder: Path | None = None) -> Iterator[CaseProcess]:
         """A process for one case, in an empty folder. It ends with the block, children and all."""
         if case.error:
             failure = FailedError(f"its module fails to import: {cause_in(case.error)}")
             failure.output = case.error
             raise failure
         attributes = dict(self.launch.attributes)
-        cpus = attributes.pop("cpu_affinity", cpus)
+        cpus = attributes.pop("cpu_affinity", None)
         timeout = attributes.get("timeout") or case.benchmark.get("timeout")
         process = self._fork(timeout or self.launch.default_timeout)
         empty = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
-        failure_seen = None
         try:
             where = {"folder": str(folder or empty.name), "cpus": cpus}
             process.ask(
                 "choose", module=case.module, name=case.name, attributes=attributes, **where
             )
             yield process
-        except NotMeasuredError as error:
-            failure_seen = error
-            raise
         finally:
             signal_group(process.pid)
             status = self._end_case()
             process.close()
             empty.cleanup()
-            if failure_seen and failure_seen is process.failure:
-                failure_seen.output = process.output
+            if process.failure:
+                process.failure.output = process.output
                 if process.died:
-                    failure_seen.args = (_death(status),)
+                    process.failure.args = (_death(status),)
+
+    def setup_cache(self, case: Case) -> Path | None:
+        """The folder in which the case's `setup_cache` has run, if it has one."""
+        key = case.benchmark.get("setup_cache_key")
+        if key and key not in self._setup_caches:
+            folder = self._kept.enter_context(self.launch.cache.scratch())
+            with self.case(case, folder=folder) as process:
+                process.ask("make_cache")
+            self._setup_caches[key] = folder
+        return self._setup_caches[key] if key else None
 
     def _fork(self, timeout: float) -> CaseProcess:
         self._await_import()
@@ -147,7 +157,7 @@ class Server:
         except (OSError, EOFError):
             ours.close()
             os.close(reading)
-            self.close()
+            self._halt()
             raise FailedError("its fork server died") from None
         finally:
             theirs.close()
@@ -166,7 +176,7 @@ class Server:
                 log = (self._folder / "server.log").read_text(errors="replace")
                 self._import_failure = cause_in(log)
         if self._import_failure:
-            self.close()
+            self._halt()
             raise FailedError(f"importing TorchRL and the suite failed: {self._import_failure}")
 
     def _end_case(self) -> int | None:
@@ -175,10 +185,10 @@ class Server:
             self._control.post()
             status = self._reply(REPLY_SECONDS)["status"]
         except (OSError, EOFError):
-            self.close()
+            self._halt()
             return None
         if self.launch.import_each_time:
-            self.close()
+            self._halt()
         return status
 
     def _reply(self, seconds: float) -> dict[str, Any]:

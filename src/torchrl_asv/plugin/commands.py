@@ -42,15 +42,17 @@ def _wrap(name: str, original: Original) -> Original:
             with session.exclusive(), patch.object(Machine, "load", machine.load):
                 return _run_measuring(name, original, session, args)
         except (Error, util.UserError) as error:
-            log.error(str(error))
+            message = str(error)
         except KeyboardInterrupt:
-            log.error("Interrupted.")
+            message = "Interrupted."
         except OSError as error:
-            log.error(traceback.format_exc() if args.verbose else f"{error}. Add -v to see where.")
+            message = traceback.format_exc() if args.verbose else f"{error}. Add -v to see where."
         except Exception:  # Python would exit 1, which scripts read as an answer
-            log.error(
-                f"This is a fault in torchrl-asv. Please report it.\n{traceback.format_exc()}"
-            )
+            message = f"This is a fault in torchrl-asv. Please report it.\n{traceback.format_exc()}"
+        log.error(message)
+        if name == "continuous":
+            with contextlib.suppress(OSError):
+                continuous.report_error(message)
         return NO_ANSWER
 
     run.wrapped = original  # type: ignore[attr-defined]
@@ -71,14 +73,18 @@ def _run_measuring(name: str, original: Original, session: Session, args: Any) -
     if not stock:
         our_environments(session.conf, args.env_spec)
     say(f"Repository {session.repository.location}")
+    if name == "continuous":
+        return (
+            continuous.run_stock(session, args, original)
+            if stock
+            else continuous.run(session, args)
+        )
     if name == "run" and args.quick:
         args.dry_run = True  # asv's help promises this; it would store them
     with contextlib.ExitStack() as parts:
         if not stock:
             parts.enter_context(patch.object(Benchmarks, "discover", _discover))
             parts.enter_context(patch.object(runner, "get_spawner", Spawner))
-        if name == "continuous":
-            return continuous.run(session, args, original)
         try:
             return original(session.conf, args)
         except KeyError as error:

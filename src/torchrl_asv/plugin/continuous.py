@@ -1,25 +1,131 @@
-"""`asv continuous`: asv's comparison, on two Builds that share a tensordict where they can."""
+"""`asv continuous`: the paired comparison and its report, or asv's own on the same Builds."""
 
-from collections.abc import Callable
+import os
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 from unittest.mock import patch
 
 from asv import environment
+from asv.console import log
 
-from ..console import say
-from .environment import TorchRLEnvironment
+from ..builds import revisions
+from ..builds.builder import Build, known_identical
+from ..builds.revisions import Ends
+from ..comparison import Comparison, Finding
+from ..console import count, say
+from ..errors import NO_ANSWER
+from ..report import data, document, files, render
+from . import machine
+from .environment import TorchRLEnvironment, one_environment
+from .flags import Flags
 from .session import Session
 
+IDENTICAL = "Nothing to measure: the two commits give identical Builds, so nothing can be slower."
+REPEATED_VARIABLES = ("TORCHRL_ASV_DEVICE", "TORCHRL_ASV_TENSORDICT", "TORCHRL_ASV_TORCH")
 
-def run(session: Session, args: Any, original: Callable[[Any, Any], int | None]) -> int | None:
+
+def run(session: Session, args: Any) -> int:
+    files.retire()
+    flags = Flags.read(args)
+    env = one_environment(session.conf, args.env_spec)
+    with session.cache.scratch() as scratch:
+        ends = revisions.resolve(session.repository, args.base, args.branch, scratch)
+        for note in ends.notes:
+            say(note)
+        builds = None if known_identical(ends.base, ends.head) else build_both(env, ends)
+        if builds is None or builds[0].folders == builds[1].folders:
+            sides = {"base": data.side(ends.base), "head": data.side(ends.head)}
+            report = data.without_cases(IDENTICAL, 0, identical=True, notes=ends.notes, **sides)
+        else:
+            report = _compare(session, env, ends, builds, flags, args)
+    saved = files.save(report)
+    sections = document.sections(report, by_name=args.sort != "ratio", expand=not args.only_changed)
+    log.flush()
+    print(f"\n{render.terminal(report, sections)}\n\nThe report is in {saved} and latest.json.")
+    return report["exit_status"]
+
+
+def report_error(message: str) -> None:
+    files.save(data.without_cases(f"No answer: {message}", NO_ANSWER, error=message))
+
+
+def build_both(env: TorchRLEnvironment, ends: Ends) -> tuple[Build, Build]:
+    base, head = env.builder.pair(ends.base, ends.head)
+    say(f"Base {base}")
+    say(f"Head {head}")
+    return base, head
+
+
+def _compare(
+    session: Session,
+    env: TorchRLEnvironment,
+    ends: Ends,
+    builds: tuple[Build, Build],
+    flags: Flags,
+    args: Any,
+) -> data.Report:
+    notes = list(ends.notes)
+    if builds[0].tensordict != builds[1].tensordict:
+        notes.append(
+            "The sides have different tensordicts, so a change may come from either package."
+        )
+        say(notes[-1])
+    if left_out := len(session.suite.cases) - len(session.cases):
+        chooser = "-b" if session.patterns else f"TORCHRL_ASV_SET={session.settings.set}"
+        device = "" if session.settings.device == "cpu" else f" on {session.settings.device}"
+        notes.append(f"Not run: {count(left_out, 'case')} of the suite outside {chooser}{device}.")
+    comparison = Comparison(env.launch(), builds, session.cases, flags.floor, flags.fixed_pairs)
+    say(f"Comparing {count(len(session.cases), 'case')}")
+    started, interrupted = time.monotonic(), False
+    try:
+        if args.quick:
+            comparison.try_out()
+        else:
+            comparison.measure()
+            comparison.explain()
+    except KeyboardInterrupt:
+        interrupted = True
+    if args.show_stderr:
+        _show_outputs(comparison.findings)
+    variables = {name: os.environ[name] for name in REPEATED_VARIABLES if os.environ.get(name)}
+    if session.settings.repo:
+        variables["TORCHRL_REPO"] = session.repository.location
+    return data.of_findings(
+        comparison.findings,
+        args.record_samples,
+        repository=session.repository.location,
+        base=data.side(ends.base, builds[0]),
+        head=data.side(ends.head, builds[1]),
+        torch=env.runtime.version("torch"),
+        device=session.settings.device,
+        machine=machine.load(args.machine).machine,
+        variables=variables,
+        floor=flags.floor,
+        margin=comparison.rule.margin,
+        quick=args.quick,
+        interrupted=interrupted,
+        seconds=round(time.monotonic() - started, 1),
+        notes=notes,
+    )
+
+
+def _show_outputs(findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        for side, output in zip(("base", "head"), finding.outputs, strict=True):
+            if output.strip():
+                say(f"Output of {finding.case.name} on {side}:\n{output.rstrip()}")
+
+
+def run_stock(
+    session: Session, args: Any, original: Callable[[Any, Any], int | None]
+) -> int | None:
+    files.retire()
     head = session.repository.commit(args.branch)
-    base = session.repository.commit(args.base or f"{head.hash}^")
+    ends = Ends(session.repository.commit(args.base or f"{head.hash}^"), head, [])
     environments = list(environment.get_environments(session.conf, args.env_spec))
     for env in environments:
         if isinstance(env, TorchRLEnvironment):
-            old, new = env.builder.pair(base, head)
-            say(f"Base {old}")
-            say(f"Head {new}")
-            env.compare(old, new)
+            env.compare(*build_both(env, ends))
     with patch.object(environment, "get_environments", lambda *_: environments):
         return original(session.conf, args)

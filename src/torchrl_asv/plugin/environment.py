@@ -145,3 +145,11 @@ def our_environments(conf: Any, specifiers: list[str] | None) -> list[TorchRLEnv
                 " TORCHRL_ASV_STOCK=1."
             )
     return environments
+
+
+def one_environment(conf: Any, specifiers: list[str] | None) -> TorchRLEnvironment:
+    first, *others = our_environments(conf, specifiers)
+    if others:
+        names = ", ".join(environment.name for environment in (first, *others))
+        raise Error(f"A comparison uses one environment. Choose it with -E: {names}")
+    return first

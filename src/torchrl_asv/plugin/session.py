@@ -33,6 +33,7 @@ class Session:
         self.conf = conf
         self.settings = Settings.read()
         self.cases: list[Case] = []
+        self.patterns: Sequence[str] = ()
         self.attributes: dict[str, Any] = getattr(args, "attribute", None) or {}
         self.launch_method = getattr(args, "launch_method", None) or conf.launch_method
         self._fetch = not getattr(args, "no_pull", False)
@@ -77,6 +78,7 @@ class Session:
         return Repository(path, f"{path} (the built-in release history)")
 
     def choose(self, patterns: Sequence[str]) -> list[Case]:
+        self.patterns = patterns
         self.cases = select(self.suite, patterns, self.settings.set, self.settings.device)
         return self.cases
 

@@ -1,6 +1,8 @@
 """One case in its own process. It does what the driver asks, and leaves the policy to it."""
 
+import cProfile
 import dis
+import functools
 import gc
 import importlib.util
 import itertools
@@ -15,6 +17,7 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
+from . import profiling
 from .benchmarks import combinations
 from .channel import Channel
 
@@ -58,6 +61,8 @@ class Case:
         self.benchmark: Any = None
         self.package = ""
         self.used = False
+        self.profiler = cProfile.Profile(builtins=False)
+        self.profiled_calls = 0
 
     def choose(
         self,
@@ -68,7 +73,8 @@ class Case:
         cpus: list[int] | None,
     ) -> None:
         os.chdir(folder)
-        self.pin(cpus)
+        if cpus:
+            os.sched_setaffinity(0, cpus)
         self.package = module.partition(".")[0]
         benchmarks = self.modules[module]
         if isinstance(benchmarks, str):
@@ -84,10 +90,6 @@ class Case:
             f"{module} has no such case once imported. Make its names and `params` plain values"
             " that do not depend on torch or TorchRL."
         )
-
-    def pin(self, cpus: list[int] | None) -> None:
-        if cpus and hasattr(os, "sched_setaffinity"):
-            os.sched_setaffinity(0, cpus)
 
     def make_cache(self) -> None:
         Path(CACHE_FILE).write_bytes(pickle.dumps(self.benchmark.do_setup_cache()))
@@ -113,7 +115,7 @@ class Case:
 
     def refresh(self) -> None:
         """With `number = 1`, no two calls share a state."""
-        if self.used and self.benchmark.number == 1:
+        if self.used and getattr(self.benchmark, "number", 1) == 1:
             self.benchmark.do_teardown()
             self._run_setups()
         self.used = False
@@ -141,6 +143,24 @@ class Case:
     def profile(self, path: str) -> None:
         self.refresh()
         self.benchmark.do_profile(path)
+
+    def profile_calls(self, calls: int) -> None:
+        self.refresh()
+        self.used = True
+        self.profiled_calls += calls
+        function, arguments = self.benchmark.func, self.benchmark._build_params()
+        with self.profiler:
+            for _ in itertools.repeat(None, calls):
+                function(*arguments)
+
+    def profile_summary(self, path: str | None, count: bool) -> dict[str, Any]:
+        packages = filter(None, origins().values())
+        summary = profiling.summarize(self.profiler, self.profiled_calls, packages)
+        if path:
+            self.profiler.dump_stats(path)
+        self.refresh()
+        call = functools.partial(self.benchmark.func, *self.benchmark._build_params())
+        return summary | {"operations": profiling.tensor_operations(call) if count else None}
 
     def teardown(self) -> None:
         self.benchmark.do_teardown()

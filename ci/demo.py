@@ -1,0 +1,45 @@
+"""`make demo`: compares the two newest pinned releases on a few cases of each in-process family."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from torchrl_asv.builds import releases
+
+CASES = [
+    "Collector.time_batch('single', 'state')",
+    "Collector.time_batch('single', 'pixels')",
+    "Rollout.time_rollout('simple')",
+    "StepMdp.*'keep_other', 'drop_reward', 'keep_done', 'drop_action'",
+    "Estimator.*'(td0|gae)'",
+    "VectorizedGAE.time_gae('scalar_gamma', 32)",
+    "(DQN|SAC|PPO).*'eager', 'backward'",
+    r"\.(Sample|Populate)\..*'tensor', '(random|prioritized)'",
+]
+REPORT = Path(".asv/reports/latest.json")
+
+
+def main() -> int:
+    arguments = ["continuous", *(f"v{version}" for version in releases.BUILT_IN[-2:])]
+    arguments += [word for case in CASES for word in ("-b", case)]
+    print(f"$ asv {shlex.join(arguments)}", flush=True)
+    # The demo is always of the built-in history, whatever this shell is set up to measure.
+    environ = {
+        k: v for k, v in os.environ.items() if k not in ("TORCHRL_REPO", "TORCHRL_ASV_STOCK")
+    }
+    before = REPORT.stat().st_mtime_ns if REPORT.exists() else None
+    subprocess.run([sys.executable, "-m", "asv", *arguments], env=environ)
+    fresh = REPORT.exists() and REPORT.stat().st_mtime_ns != before
+    report = json.loads(REPORT.read_text()) if fresh else {"cases": []}
+    if report.get("interrupted") or not any(case["pairs"] for case in report["cases"]):
+        print("The demo made no comparison. The messages above say why.", file=sys.stderr)
+        return 1
+    print("\nNow your own branch: TORCHRL_REPO=/path/to/rl .venv/bin/asv continuous main HEAD")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

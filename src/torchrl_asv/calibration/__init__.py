@@ -1,0 +1,1 @@
+"""`torchrl-asv calibrate`: what `asv continuous` can resolve on this machine."""

@@ -1,0 +1,112 @@
+"""The calibration's table, from whichever trials have been made."""
+
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..console import count
+from . import plants
+
+Trials = Mapping[str, dict[str, Any]]
+Row = tuple[str, str]
+
+
+def table(trials: Trials) -> str:
+    rows = [
+        *_false_alarms(trials),
+        *_planted(trials),
+        *_hidden(trials),
+        *_stock(trials),
+        *_costs(trials),
+    ]
+    return "\n".join(["| What | Result |", "|---|---|", *(f"| {a} | {b} |" for a, b in rows)])
+
+
+def _of(trials: Trials, *kinds: str) -> dict[str, dict[str, Any]]:
+    return {name: trial for name, trial in trials.items() if name.rpartition("-")[0] in kinds}
+
+
+def _case(trial: dict[str, Any], name: str) -> dict[str, Any]:
+    absent = {"verdict": "not run", "ratio": None, "low": None, "why": None}
+    return next((row for row in trial["cases"] if row["name"] == name), absent)
+
+
+def _false_alarms(trials: Trials) -> Iterator[Row]:
+    for kind, what in (
+        ("quiet", "in-process cases"),
+        ("loaded", "in-process cases, other cores loaded"),
+        ("core", "the whole core set"),
+    ):
+        if runs := _of(trials, kind).values():
+            tally = Counter(row["verdict"] for trial in runs for row in trial["cases"])
+            alarms, undecided = tally["slower"] + tally["faster"], tally["undecided"]
+            unrun = tally.total() - alarms - undecided - tally["same"]
+            result = f"{count(alarms, 'false alarm')} and {undecided} undecided"
+            result += f" ({undecided / tally.total():.1%}) in {tally.total()} verdicts"
+            result += f", {unrun} of them not measured" if unrun else ""
+            yield f"A comment, {what}, {count(len(runs), 'run')}", result
+
+
+def _planted(trials: Trials) -> Iterator[Row]:
+    found = [
+        (plant, _case(trial, plant.case))
+        for name, trial in _of(trials, "planted").items()
+        for plant in plants.batch(int(name.rpartition("-")[2]))
+    ]
+    if not found:
+        return
+    for size in plants.SIZES:
+        tally = Counter(row["verdict"] for plant, row in found if plant.size == size)
+        result = f"{tally['slower']} of {tally.total()} found"
+        others = "".join(f", {n} {verdict}" for verdict, n in tally.items() if verdict != "slower")
+        yield f"Planted {size:.0%}", result + others
+    held = sum(bool(row["low"]) and row["low"] <= 1 + p.size <= row["high"] for p, row in found)
+    yield "The interval holds the planted size", f"{held} of {len(found)}"
+    named = [
+        any(plant.maker in suspect["function"] for suspect in row["why"]["functions"])
+        for plant, row in found
+        if row["why"]
+    ]
+    yield "The plant is among the first three functions", f"{sum(named)} of {len(named)} explained"
+
+
+def _hidden(trials: Trials) -> Iterator[Row]:
+    for trial in _of(trials, "hidden").values():
+        for plant, what in (
+            (plants.TENSOR_WORK, "More tensor work, with no Python call added"),
+            (plants.IN_WORKER, f"Planted {plants.IN_WORKER.size:.0%} in worker processes"),
+        ):
+            row = _case(trial, plant.case)
+            yield what, row["verdict"] + (f", {row['ratio']:.3f}x" if row["ratio"] else "")
+
+
+def _stock(trials: Trials) -> Iterator[Row]:
+    if runs := _of(trials, "stock").values():
+        alarms = ", ".join(str(len(trial["cases"])) for trial in runs)
+        yield (
+            "Stock asv with its fork server: a comment, in-process cases",
+            f"false alarms by run: {alarms}",
+        )
+    for name, trial in _of(trials, "stock-planted").items():
+        batch = plants.batch(int(name.rpartition("-")[2]))
+        found = Counter(p.size for p in batch if _case(trial, p.case)["verdict"] == "slower")
+        sizes = Counter(plant.size for plant in batch)
+        result = "; ".join(f"{size:.0%}: {found[size]} of {sizes[size]}" for size in plants.SIZES)
+        yield "Stock asv with its fork server: planted slowdowns found", result
+
+
+def _costs(trials: Trials) -> Iterator[Row]:
+    for kind, what in (
+        ("single", "one case"),
+        ("quiet", "in-process cases"),
+        ("loaded", "in-process cases under load"),
+        ("core", "the whole core set"),
+        ("planted", "in-process cases with planted slowdowns"),
+        ("stock", "stock asv with its fork server, in-process cases"),
+        ("stock-spawn", "stock asv with its default launch, every twelfth core case"),
+    ):
+        if runs := _of(trials, kind).values():
+            seconds = statistics.median(trial["seconds"] for trial in runs)
+            memory = max(trial["memory"] for trial in runs) / 1e9
+            yield f"Median time and peak memory: {what}", f"{seconds:.0f} s, {memory:.1f} GB"

@@ -1,0 +1,99 @@
+"""Counts and profiles, which never run inside a timed sample."""
+
+import cProfile
+import hashlib
+import os
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from types import CodeType
+from typing import Any
+
+# How far up its callers a library function's time is carried, in search of a function of ours.
+HOPS = 12
+
+
+def tensor_operations(call: Callable[[], object]) -> dict[str, int] | None:
+    if "torch" not in sys.modules:
+        return None
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    counts: Counter[str] = Counter()
+
+    class Counting(TorchDispatchMode):
+        def __torch_dispatch__(
+            self, op: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            counts[str(op)] += 1
+            return op(*args, **(kwargs or {}))
+
+    with Counting():
+        call()
+    return counts
+
+
+def summarize(profile: cProfile.Profile, calls: int, origins: Iterable[str]) -> dict[str, Any]:
+    """Figures for one call. `origins` are the `__init__.py` files of the packages of interest."""
+    packages = [os.path.dirname(origin) + os.sep for origin in origins]
+    entries: list[Any] = [e for e in profile.getstats() if isinstance(e.code, CodeType)]
+    # By identity: code objects of two files compare equal when their text is.
+    files = {
+        id(entry.code): os.path.relpath(entry.code.co_filename, os.path.dirname(package[:-1]))
+        for entry in entries
+        for package in packages
+        if entry.code.co_filename.startswith(package)
+    }
+    seconds = _own_seconds(entries, files)
+    functions: dict[str, dict[str, Any]] = {}
+    for entry in sorted(entries, key=lambda entry: entry.code.co_firstlineno):
+        if file := files.get(id(entry.code)):
+            callees = [callee for callee in entry.calls or [] if id(callee.code) in files]
+            main = max(callees, key=lambda callee: callee.totaltime, default=None)
+            first = {
+                "function": entry.code.co_qualname,
+                "file": file,
+                "line": entry.code.co_firstlineno,
+                "callee": main and main.code.co_qualname,
+                "code": "",
+                "calls": 0,
+                "seconds": 0,
+            }
+            row = functions.setdefault(f"{file}:{entry.code.co_qualname}", first)
+            row["code"] += _fingerprint(entry.code)
+            row["calls"] += entry.callcount / calls
+            row["seconds"] += seconds[id(entry.code)] / calls
+    return {
+        "functions": functions,
+        "python_calls": sum(entry.callcount for entry in entries) / calls,
+        "seconds": sum(entry.inlinetime for entry in entries) / calls,
+    }
+
+
+def _own_seconds(entries: list[Any], ours: dict[int, str]) -> dict[int, float]:
+    """Each function's own time, plus that of the other libraries' functions which it calls."""
+    callers: dict[int, list[tuple[int, float]]] = defaultdict(list)
+    for entry in entries:
+        for callee in entry.calls or []:
+            callers[id(callee.code)].append((id(entry.code), callee.totaltime))
+    settled: dict[int, float] = defaultdict(float)
+    moving = {id(entry.code): entry.inlinetime for entry in entries}
+    for _ in range(HOPS):
+        passed: dict[int, float] = defaultdict(float)
+        for code, seconds in moving.items():
+            if code in ours:
+                settled[code] += seconds
+            elif total := sum(weight for _, weight in callers[code]):
+                for caller, weight in callers[code]:
+                    passed[caller] += seconds * weight / total
+        moving = passed
+    return settled
+
+
+def _fingerprint(code: CodeType) -> str:
+    """The same for a function that has only moved, or gained a comment."""
+    constants = [
+        sorted(map(repr, constant)) if isinstance(constant, frozenset) else repr(constant)
+        for constant in code.co_consts
+        if not isinstance(constant, CodeType)
+    ]
+    return hashlib.sha256(repr([code.co_code, code.co_names, constants]).encode()).hexdigest()[:8]

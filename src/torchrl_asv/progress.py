@@ -1,0 +1,32 @@
+"""A progress line: rewritten in place on a terminal, and printed now and then when piped."""
+
+import shutil
+import sys
+import time
+
+from .console import duration, say
+
+PIPED_EVERY_SECONDS = 20
+
+
+class Progress:
+    """Leaving its `with` block clears the line."""
+
+    def __init__(self) -> None:
+        self._printed_at = -float("inf")
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        if sys.stdout.isatty():
+            print("\r\x1b[K", end="", flush=True)
+
+    def show(self, text: str, seconds_left: float | None = None) -> None:
+        if seconds_left is not None:
+            text += f"; about {duration(seconds_left)} left"
+        if sys.stdout.isatty():
+            print(f"\r\x1b[K· {text}"[: shutil.get_terminal_size().columns + 3], end="", flush=True)
+        elif time.monotonic() - self._printed_at >= PIPED_EVERY_SECONDS:
+            self._printed_at = time.monotonic()
+            say(text)

@@ -1,0 +1,87 @@
+"""The report as plain data: what `latest.json` holds, and what the other forms are made from."""
+
+import dataclasses
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from ..builds.builder import Build
+from ..builds.repository import Commit
+from ..comparison import Finding
+from ..console import count
+from ..errors import NO_ANSWER
+from ..verdict.rule import Verdict
+
+FORMAT = 1
+REGRESSION = 1
+# With more than this share of the cases undecided or failed, a run is no answer.
+UNKNOWN_SHARE = 0.1
+
+Report = dict[str, Any]
+
+
+def side(commit: Commit, build: Build | None = None) -> dict[str, Any]:
+    return {
+        "commit": commit.hash,
+        "label": commit.label,
+        "revision": commit.revision,
+        "tensordict": build and str(build.tensordict),
+    }
+
+
+def without_cases(summary: str, status: int, **facts: Any) -> Report:
+    return {"format": FORMAT, "summary": summary, "exit_status": status, **facts, "cases": []}
+
+
+def of_findings(findings: Sequence[Finding], samples: bool, **facts: Any) -> Report:
+    cases = [_case(finding, samples) for finding in findings]
+    summary, status = conclude(cases, facts["margin"], facts["quick"], facts["interrupted"])
+    return without_cases(summary, status, **facts) | {"cases": cases}
+
+
+def conclude(
+    cases: Sequence[dict[str, Any]], margin: float, quick: bool, interrupted: bool
+) -> tuple[str, int]:
+    """The verdict in one line, and the exit status."""
+    tally = Counter(case["verdict"] for case in cases)
+    counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in Verdict if tally[verdict])
+    of_all = f"{counts}, of {count(len(cases), 'case')}{' (interrupted)' * interrupted}."
+    unknown = tally[Verdict.UNDECIDED] + tally[Verdict.FAILED]
+    if tally[Verdict.BROKEN] or tally[Verdict.SLOWER]:
+        return f"{'Broken' if tally[Verdict.BROKEN] else 'Slower'}: {of_all}", REGRESSION
+    if quick and not interrupted:
+        ran = f"{tally[Verdict.UNDECIDED]} of {count(len(cases), 'case')} ran on both sides"
+        return f"No verdict on speed, because of --quick: {ran}.", NO_ANSWER
+    if interrupted:
+        return f"No answer: {of_all}", NO_ANSWER
+    if not any(case["pairs"] for case in cases):
+        return f"No answer, because nothing was measured: {of_all}", NO_ANSWER
+    if unknown > UNKNOWN_SHARE * len(cases):
+        return f"No answer, because too many cases are undecided or failed: {of_all}", NO_ANSWER
+    if unknown:
+        return f"No slowdown found: {of_all}", 0
+    return f"Nothing is slower by {margin - 1:.0%} or more: {of_all}", 0
+
+
+def _case(finding: Finding, samples: bool) -> dict[str, Any]:
+    case, pairs, why = finding.case, finding.pairs, finding.explanation
+    row = {
+        "name": case.name,
+        "upstream_ids": list(case.upstream_ids),
+        **dataclasses.asdict(finding.judgement),
+        "reason": finding.reason,
+        "unit": case.benchmark["unit"],
+        "base": statistics.median(pair.base for pair in pairs) if pairs else None,
+        "head": statistics.median(pair.head for pair in pairs) if pairs else None,
+        "pairs": len(pairs),
+        "seconds": round(finding.seconds, 2),
+        "why": why
+        and {
+            "python_calls": why.python_calls,
+            "tensor_operations": why.tensor_operations,
+            "functions": [dataclasses.asdict(suspect) for suspect in why.leading()],
+            "main_process_only": case.multiprocess,
+        },
+    }
+    return row | ({"samples": [dataclasses.asdict(pair) for pair in pairs]} if samples else {})

@@ -1,0 +1,63 @@
+"""A report for the terminal and as Markdown. Users' text stays text in both."""
+
+import re
+from collections.abc import Sequence
+
+from .data import Report
+from .document import Code, Line, Section, heading
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def plain(line: Line) -> str:
+    return _CONTROL.sub(" ", "".join(line))
+
+
+def terminal(report: Report, sections: Sequence[Section]) -> str:
+    lines = [report["summary"], *map(plain, heading(report))]
+    for section in sections:
+        if section.folded:
+            lines += ["", f"{section.title}: --no-only-changed lists them"]
+            continue
+        lines += ["", section.title]
+        for item in section.items:
+            lines += [f"  {plain(item.line)}", *(f"      {plain(line)}" for line in item.details)]
+        lines += [f"  {plain(command)}" for command in section.commands]
+    return "\n".join(lines)
+
+
+def markdown(report: Report, sections: Sequence[Section]) -> str:
+    summary, _, rest = report["summary"].partition(": ")
+    opening = (
+        f"**{summary}:** {_marked([Code(rest)])}"
+        if "error" in report
+        else f"**{report['summary']}**"
+    )
+    lines = [opening, "", *(f"- {_marked(line)}" for line in heading(report))]
+    for section in sections:
+        body = []
+        for item in section.items:
+            body += [f"- {_marked(item.line)}", *(f"  - {_marked(line)}" for line in item.details)]
+        body += [f"    {plain(command)}" for command in section.commands]
+        if section.folded:
+            lines += [
+                "",
+                f"<details><summary>{section.title}</summary>",
+                "",
+                *body,
+                "",
+                "</details>",
+            ]
+        else:
+            lines += ["", f"### {section.title}", "", *body]
+    return "\n".join(lines) + "\n"
+
+
+def _marked(line: Line) -> str:
+    return "".join(_code_span(plain(part)) if isinstance(part, Code) else part for part in line)
+
+
+def _code_span(text: str) -> str:
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " if "`" in text or not text else ""
+    return f"{fence}{padding}{text}{padding}{fence}"

@@ -1,0 +1,126 @@
+"""The decision rule, on recorded ratios and on seeded simulations."""
+
+import csv
+import math
+import random
+from collections import Counter
+
+import pytest
+from fakes import ROOT
+
+from torchrl_asv.verdict.rule import MOST_PAIRS, Rule, process_variance
+from torchrl_asv.verdict.samples import Block, Pair, summarize
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    with (ROOT / "tests/data/same-code-ratios.csv").open() as file:
+        return [[float(cell) for cell in row[1:]] for row in list(csv.reader(file))[1:]]
+
+
+def run(series):
+    """The verdicts of one run that looks again after every pair."""
+    rule, judgements = Rule(len(series)), {}
+    seen = [[] for _ in series]
+    for turn in range(MOST_PAIRS):
+        waiting = [
+            i
+            for i in range(len(series))
+            if i not in judgements or judgements[i].verdict == "undecided"
+        ]
+        for index in waiting:
+            seen[index].append(Pair(1, series[index][turn]))
+        pooled = process_variance(seen)
+        judgements |= {index: rule.judge(seen[index], pooled) for index in waiting}
+    return list(judgements.values())
+
+
+def resampled(recorded, seed, shift=1.0):
+    generator = random.Random(seed)
+    return run([[shift * r for r in generator.sample(row, len(row))] for row in recorded])
+
+
+def test_recorded_identical_code_raises_no_alarm(recorded):
+    tally = Counter(j.verdict for seed in range(50) for j in resampled(recorded, seed))
+    assert tally["slower"] == tally["faster"] == 0
+    assert tally["undecided"] < 0.05 * tally.total()
+
+
+@pytest.mark.parametrize(
+    ("shift", "found", "missed"), [(1.10, 0.99, 0), (1.07, 0.9, 0.01), (1.05, 0.6, 0.1)]
+)
+def test_recorded_ratios_with_a_shift(recorded, shift, found, missed):
+    """The data's own bias of -0.8% stays in, so these shifts are smaller than they say."""
+    tally = Counter(j.verdict for seed in range(10) for j in resampled(recorded, seed, shift))
+    assert tally["slower"] >= found * tally.total()
+    assert tally["same"] <= missed * tally.total()
+    assert tally["faster"] == 0
+
+
+def simulated(seed, cases, spread, shift=1.0):
+    generator = random.Random(seed)
+    spreads = [spread * generator.lognormvariate(0, 0.3) for _ in range(cases)]
+    return run(
+        [[shift * generator.lognormvariate(0, s) for _ in range(MOST_PAIRS)] for s in spreads]
+    )
+
+
+@pytest.mark.parametrize(("cases", "spread"), [(1, 0.02), (30, 0.01), (30, 0.03), (30, 0.06)])
+def test_the_error_rate_holds_for_the_whole_run(cases, spread):
+    runs = [simulated(seed, cases, spread) for seed in range(200)]
+    assert sum(any(j.verdict in ("slower", "faster") for j in run) for run in runs) <= 0.02 * 200
+
+
+def test_intervals_hold_the_truth():
+    found = [j for seed in range(10) for j in simulated(seed, 50, 0.015, shift=1.07)]
+    assert sum(j.low <= 1.07 <= j.high for j in found) >= 0.93 * len(found)
+
+
+def judge(ratios, floor=1.03, variance=0.0):
+    return Rule(100, floor).judge([Pair(1, ratio, variance) for ratio in ratios], 0.01**2).verdict
+
+
+def test_close_calls_and_thin_evidence_are_undecided():
+    assert judge([1.0]) == judge([2.0] * 3) == "undecided"
+    assert judge([0.9, 1.1] * 8) == "undecided"
+    assert judge([1.0] * 3, variance=0.05**2) == "undecided"
+    assert judge([1.0] * 3) == "same"
+
+
+def test_the_two_directions_mirror_each_other():
+    assert (judge([1.08] * 4), judge([1 / 1.08] * 4)) == ("slower", "faster")
+
+
+def test_the_floor_moves_both_verdicts():
+    assert judge([1.025] * 16) == "same"
+    assert judge([1.025] * 16, floor=1.01) == "slower"
+    assert judge([1.2] * 4, floor=1.5) == "same"
+    assert judge([1.7] * 4, floor=1.5) == "slower"
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict", "ratio"),
+    [
+        (10, 11, "slower", 1.1),
+        (100, 102, "same", 1.02),
+        (0, 0, "same", None),
+        (0, 1, "slower", None),
+        (1, 0, "faster", None),
+        (-5, -6, "faster", None),
+    ],
+)
+def test_exact_values(base, head, verdict, ratio):
+    judgement = Rule(100).judge([Pair(base, head)] * 4, None)
+    assert (judgement.verdict, judgement.ratio) == (verdict, pytest.approx(ratio))
+
+
+def test_a_noisy_value_borrows_no_precision_from_the_timed_cases():
+    assert Rule(1).judge([Pair(1, r) for r in (1.1, 1.5, 1.2, 1.05)], None).verdict == "undecided"
+
+
+def test_blocks_cancel_drift_and_keep_a_rare_slow_call():
+    drifting = summarize([Block((t, t + 3), (t + 1, t + 2)) for t in range(10, 50, 4)])
+    assert drifting.base == drifting.head
+    rare = summarize([Block((1, 1), (1, 1))] * 9 + [Block((1, 1), (1, 5))])
+    assert math.isclose(rare.head / rare.base, 1.2)
+    assert rare.variance > 0.1**2
