@@ -21,7 +21,7 @@ KEPT_OUTPUT_BYTES = 2**16
 
 @dataclass(frozen=True)
 class Timing:
-    """A timed benchmark's attributes. All but `cycle` are asv's."""
+    """A timed benchmark's attributes. The first four are asv's."""
 
     number: int
     repeat: int | list[float]
@@ -29,6 +29,8 @@ class Timing:
     warmup_time: float
     # Calls differ within a period of this many, so a sample holds whole periods.
     cycle: int
+    # Whether a call may be stopped midway: it is timed by the wall clock, and no GPU works on.
+    suspendable: bool
 
     def calls_for(self, seconds: float, per_call: float) -> int:
         """How many calls make a sample of about that length."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
-from asv_runner.benchmarks.time import TimeBenchmark
+from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
 from . import profiling
@@ -111,6 +111,11 @@ class Case:
         }
         cycles = [source.cycle for source in benchmark._attr_sources if hasattr(source, "cycle")]
         timing["cycle"] = next((cycle for cycle in cycles if isinstance(cycle, int)), 1)
+        timing["suspendable"] = (
+            getattr(benchmark, "timer", None) is wall_timer
+            and benchmark.number == 0
+            and os.environ.get("TORCHRL_ASV_DEVICE") != "cuda"
+        )
         return {"origins": origins(), "timing": timing}
 
     def refresh(self) -> None:

@@ -1,0 +1,136 @@
+"""Two live processes of one case, of which one runs at a time."""
+
+import contextlib
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import psutil
+
+from . import single
+from .outcomes import NotMeasuredError, SkippedError
+from .process import CaseProcess, Timing
+
+# How long a side runs before a long call is suspended for the other's.
+QUANTUM_SECONDS = 0.005
+
+
+class Turns:
+    """Lets one side run at a time. The other is stopped, or its workers would run ahead."""
+
+    def __init__(self, problems: list[NotMeasuredError | None]) -> None:
+        self.processes: dict[int, CaseProcess] = {}
+        self.timing: Timing | None = None
+        self.setup_seconds = 0.0
+        self._problems = problems
+        self._running: int | None = None
+
+    def healthy(self) -> list[int]:
+        return [side for side in self.processes if not self._problems[side]]
+
+    @contextlib.contextmanager
+    def noting(self, side: int) -> Iterator[None]:
+        try:
+            yield
+        except NotMeasuredError as problem:
+            self._problems[side] = problem
+
+    def set_up(self) -> None:
+        """Untimed, so both sides do it at once."""
+        started = time.perf_counter()
+        for process in self.processes.values():
+            process.send("setup")
+        for side, process in self.processes.items():
+            with self.noting(side):
+                self.timing = process.await_setup()
+        for process in self.processes.values():
+            process.pause()
+        self.setup_seconds = time.perf_counter() - started
+
+    @contextlib.contextmanager
+    def pinned(self, core: list[int]) -> Iterator[None]:
+        """Both sides on one core, and we with them, since we only run when they do not."""
+        allowed = os.sched_getaffinity(0)
+        for process in self.processes.values():
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(process.pid, core)
+        os.sched_setaffinity(0, core)
+        try:
+            yield
+        finally:
+            os.sched_setaffinity(0, allowed)
+
+    def ask(self, side: int, action: str, **arguments: Any) -> dict[str, Any]:
+        with self._turn(side) as process:
+            return process.ask(action, **arguments)
+
+    def time(self, side: int, calls: int) -> float:
+        with self._turn(side) as process:
+            return process.time(calls)
+
+    def time_together(self, order: Sequence[int]) -> list[float]:
+        """One call on each side, suspended in turns, so that both meet the same machine.
+
+        A side is suspended only while it computes. Its sleeps and waits count in full.
+        """
+        groups = {side: _process_tree(self.processes[side].pid) for side in order}
+        seconds = dict.fromkeys(order, 0.0)
+        for side in order:
+            self.processes[side].send("time", calls=1)
+        unfinished = list(order)
+        while unfinished:
+            for side in list(unfinished):
+                started = time.perf_counter()  # first: once resumed, the side may run before we do
+                try:
+                    with self._turn(side) as process:
+                        while (reply := process.poll(QUANTUM_SECONDS)) is None:
+                            if _computing(groups[side]):
+                                break
+                        seconds[side] += time.perf_counter() - started
+                except NotMeasuredError:
+                    reply = {}  # noted; the other side still owes its answer
+                if reply is not None:
+                    unfinished.remove(side)
+        if problem := next(filter(None, self._problems), None):
+            raise problem
+        return [seconds[side] for side in order]
+
+    def warm_up(self, side: int, seconds: float) -> float:
+        assert self.timing
+        with self._turn(side) as process:
+            return single.warm_up(process, self.timing, seconds)
+
+    def once(self, side: int) -> float:
+        with self._turn(side) as process:
+            value = process.time(1) if self.timing else process.ask("value")["value"]
+            if not math.isfinite(value):
+                raise SkippedError(f"it returned {value}")
+            return value
+
+    @contextlib.contextmanager
+    def _turn(self, side: int) -> Iterator[CaseProcess]:
+        if self._running != side:
+            if self._running is not None:
+                self.processes[self._running].pause()
+            self.processes[side].resume()
+            self._running = side
+        try:
+            yield self.processes[side]
+        except NotMeasuredError as problem:
+            self._problems[side] = problem
+            raise
+
+
+def _process_tree(pid: int) -> list[psutil.Process]:
+    with contextlib.suppress(psutil.Error):
+        root = psutil.Process(pid)
+        return [root, *root.children(recursive=True)]
+    return []
+
+
+def _computing(processes: Sequence[psutil.Process]) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return any(process.status() == psutil.STATUS_RUNNING for process in processes)
+    return False
