@@ -27,7 +27,7 @@ def _init(args: argparse.Namespace) -> int:
     if repo == layout.BUILT_IN_HISTORY:
         print(f"Wrote {config.NAME}. Next: TORCHRL_REPO=/path/to/rl asv continuous main HEAD")
     else:
-        print(f"Wrote {config.NAME} for the repository {repo}. Next: asv continuous main HEAD")
+        print(f"Wrote {config.NAME} for the repository {repo!r}. Next: asv continuous main HEAD")
     return 0
 
 

@@ -191,14 +191,19 @@ def _from_to(base: float, head: float) -> str:
     return f"{old} on both sides" if base == head else f"{old} to {new}"
 
 
+def _quoted(word: str) -> str:
+    """For a shell. Case names are full of single quotes, so double ones read better where safe."""
+    return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
+
+
 def _commands(report: Report, leads: list[Row], close_calls: list[Row]) -> list[str]:
     if not (leads or close_calls):
         return []
     base, head = report["base"]["revision"], report["head"]["revision"]
-    prefix = "".join(f"{name}={shlex.quote(value)} " for name, value in report["variables"].items())
+    prefix = "".join(f"{name}={_quoted(value)} " for name, value in report["variables"].items())
     commands = []
     for row in leads:
-        name = shlex.quote(row["name"])
+        name = _quoted(row["name"])
         commands.append(f"{prefix}asv continuous {base} {head} -e -b {name}")
         if row["verdict"] != "broken":
             commands.append(f"{prefix}torchrl-asv explain {base} {head} -b {name}")
@@ -206,6 +211,6 @@ def _commands(report: Report, leads: list[Row], close_calls: list[Row]) -> list[
             invert = "--invert " if row["verdict"] == "faster" else ""
             commands.append(f"{prefix}asv find {invert}{base}..{head} {name}")
     if close_calls:
-        name = shlex.quote(close_calls[0]["name"])
+        name = _quoted(close_calls[0]["name"])
         commands.append(f"{prefix}asv continuous {base} {head} -a rounds=32 -b {name}")
     return commands

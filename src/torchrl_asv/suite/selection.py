@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Sequence
 
+from ..console import count, say
 from ..errors import Error
 from .cases import Case, Suite
 
@@ -26,6 +27,8 @@ def select(suite: Suite, patterns: Sequence[str], set_name: str, device: str) ->
         raise Error(
             f"None of the chosen cases uses {device}. Unset TORCHRL_ASV_DEVICE to run them."
         )
+    if left_out := len(chosen) - len(on_device):
+        say(f"Left out, as CPU-only: {count(left_out, 'case')}")
     return on_device
 
 

@@ -154,9 +154,12 @@ class Case:
         self.used = True
         self.profiled_calls += calls
         function, arguments = self.benchmark.func, self.benchmark._build_params()
-        with self.profiler:
+        self.profiler.enable()  # `with` would count its own `__exit__` as a call
+        try:
             for _ in itertools.repeat(None, calls):
                 function(*arguments)
+        finally:
+            self.profiler.disable()
 
     def profile_summary(self, path: str | None, count: bool) -> dict[str, Any]:
         packages = filter(None, origins().values())
