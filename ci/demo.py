@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -11,13 +10,11 @@ from torchrl_asv.builds import releases
 
 CASES = [
     "Collector.time_batch('single', 'state')",
-    "Collector.time_batch('single', 'pixels')",
     "Rollout.time_rollout('simple')",
     "StepMdp.*'keep_other', 'drop_reward', 'keep_done', 'drop_action'",
     "Estimator.*'(td0|gae)'",
-    "VectorizedGAE.time_gae('scalar_gamma', 32)",
-    "(DQN|SAC|PPO).*'eager', 'backward'",
-    r"\.(Sample|Populate)\..*'tensor', '(random|prioritized)'",
+    "(DQN|SAC).*'eager', 'backward'",
+    "Sample.time.*'tensor', '(random|prioritized)'",
 ]
 REPORT = Path(".asv/reports/latest.json")
 
@@ -25,7 +22,7 @@ REPORT = Path(".asv/reports/latest.json")
 def main() -> int:
     arguments = ["continuous", *(f"v{version}" for version in releases.BUILT_IN[-2:])]
     arguments += [word for case in CASES for word in ("-b", case)]
-    print(f"$ asv {shlex.join(arguments)}", flush=True)
+    print("$ asv", *(f'"{word}"' if word in CASES else word for word in arguments), flush=True)
     # The demo is always of the built-in history, whatever this shell is set up to measure.
     environ = {
         k: v for k, v in os.environ.items() if k not in ("TORCHRL_REPO", "TORCHRL_ASV_STOCK")
