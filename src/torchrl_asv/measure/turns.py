@@ -81,7 +81,10 @@ class Turns:
             self.processes[side].send("time", calls=1)
         unfinished = list(order)
         while unfinished:
-            for side in list(unfinished):
+            for side in order:
+                if side not in unfinished:
+                    self._pass_turn(bool(unfinished))
+                    continue
                 started = time.perf_counter()  # first: once resumed, the side may run before we do
                 try:
                     with self._turn(side) as process:
@@ -108,6 +111,15 @@ class Turns:
             if not math.isfinite(value):
                 raise SkippedError(f"it returned {value}")
             return value
+
+    def _pass_turn(self, needed: bool) -> None:
+        """A finished side still uses up its turn, or code that reads the clock would speed up."""
+        if needed and self._running is not None:
+            self.processes[self._running].pause()
+            self._running = None
+            until = time.perf_counter() + QUANTUM_SECONDS
+            while time.perf_counter() < until:
+                pass
 
     @contextlib.contextmanager
     def _turn(self, side: int) -> Iterator[CaseProcess]:

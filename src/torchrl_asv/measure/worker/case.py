@@ -55,6 +55,11 @@ def serve(channel: Channel, modules: dict[str, list[Any] | str]) -> None:
         channel.post(**reply)
 
 
+# CPython keeps frames in blocks of 16 kB, and maps and unmaps one on each call that crosses an end.
+# At an unlucky depth that doubles a case's time. This frame opens a block with room for all others.
+serve.__code__ = serve.__code__.replace(co_stacksize=2**16)
+
+
 class Case:
     def __init__(self, modules: dict[str, list[Any] | str]) -> None:
         self.modules = modules

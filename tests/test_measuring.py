@@ -1,0 +1,39 @@
+"""Properties of the measuring itself, seen from inside a case."""
+
+import json
+
+
+def test_long_calls_alternate_within_the_call(project, checkout, tmp_path):
+    """Neither side can finish its call unless the other runs in the middle of it."""
+    project.suite(
+        basic=f"""
+        import itertools, os, time, torchrl
+        calls = itertools.count()
+        def time_call():
+            stem = os.path.join({str(tmp_path)!r}, os.environ["PYTHONHASHSEED"])
+            number, started = next(calls), time.process_time()
+            os.mkdir(f"{{stem}}-{{number}}-{{torchrl.VALUE}}")
+            while not os.path.exists(f"{{stem}}-{{number}}-{{3 - torchrl.VALUE}}"): pass
+            while time.process_time() < started + 0.3: pass
+        """
+    )
+    head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
+    project.asv("continuous", checkout.first, head, "-a", "rounds=4", status=(0, 1, 2))
+    (case,) = json.loads((project.path / ".asv/reports/latest.json").read_text())["cases"]
+    assert case["pairs"] == 4
+
+
+def test_no_call_depth_makes_python_map_memory(project, checkout):
+    project.suite(
+        basic="""
+        import resource
+        def at(depth): return at(depth - 1) if depth else 0
+        def track_faults():
+            at(500)
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            for _ in range(1000): at(500)
+            return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+        """
+    )
+    project.asv("run")
+    assert project.results(checkout.first)["basic.track_faults"][0] < 100
