@@ -11,7 +11,10 @@ from ..builds.repository import Commit
 from ..comparison import Finding
 from ..console import count
 from ..errors import NO_ANSWER
+from ..suite.cases import Case
+from ..verdict.causes import Explanation
 from ..verdict.rule import Verdict
+from ..verdict.samples import Pair
 
 FORMAT = 1
 REGRESSION = 1
@@ -65,23 +68,34 @@ def conclude(
 
 
 def _case(finding: Finding, samples: bool) -> dict[str, Any]:
-    case, pairs, why = finding.case, finding.pairs, finding.explanation
+    case, pairs = finding.case, finding.pairs
     row = {
         "name": case.name,
         "upstream_ids": list(case.upstream_ids),
         **dataclasses.asdict(finding.judgement),
         "reason": finding.reason,
+        **values(case, pairs),
+        "seconds": round(finding.seconds, 2),
+        "why": why(case, finding.explanation),
+    }
+    return row | ({"samples": [dataclasses.asdict(pair) for pair in pairs]} if samples else {})
+
+
+def values(case: Case, pairs: Sequence[Pair]) -> dict[str, Any]:
+    return {
         "unit": case.benchmark["unit"],
         "base": statistics.median(pair.base for pair in pairs) if pairs else None,
         "head": statistics.median(pair.head for pair in pairs) if pairs else None,
         "pairs": len(pairs),
-        "seconds": round(finding.seconds, 2),
-        "why": why
-        and {
-            "python_calls": why.python_calls,
-            "tensor_operations": why.tensor_operations,
-            "functions": [dataclasses.asdict(suspect) for suspect in why.leading()],
-            "main_process_only": case.multiprocess,
-        },
     }
-    return row | ({"samples": [dataclasses.asdict(pair) for pair in pairs]} if samples else {})
+
+
+def why(case: Case, explanation: Explanation | None) -> dict[str, Any] | None:
+    if explanation is None:
+        return None
+    return {
+        "python_calls": explanation.python_calls,
+        "tensor_operations": explanation.tensor_operations,
+        "functions": [dataclasses.asdict(suspect) for suspect in explanation.leading()],
+        "main_process_only": case.multiprocess,
+    }

@@ -67,7 +67,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         )
 
     def measured(title: str, rows: list[Row], folded: bool) -> Section:
-        items = [Item(_measurement(row)) for row in rows]
+        items = [Item(measurement(row)) for row in rows]
         return Section(f"{title} ({len(rows)})", items, folded=folded)
 
     def explained(title: str, rows: list[Row]) -> Section:
@@ -137,9 +137,9 @@ def _shortened(lines: list[Line], expand: bool) -> list[Line]:
 def _change(group: list[Row], expand: bool) -> Item:
     lead = max(group, key=_size)
     others = [row for row in group if row is not lead]
-    details = _why(lead["why"]) if lead["why"] else []
+    details = why(lead["why"]) if lead["why"] else []
     if expand or len(others) <= LISTED_IN_GROUP:
-        details += [["also ", *_measurement(row)] for row in others]
+        details += [["also ", *measurement(row)] for row in others]
     else:
         ratios = [row["ratio"] for row in others if row["ratio"]]
         span = f", {min(ratios):.3f}x to {max(ratios):.3f}x" if ratios else ""
@@ -147,10 +147,10 @@ def _change(group: list[Row], expand: bool) -> Item:
         details.append(
             [f"also {count(len(others), 'more case')}{span}, of ", Code(", ".join(families))]
         )
-    return Item(_measurement(lead), details)
+    return Item(measurement(lead), details)
 
 
-def _measurement(row: Row) -> Line:
+def measurement(row: Row) -> Line:
     ratio = f"{row['ratio']:.3f}x " if row["ratio"] else ""
     interval = f"({row['low']:.3f} to {row['high']:.3f}) " if row["low"] else ""
     values = " to ".join(human_value(row[side], row["unit"]) for side in ("base", "head"))
@@ -158,10 +158,10 @@ def _measurement(row: Row) -> Line:
     return [f"{ratio}{interval}", Code(row["name"]), f", {values}", *reason]
 
 
-def _why(why: Row) -> list[Line]:
-    totals = counts(why["python_calls"], why["tensor_operations"])
-    limit = "; its worker processes are not profiled" if why["main_process_only"] else ""
-    return [*map(suspect_line, why["functions"]), [totals + limit]]
+def why(profile: Row) -> list[Line]:
+    totals = counts(profile["python_calls"], profile["tensor_operations"])
+    limit = "; its worker processes are not profiled" if profile["main_process_only"] else ""
+    return [*map(suspect_line, profile["functions"]), [totals + limit]]
 
 
 def counts(python_calls: Sequence[float], tensor_operations: Sequence[int] | None) -> str:
@@ -191,26 +191,30 @@ def _from_to(base: float, head: float) -> str:
     return f"{old} on both sides" if base == head else f"{old} to {new}"
 
 
-def _quoted(word: str) -> str:
+def quoted(word: str) -> str:
     """For a shell. Case names are full of single quotes, so double ones read better where safe."""
     return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
+
+
+def command_prefix(report: Report) -> str:
+    return "".join(f"{name}={quoted(value)} " for name, value in report["variables"].items())
 
 
 def _commands(report: Report, leads: list[Row], close_calls: list[Row]) -> list[str]:
     if not (leads or close_calls):
         return []
     base, head = report["base"]["revision"], report["head"]["revision"]
-    prefix = "".join(f"{name}={_quoted(value)} " for name, value in report["variables"].items())
+    prefix = command_prefix(report)
     commands = []
     for row in leads:
-        name = _quoted(row["name"])
+        name = quoted(row["name"])
         commands.append(f"{prefix}asv continuous {base} {head} -e -b {name}")
         if row["verdict"] != "broken":
             commands.append(f"{prefix}torchrl-asv explain {base} {head} -b {name}")
-        if row["verdict"] != "broken" and "WORKTREE" not in (base, head):
+        if "WORKTREE" not in (base, head):
             invert = "--invert " if row["verdict"] == "faster" else ""
             commands.append(f"{prefix}asv find {invert}{base}..{head} {name}")
     if close_calls:
-        name = _quoted(close_calls[0]["name"])
+        name = quoted(close_calls[0]["name"])
         commands.append(f"{prefix}asv continuous {base} {head} -a rounds=32 -b {name}")
     return commands

@@ -1,11 +1,16 @@
 """`.asv/reports/latest.json` and `.md`. They are of the last run, whole, or they are absent."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
+from asv.console import log
+
 from .. import layout
-from . import document, render
+from ..errors import NO_ANSWER
+from . import data, render
 from .data import Report
+from .document import Section
 
 
 def retire() -> None:
@@ -14,11 +19,26 @@ def retire() -> None:
         path.replace(path.with_stem("previous"))
 
 
-def save(report: Report) -> Path:
+def present(
+    report: Report, sections: Sequence[Section], shown: Sequence[Section] | None = None
+) -> None:
+    """Save the report and print it. `shown` is for a terminal that was asked for another view."""
+    saved = save(report, sections)
+    log.flush()
+    text = render.terminal(report, sections if shown is None else shown)
+    print(f"\n{text}\n\nThe report is in {saved} and latest.json.")
+
+
+def save_error(message: str, rows: str) -> None:
+    """`rows` names the list that scripts look for in the report of this command."""
+    save(data.without_cases(f"No answer: {message}", NO_ANSWER, error=message) | {rows: []}, [])
+
+
+def save(report: Report, sections: Sequence[Section]) -> Path:
     retire()
     folder = layout.state_folder("reports")
     texts = {
-        "md": render.markdown(report, document.sections(report)),
+        "md": render.markdown(report, sections),
         "json": json.dumps(report, indent=1, allow_nan=False) + "\n",
     }
     for suffix, text in texts.items():
