@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EXAMPLE_CASES := -b "Estimator.*.gae." -b "(DQN|SAC|PPO).*eager.*forward" \
+	-b "Sample.time.*tensor.*(random|prioritized)" -b "StepMdp.*keep_other.*drop_reward.*keep_done.*drop_action"
 
-.PHONY: setup demo test lint catalogue
+.PHONY: setup demo test lint catalogue site
 
 setup: .venv/ready
 
@@ -20,8 +22,17 @@ lint: setup
 	$(BIN)/mypy
 
 test: lint
+	ci/system-packages.sh
 	$(BIN)/python -m pytest
 
 catalogue: setup
 	$(BIN)/torchrl-asv list --markdown > docs/catalogue.md.new
 	mv docs/catalogue.md.new docs/catalogue.md
+
+# The built-in history's six newest releases, kept apart from any results of your own.
+site: setup
+	mkdir -p .asv/example/.asv .asv/env .asv/cache
+	ln -sfn ../../env .asv/example/.asv/env
+	ln -sfn ../../cache .asv/example/.asv/cache
+	cd .asv/example && unset TORCHRL_REPO && PATH="../../$(BIN):$$PATH" && torchrl-asv init && \
+		asv run --skip-existing main~6..main -m example $(EXAMPLE_CASES) && asv publish && asv preview

@@ -7,7 +7,7 @@ from torchrl_asv import layout
 @pytest.fixture(scope="session")
 def real_state(tmp_path_factory):
     """The real environment, Builds and history. They stay in the repository's .asv between runs."""
-    links = {name: ROOT / ".asv" / name for name in ("env", "cache")}
+    links = {name: ROOT / ".asv" / name for name in ("env", "cache", "npm")}
     project = Project(tmp_path_factory.mktemp("setup"), {}, links)
     project.configure(layout.BUILT_IN_HISTORY, layout.INSTALLED_SUITE)
     project.asv("setup")
@@ -36,7 +36,7 @@ def checkout(tmp_path):
 def project(tmp_path, real_state, fake_index, fake_cache, checkout):
     """Benchmarks the stand-in. Every path has a space in it, and there is no machine file."""
     variables = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(fake_index), "HOME": str(tmp_path)}
-    links = {"env": real_state["env"], "cache": fake_cache}
+    links = real_state | {"cache": fake_cache}
     project = Project(tmp_path / "my project", variables, links)
     project.configure(checkout.path)
     project.suite(basic="import torchrl\ndef track_value(): return torchrl.VALUE")

@@ -227,13 +227,13 @@ def test_pins_hold_and_are_recorded_beside_a_pyproject_that_wants_others(project
 def test_the_machine_is_described_without_a_file_or_a_terminal(project, checkout, tmp_path):
     project.asv("run", "-m", "runner 7")
     assert project.stored(checkout.first)["params"]["machine"] == "runner 7"
-    assert project.stored(checkout.first)["params"]["cpu"]
+    assert json.loads((project.path / ".asv/results/runner 7/machine.json").read_text())["cpu"]
     assert not (tmp_path / ".asv-machine.json").exists()
 
 
 def test_a_quick_run_stores_nothing(project):
     assert "track_value" in project.asv("run", "--quick")
-    assert [path.name for path in project.path.glob(".asv/results/*/*")] == ["machine.json"]
+    assert not list(project.path.glob(".asv/results/*"))
 
 
 def test_asv_reads_what_we_store(project, checkout):

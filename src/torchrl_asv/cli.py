@@ -15,9 +15,11 @@ from .builds import releases
 from .builds.index import Index
 from .calibration import plan
 from .errors import NO_ANSWER, Error
-from .plugin import explain
+from .plugin import explain, prune, stored
 from .plugin.session import Session
 from .processes import cause_in, interruptible
+from .store import sync
+from .store.remote import Remote
 from .suite import catalogue
 from .suite.discovery import discover
 
@@ -65,6 +67,23 @@ def _calibrate(args: argparse.Namespace) -> int:
     return 0
 
 
+def _prune(args: argparse.Namespace) -> int:
+    prune.run(Session(Config.load()), args.bench, args.param, args.commits, args.machine, args.yes)
+    return 0
+
+
+def _results(args: argparse.Namespace) -> int:
+    store = Session(Config.load()).store
+    with store.locked():
+        {"pull": sync.pull, "push": sync.push}[args.action](store, Remote.named(args.remote))
+    return 0
+
+
+def _pages(args: argparse.Namespace) -> int:
+    stored.publish_pages(Session(Config.load()), args.remote, args.rewrite)
+    return 0
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("torchrl-asv", description="Companion commands for asv.")
     parser.add_argument("--version", action="version", version=version("torchrl-asv"))
@@ -103,7 +122,30 @@ def _parser() -> argparse.ArgumentParser:
     trial.add_argument("--stock", action="store_true", help="make stock asv's trials too")
     trial.add_argument("--only", nargs="+", choices=plan.OURS + plan.STOCK, help="these kinds only")
     trial.set_defaults(run=_calibrate)
+    _add_history_commands(commands)
     return parser
+
+
+def _add_history_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    cut = commands.add_parser("prune", help="remove the stored results that match every option")
+    cut.add_argument("-b", "--bench", metavar="CASE", action="append", default=[])
+    cut.add_argument("--param", metavar="NAME=VALUE", action="append", default=[])
+    cut.add_argument("--commits", metavar="RANGE", help="OLD..NEW, or one commit")
+    cut.add_argument("-m", "--machine", metavar="NAME")
+    cut.add_argument("-y", "--yes", action="store_true", help="do not ask")
+    cut.set_defaults(run=_prune)
+
+    results = commands.add_parser("results", help="exchange results with a remote's results branch")
+    results.add_argument("action", choices=("pull", "push"))
+    results.set_defaults(run=_results)
+
+    pages = commands.add_parser("pages", help="`asv gh-pages`, for any remote")
+    pages.add_argument("--rewrite", action="store_true", help="drop the branch's history")
+    pages.set_defaults(run=_pages)
+    for command in (results, pages):
+        command.add_argument(
+            "remote", metavar="REMOTE", nargs="?", default="origin", help="a name, URL or path"
+        )
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,5 +1,7 @@
 """Compares two Builds in fresh pairs of processes, again and again, until each case is decided."""
 
+import math
+import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,7 +20,10 @@ from .verdict.samples import Pair
 CASE_SECONDS = 45
 # One that looks like a change is worth this many times more.
 SUSPICIOUS_FACTOR = 4
-USUAL_PAIRS = 3
+# For the estimate of the time left.
+USUAL_PAIRS, USUAL_PAIRS_FOR_CHANGE = 3, 7
+IMPORT_SECONDS = 7
+CASES_FOR_ESTIMATE = 12
 
 
 @dataclass
@@ -29,6 +34,7 @@ class Finding:
     pairs: list[Pair] = field(default_factory=list)
     judgement: Judgement = field(default_factory=lambda: Judgement(Verdict.UNDECIDED))
     reason: str = "not run"
+    problems: Sequence[NotMeasuredError | None] = (None, None)
     outputs: list[str] = field(default_factory=lambda: ["", ""])
     explanation: causes.Explanation | None = None
     seconds: float = 0
@@ -96,13 +102,15 @@ class Comparison:
                     direction = 1 if finding.judgement.verdict == Verdict.SLOWER else -1
                     finding.explanation = causes.explain(profiles[BASE], profiles[HEAD], direction)
 
+    def pooled(self) -> float:
+        return rule.process_variance(finding.pairs for finding in self.findings if finding.timed)
+
     def _sides(self, findings: Sequence[Finding], turn: int) -> Sides:
         return Sides(self._launch, self._builds, [finding.case for finding in findings], turn)
 
     def _judge(self, finding: Finding) -> None:
         count = len(finding.pairs)
-        pooled = rule.process_variance(other.pairs for other in self.findings if other.timed)
-        judgement = self.rule.judge(finding.pairs, pooled if finding.timed else None)
+        judgement = self.rule.judge(finding.pairs, self.pooled() if finding.timed else None)
         if self._fixed_pairs and count < self._fixed_pairs:
             judgement = Judgement(Verdict.UNDECIDED, judgement.ratio, judgement.low, judgement.high)
         finding.judgement, finding.reason = judgement, "not finished"
@@ -119,20 +127,26 @@ class Comparison:
         still_open = [finding for finding in self.findings if finding.open]
         text = f"Pair {turn + 1}, case {done + 1} of {len(waiting)}; {len(still_open)} to decide"
         estimate = None
-        if costs:
-            usual = sorted(costs.values())[len(costs) // 2]
-            pairs = self._fixed_pairs or USUAL_PAIRS
-            # A case that is still open after many pairs tends to need as many again.
-            estimate = sum(
-                costs.get(id(f), usual) * max(pairs - len(f.pairs), len(f.pairs) // 2, 1)
-                for f in still_open
-            )
+        if len(costs) >= CASES_FOR_ESTIMATE or (costs and turn):
+            usual = statistics.median(costs.values())
+            needs = [(costs.get(id(f), usual), self._pairs_left(f)) for f in still_open]
+            estimate = sum(cost * pairs for cost, pairs in needs)
+            estimate += IMPORT_SECONDS * max(pairs for _, pairs in needs)
         self._progress.show(text, estimate)
+
+    def _pairs_left(self, finding: Finding) -> int:
+        """A guess. A case that is still open after many pairs tends to need as many again."""
+        count = len(finding.pairs)
+        if self._fixed_pairs:
+            return self._fixed_pairs - count
+        large = abs(math.log(finding.judgement.ratio or 1)) > math.log(self.rule.floor)
+        usual = USUAL_PAIRS_FOR_CHANGE if large else USUAL_PAIRS
+        return min(max(usual - count, count, 1), rule.MOST_PAIRS - count)
 
 
 def _record_problems(finding: Finding, outcome: Outcome) -> bool:
     """Close the finding if either side did not run, and say whether that was so."""
-    base, head = outcome.problems
+    base, head = finding.problems = outcome.problems
     finding.outputs = [
         (problem.output if problem else "") or output
         for problem, output in zip(outcome.problems, outcome.outputs, strict=True)

@@ -9,6 +9,11 @@ def say(message: str) -> None:
     print(f"· {message}", flush=True)
 
 
+def show_output(case: str, side: str, output: str) -> None:
+    if output.strip():
+        say(f"Output of {case} on {side}:\n{output.rstrip()}")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 

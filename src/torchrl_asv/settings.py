@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,9 +11,10 @@ from packaging.version import InvalidVersion, Version
 from .errors import Error
 
 PREFIX = "TORCHRL_ASV_"
-NAMES = ("CACHE_MB", "DEVICE", "SET", "STOCK", "TENSORDICT", "TORCH")
+NAMES = ("CACHE_MB", "DEVICE", "PAGES_FOLDER", "SET", "STOCK", "TENSORDICT", "TORCH")
 SETS = ("core", "compiled", "extended", "all")
 DEFAULT_CACHE_MB = 2048
+DEFAULT_PAGES_FOLDER = "asv"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Settings:
     set: str
     stock: bool
     cache_bytes: int
+    pages_folder: str
 
     @classmethod
     def read(cls, environ: Mapping[str, str] = os.environ) -> "Settings":
@@ -52,6 +55,9 @@ class Settings:
         torch = ours.get("TORCH")
         if torch and not is_version(torch):
             raise Error(f"{PREFIX}TORCH is {torch!r}. Set it to a torch version, such as 2.13.0.")
+        folder = ours.get("PAGES_FOLDER", DEFAULT_PAGES_FOLDER).removesuffix("/")
+        if not re.fullmatch(r"\w[\w .-]*(/\w[\w .-]*)*", folder):
+            raise Error(f"{PREFIX}PAGES_FOLDER is {folder!r}. Set it to a path such as dev/asv.")
         return cls(
             repo=environ.get("TORCHRL_REPO") or None,
             tensordict=ours.get("TENSORDICT"),
@@ -60,6 +66,7 @@ class Settings:
             set=choice("SET", SETS),
             stock=choice("STOCK", ("0", "1")) == "1",
             cache_bytes=int(megabytes) * 2**20,
+            pages_folder=folder,
         )
 
 

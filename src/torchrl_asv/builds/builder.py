@@ -47,6 +47,10 @@ class Build:
         """Where each package is imported from. Builds are identical when these are."""
         return {"torchrl": self.torchrl_folder, "tensordict": self.tensordict_folder}
 
+    @property
+    def name(self) -> str:
+        return digest([folder.name for folder in self.folders.values()])
+
     def variables(self) -> dict[str, str]:
         """What makes a Python of the benchmark environment import this Build."""
         return {guard.VARIABLES[name]: str(folder) for name, folder in self.folders.items()}
@@ -91,13 +95,25 @@ class Builder:
                 new = self._with_other(new, old) or new
         return old, new
 
+    def again(self, commit: Commit, tensordict: str) -> Build:
+        """The commit with the tensordict that a stored result names."""
+        wheel = Published.parse("tensordict", tensordict)
+        if self._override or not wheel:
+            return self._own(commit)
+        package = packages.install(commit, self.runtime, self.cache)
+        return self._first_proven(commit, package, [(wheel, "as first stored")])
+
+    def crossed(self, build: Build, other: Build) -> Build:
+        """The one's TorchRL with the other's tensordict."""
+        shared = (other.tensordict, f"shared with {other.commit.hash[:8]}")
+        return self._first_proven(build.commit, build.torchrl_folder, [shared])
+
     def trim(self) -> None:
         self.cache.trim({path for build in self._alive for path in build.folders.values()})
 
     def _with_other(self, build: Build, other: Build) -> Build | None:
         try:
-            shared = (other.tensordict, f"shared with {other.commit.hash[:8]}")
-            return self._first_proven(build.commit, build.torchrl_folder, [shared])
+            return self.crossed(build, other)
         except BuildError:
             return None
 

@@ -3,6 +3,7 @@
 import datetime
 import difflib
 import re
+import shlex
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -89,6 +90,40 @@ class Repository:
             hint = f"Did you mean {' or '.join(near)}?" if near else "Check the name, or fetch it."
             raise Error(f"{self.location} has no revision {revision!r}. {hint}") from None
 
+    def has(self, known: str) -> bool:
+        try:
+            self.git("cat-file", "-e", "--end-of-options", f"{known}^{{commit}}")
+        except GitError:
+            return False
+        return True
+
+    def ordered(self) -> list[str]:
+        """Every commit, by date, and none before its parents."""
+        return self.git("rev-list", "--all", "--date-order", "--reverse").split()
+
+    def tags(self) -> dict[str, str]:
+        """The commit of each tag that names one."""
+        fields = "%(refname:strip=2) %(objecttype) %(objectname) %(*objecttype) %(*objectname)"
+        rows = map(
+            str.split, self.git("for-each-ref", f"--format={fields}", "refs/tags").splitlines()
+        )
+        return {row[0]: row[-1] for row in rows if row[-2] == "commit"}
+
+    def hashes(self, range_spec: str, *paths: str) -> list[str]:
+        """A range's first-parent line, newest first; with `paths`, the commits that change them."""
+        try:
+            words = shlex.split(range_spec)
+            return self.git("rev-list", "--first-parent", *words, "--", *paths).split()
+        except (GitError, ValueError) as error:
+            for word in range_spec.split():
+                for name in re.split(r"\.{2,3}", word.lstrip("^").removesuffix("^!")):
+                    if name and not name.startswith("-"):
+                        self.commit(name)
+            reason = str(error).splitlines()[0]
+            raise Error(
+                f"{range_spec!r} is not a range of commits, such as A..B or A^!: {reason}"
+            ) from None
+
 
 @dataclass(frozen=True)
 class Commit:
@@ -117,8 +152,17 @@ class Commit:
     @cached_property
     def date(self) -> datetime.date:
         """The committer's date, in UTC."""
-        seconds = self.repository.git("rev-list", "-1", "--timestamp", self.hash).split()[0]
-        return datetime.datetime.fromtimestamp(int(seconds), datetime.UTC).date()
+        return datetime.datetime.fromtimestamp(self.timestamp, datetime.UTC).date()
+
+    @cached_property
+    def timestamp(self) -> int:
+        return int(self.repository.git("rev-list", "-1", "--timestamp", self.hash).split()[0])
+
+    @cached_property
+    def about(self) -> dict[str, str]:
+        options = ["-1", "--no-show-signature", "--format=%an%n%s"]
+        author, _, subject = self.repository.git("log", *options, self.hash, "--").partition("\n")
+        return {"subject": subject, "author": author}
 
     @cached_property
     def files(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Which two commits `BASE HEAD` means."""
+"""Which two commits `BASE HEAD` means, and which line of commits `GOOD..BAD` does."""
 
 import re
 import shutil
@@ -16,6 +16,41 @@ class Ends:
     head: Commit
     # What a reader must know about this choice.
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class Line:
+    # Oldest first, GOOD included.
+    commits: list[Commit]
+    # The places of those that change the package's source.
+    change_source: set[int]
+    notes: list[str]
+
+
+def line(repository: Repository, range_spec: str) -> Line:
+    """BAD's first-parent line, back to GOOD or to where the two meet."""
+    if WORKTREE in re.split(r"\.{2,3}", range_spec):
+        raise Error(f"A search is over commits. Commit your changes, and give HEAD for {WORKTREE}.")
+    spec = range_spec.replace("...", "..")
+    hashes = repository.hashes(spec)
+    if hashes:  # the parent of the oldest, if it has one
+        hashes += repository.hashes(f"--max-count=2 {hashes[-1]}")[1:]
+    if len(hashes) < 2:
+        raise Error(
+            f"{range_spec!r} holds no commit after its start. Write GOOD..BAD, the older one first."
+        )
+    if hashes != repository.hashes(f"--max-count={len(hashes)} {hashes[0]}"):
+        raise Error(f"{range_spec!r} is not one unbroken line of commits. Write GOOD..BAD.")
+    commits = [Commit(repository, known) for known in reversed(hashes)]
+    notes = []
+    dots = re.fullmatch(r"([^\s.-]\S*?)\.\.\S*", spec)
+    if dots and repository.commit(dots[1]) != commits[0]:
+        notes.append(
+            f"{dots[1]} is not on the first-parent line of {commits[-1].label}, so the search"
+            f" starts where they part: {commits[0].label}."
+        )
+    changing = set(repository.hashes(spec, "torchrl"))
+    return Line(commits, {i for i, c in enumerate(commits) if c.hash in changing}, notes)
 
 
 def resolve(repository: Repository, base: str | None, head: str, scratch: Path) -> Ends:

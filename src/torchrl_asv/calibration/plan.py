@@ -1,20 +1,14 @@
 """The trials of a calibration. Each is saved as it ends, so an interrupted calibration resumes."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from .. import config, layout
-from ..builds.cache import digest
-from ..builds.repository import Repository
 from ..console import say
-from ..errors import Error
-from ..plugin.environment import one_environment
 from ..plugin.session import Session
 from ..suite.cases import Case
 from . import plants, summary, trials
+from .bench import Bench
 
 OURS = ("quiet", "loaded", "core", "planted", "hidden", "single")
 STOCK = ("stock", "stock-planted", "stock-spawn")
@@ -39,40 +33,25 @@ class Trial:
 
 def calibrate(session: Session, kinds: Sequence[str], runs: int | None) -> str:
     """Make the missing trials of these kinds, at most `runs` of each. Returns the table of all."""
-    if session.settings.device != "cpu" or session.settings.stock:
-        raise Error(
-            "Calibration sets its own mode. Unset TORCHRL_ASV_DEVICE and TORCHRL_ASV_STOCK."
-        )
-    base = session.repository.commit(session.conf.branches[0] or "main")
-    env = one_environment(session.conf, None)
-    versions = [benchmark["version"] for benchmark in session.suite.benchmarks]
-    folder = layout.state_folder(f"calibration/{digest(base.hash, env.name, versions)[:8]}")
-    say(f"Calibrating on {base.label}. Trials are kept in {folder}; delete it to start again.")
-    planter = plants.Planter(session.repository.path, base.hash, folder / "repository")
+    bench = Bench(session, "calibration")
+    base, folder, planter = bench.base, bench.folder, bench.planter
     planned = _plan(planter, [case for case in session.suite.cases if case.set == "core"])
+    made = bench.records()
     missing = [
         trial
         for trial in planned
-        if trial.kind in kinds
-        and (runs is None or trial.number <= runs)
-        and not (folder / f"{trial.name}.json").exists()
+        if trial.kind in kinds and (runs is None or trial.number <= runs) and trial.name not in made
     ]
-    project = _project(session, folder / "project", planter.clone)
     for done, trial in enumerate(missing):
         say(f"Trial {done + 1} of {len(missing)}: {trial.name}")
-        with session.exclusive():  # so that the trial's time is that of cached Builds
-            clone = Repository(planter.clone)
-            env.builder.pair(clone.commit(base.hash), clone.commit(trial.commit))
+        bench.prebuild(base.hash, trial.commit)
         variables = {"TORCHRL_REPO": "", "TORCHRL_ASV_STOCK": str(int(trial.kind in STOCK))}
         log = folder / f"{trial.name}.log"
         record = trials.run(
-            project, trial.arguments(base.hash), variables, trial.kind == "loaded", log
+            bench.project, trial.arguments(base.hash), variables, trial.kind == "loaded", log
         )
-        (folder / "draft").write_text(json.dumps(record))
-        (folder / "draft").replace(folder / f"{trial.name}.json")
-    return summary.table(
-        {path.stem: json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))}
-    )
+        bench.keep(trial.name, record)
+    return summary.table(bench.records())
 
 
 def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Trial]:
@@ -98,16 +77,3 @@ def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Trial]:
         Trial(kind, n + 1, *row) for kind, rows in series.items() for n, row in enumerate(rows)
     ]
     return sorted(found, key=lambda trial: trial.number)
-
-
-def _project(session: Session, folder: Path, repository: Path) -> Path:
-    """The user's config and caches, with results and reports kept apart from theirs."""
-    (folder / layout.STATE).mkdir(parents=True, exist_ok=True)
-    cache = folder / layout.STATE / "cache"
-    cache.unlink(missing_ok=True)
-    cache.symlink_to(session.cache.root)
-    conf = session.conf
-    contents = config.contents(str(repository), conf.benchmark_dir)
-    contents |= {"env_dir": conf.env_dir, "matrix": conf.matrix, "pythons": conf.pythons}
-    (folder / config.NAME).write_text(json.dumps(contents))
-    return folder

@@ -62,15 +62,15 @@ ESTIMATORS = {
     "td_lambda": "td_lambda_return_estimate",
     "vec_td_lambda": "vec_td_lambda_return_estimate",
 }
-# No timed call among these passes through two of the functions.
+# No case spends a noticeable share in two of them. `step_mdp` is too short to plant in: the
+# wrapper alone adds 4% or more to it.
 TARGETS = {
     **{
         f"{loss}.forward": f"losses.{name}.time_loss('eager', 'forward')"
         for name, loss in LOSSES.items()
     },
     **{target: f"values.Estimator.time_estimate({name!r})" for name, target in ESTIMATORS.items()},
-    "step_mdp": "envs.StepMdp.time_step_mdp"
-    "('nested', 'keep_other', 'keep_reward', 'keep_done', 'keep_action')",
+    "td0_return_estimate": "values.Estimator.time_estimate('td0')",
     "EnvBase.rollout": "envs.Rollout.time_rollout('simple')",
     "TensorDictReplayBuffer.sample": "replay_buffers.Sample.time_sample('tensor', 'random')",
     "TensorDictReplayBuffer.extend": "replay_buffers.Populate.time_extend('list', 'random')",
@@ -106,6 +106,18 @@ class Planter:
         for plant in plants:
             self._spin(plant, str(1 + plant.size))
         return self._commit("Plant slowdowns")
+
+    def line(self, length: int, place: int = 0, plants: Sequence[Plant] = ()) -> list[str]:
+        """The base, then commits that each add a comment. The one at `place` has the plants too."""
+        self._reset()
+        hashes = [self._base]
+        for number in range(1, length + 1):
+            self._append(self.clone / "torchrl/envs/utils.py", f"# Comment {number}.\n")
+            for plant in plants if number == place else ():
+                self._spin(plant, str(1 + plant.size))
+            hashes.append(self._commit(f"Change {number}"))
+        git(self.clone, "branch", "--force", "main", "HEAD")
+        return hashes
 
     def hidden(self) -> str:
         """Slowdowns that counting Python calls in the main process cannot see."""

@@ -1,4 +1,4 @@
-"""Runs the real `asv continuous` once, and records what it said, its time and its memory."""
+"""Runs a real asv command once, and records what it said, its time and its memory."""
 
 import contextlib
 import json
@@ -32,7 +32,23 @@ STOCK_ROW = re.compile(r"^\| ([+-]) .*\| (\w[^|]*?) *\|$", re.MULTILINE)
 def run(
     project: Path, arguments: Sequence[str], variables: Mapping[str, str], loaded: bool, log: Path
 ) -> dict[str, Any]:
-    command = [sys.executable, "-m", "asv", "continuous", *arguments]
+    record = watch(project, ["continuous", *arguments], variables, loaded, log)
+    output = log.read_text(errors="replace")
+    report = project / ".asv/reports/latest.json"
+    if variables.get("TORCHRL_ASV_STOCK") == "1" and "SIGNIFICANTLY" in output:
+        marks = {"+": "slower", "-": "faster"}
+        rows = [{"name": name, "verdict": marks[mark]} for mark, name in STOCK_ROW.findall(output)]
+        return record | {"cases": rows}
+    if report.exists() and (cases := json.loads(report.read_text())["cases"]):
+        return record | {"cases": cases}
+    raise Error(f"`asv continuous` gave no comparison: {cause_in(output)}\nThe full log is {log}")
+
+
+def watch(
+    project: Path, arguments: Sequence[str], variables: Mapping[str, str], loaded: bool, log: Path
+) -> dict[str, Any]:
+    """Run one of asv's commands. Returns its time, peak memory and exit status."""
+    command = [sys.executable, "-m", "asv", *arguments]
     started, peak, progress = time.monotonic(), 0, Progress()
     with _load(loaded), log.open("wb") as sink, progress:
         process = subprocess.Popen(
@@ -53,16 +69,7 @@ def run(
         finally:
             process.terminate()
             process.wait()
-    record: dict[str, Any] = {"seconds": time.monotonic() - started, "memory": peak}
-    output = log.read_text(errors="replace")
-    report = project / ".asv/reports/latest.json"
-    if variables.get("TORCHRL_ASV_STOCK") == "1" and "SIGNIFICANTLY" in output:
-        marks = {"+": "slower", "-": "faster"}
-        rows = [{"name": name, "verdict": marks[mark]} for mark, name in STOCK_ROW.findall(output)]
-        return record | {"cases": rows}
-    if report.exists() and (cases := json.loads(report.read_text())["cases"]):
-        return record | {"cases": cases}
-    raise Error(f"`asv continuous` gave no comparison: {cause_in(output)}\nThe full log is {log}")
+    return {"seconds": time.monotonic() - started, "memory": peak, "status": process.returncode}
 
 
 @contextlib.contextmanager

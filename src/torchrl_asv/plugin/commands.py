@@ -13,9 +13,11 @@ from asv.commands import Command
 from asv.console import log
 from asv.machine import Machine
 
-from ..console import count, say
+from ..console import say
 from ..errors import NO_ANSWER, Error
-from . import continuous, machine
+from ..processes import interruptible
+from ..report import files
+from . import continuous, find, machine, run, stored
 from .environment import our_environments
 from .repo import TorchRLRepo  # noqa: F401  (asv finds it among the subclasses of its own)
 from .session import Session
@@ -23,7 +25,8 @@ from .spawner import Spawner
 
 Original = Callable[[Any, Any], int | None]
 
-LISTED_COMMITS = 8
+# The commands that write a report, and the list in it.
+REPORTED = {"continuous": "cases", "find": "culprits"}
 
 
 def install() -> None:
@@ -34,9 +37,13 @@ def install() -> None:
 
 
 def _wrap(name: str, original: Original) -> Original:
-    def run(conf: Any, args: Any) -> int | None:
+    def command(conf: Any, args: Any) -> int | None:
         try:
             session = Session(conf, args)
+            if name in stored.COMMANDS:
+                with interruptible():
+                    stored.COMMANDS[name](session, args)
+                return 0
             if name not in ("run", "continuous", "find", "profile", "setup", "check"):
                 return original(conf, args)
             with session.exclusive(), patch.object(Machine, "load", machine.load):
@@ -50,13 +57,13 @@ def _wrap(name: str, original: Original) -> Original:
         except Exception:  # Python would exit 1, which scripts read as an answer
             message = f"This is a fault in torchrl-asv. Please report it.\n{traceback.format_exc()}"
         log.error(message)
-        if name == "continuous":
+        if name in REPORTED:
             with contextlib.suppress(OSError):
-                continuous.report_error(message)
+                files.save_error(message, REPORTED[name])
         return NO_ANSWER
 
-    run.wrapped = original  # type: ignore[attr-defined]
-    return run
+    command.wrapped = original  # type: ignore[attr-defined]
+    return command
 
 
 def _run_measuring(name: str, original: Original, session: Session, args: Any) -> int | None:
@@ -79,8 +86,12 @@ def _run_measuring(name: str, original: Original, session: Session, args: Any) -
             if stock
             else continuous.run(session, args)
         )
-    if name == "run" and args.quick:
-        args.dry_run = True  # asv's help promises this; it would store them
+    if name == "find":
+        files.retire()
+        if not stock:
+            return find.run(session, args)
+    if name == "run" and not stock:
+        return run.run(session, args)
     with contextlib.ExitStack() as parts:
         if not stock:
             parts.enter_context(patch.object(Benchmarks, "discover", _discover))
@@ -105,7 +116,7 @@ def _choose(name: str, session: Session, args: Any) -> None:
         args.bench = exact
         return
     families = sorted({case.family for case in cases})
-    if len(families) > 1:
+    if len(families) > 1 and (name == "profile" or session.settings.stock):
         raise Error(f"{patterns!r} matches several benchmarks. Name one: {', '.join(families)}")
     setattr(args, argument, f"(?:{'|'.join(exact)})")
 
@@ -113,9 +124,4 @@ def _choose(name: str, session: Session, args: Any) -> None:
 def _discover(
     conf: Any, repo: Any, environments: Any, commit_hash: list[str], regex: Any = None
 ) -> Benchmarks:
-    session = Session.current
-    labels = [session.repository.commit(known).label for known in commit_hash[:LISTED_COMMITS]]
-    more = ", ..." if len(commit_hash) > LISTED_COMMITS else ""
-    commits = f"{count(len(commit_hash), 'commit')}: {', '.join(labels)}{more}"
-    say(f"{count(len(session.cases), 'case')} on {commits}")
-    return Benchmarks(conf, session.suite.benchmarks, regex)
+    return Benchmarks(conf, Session.current.suite.benchmarks, regex)

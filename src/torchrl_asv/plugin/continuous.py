@@ -1,28 +1,24 @@
 """`asv continuous`: the paired comparison and its report, or asv's own on the same Builds."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 from unittest.mock import patch
 
 from asv import environment
-from asv.console import log
 
 from ..builds import revisions
 from ..builds.builder import Build, known_identical
 from ..builds.revisions import Ends
 from ..comparison import Comparison, Finding
-from ..console import count, say
-from ..errors import NO_ANSWER
-from ..report import data, document, files, render
+from ..console import count, say, show_output
+from ..report import data, document, files
 from . import machine
 from .environment import TorchRLEnvironment, one_environment
 from .flags import Flags
 from .session import Session
 
 IDENTICAL = "Nothing to measure: the two commits give identical Builds, so nothing can be slower."
-REPEATED_VARIABLES = ("TORCHRL_ASV_DEVICE", "TORCHRL_ASV_TENSORDICT", "TORCHRL_ASV_TORCH")
 
 
 def run(session: Session, args: Any) -> int:
@@ -39,15 +35,9 @@ def run(session: Session, args: Any) -> int:
             report = data.without_cases(IDENTICAL, 0, identical=True, notes=ends.notes, **sides)
         else:
             report = _compare(session, env, ends, builds, flags, args)
-    saved = files.save(report)
-    sections = document.sections(report, by_name=args.sort != "ratio", expand=not args.only_changed)
-    log.flush()
-    print(f"\n{render.terminal(report, sections)}\n\nThe report is in {saved} and latest.json.")
+    shown = document.sections(report, by_name=args.sort != "ratio", expand=not args.only_changed)
+    files.present(report, document.sections(report), shown)
     return report["exit_status"]
-
-
-def report_error(message: str) -> None:
-    files.save(data.without_cases(f"No answer: {message}", NO_ANSWER, error=message))
 
 
 def build_both(env: TorchRLEnvironment, ends: Ends) -> tuple[Build, Build]:
@@ -88,33 +78,26 @@ def _compare(
         interrupted = True
     if args.show_stderr:
         _show_outputs(comparison.findings)
-    variables = {name: os.environ[name] for name in REPEATED_VARIABLES if os.environ.get(name)}
-    if session.settings.repo:
-        variables["TORCHRL_REPO"] = session.repository.location
     return data.of_findings(
         comparison.findings,
         args.record_samples,
-        repository=session.repository.location,
         base=data.side(ends.base, builds[0]),
         head=data.side(ends.head, builds[1]),
-        torch=env.runtime.version("torch"),
-        device=session.settings.device,
         machine=machine.load(args.machine).machine,
-        variables=variables,
         floor=flags.floor,
         margin=comparison.rule.margin,
         quick=args.quick,
         interrupted=interrupted,
         seconds=round(time.monotonic() - started, 1),
         notes=notes,
+        **session.facts(env.runtime),
     )
 
 
 def _show_outputs(findings: Sequence[Finding]) -> None:
     for finding in findings:
         for side, output in zip(("base", "head"), finding.outputs, strict=True):
-            if output.strip():
-                say(f"Output of {finding.case.name} on {side}:\n{output.rstrip()}")
+            show_output(finding.case.name, side, output)
 
 
 def run_stock(

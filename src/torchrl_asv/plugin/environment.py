@@ -16,6 +16,7 @@ from ..builds import compiler
 from ..builds.builder import Build, Builder
 from ..builds.cache import digest
 from ..builds.index import Published
+from ..builds.repository import Commit
 from ..builds.runtime import Runtime, pins
 from ..console import say
 from ..errors import BuildError, Error
@@ -50,6 +51,8 @@ class TorchRLEnvironment(Virtualenv):
         variables = dict(tagged_env_vars)
         if session.settings.device != "cpu":
             variables["nobuild", "TORCHRL_ASV_DEVICE"] = session.settings.device
+        if session.settings.stock:  # raw times, which must not share a line with paired ones
+            variables["nobuild", "TORCHRL_ASV_STOCK"] = "1"
         if tensordict := session.tensordict:
             label = str(tensordict) if isinstance(tensordict, Published) else "checkout"
             variables["nobuild", "TORCHRL_ASV_TENSORDICT"] = label
@@ -117,17 +120,22 @@ class TorchRLEnvironment(Virtualenv):
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
         if self.installed_commit_hash == commit_hash:
             return
-        self.build = self._compared.get(commit_hash)
-        if self.build is None and commit_hash not in self._unbuildable:
+        self.build = None
+        if commit_hash not in self._unbuildable:
             try:
-                self.build = self.builder.build(self.session.repository.commit(commit_hash))
+                self.install(self.session.repository.commit(commit_hash))
             except BuildError as error:
                 log.error(str(error))
                 self._unbuildable.add(commit_hash)
         if self.build is None:  # asv goes on to the next commit after this kind of error alone
             raise util.ProcessError(["build", commit_hash], 1, "", "")
-        self._set_commit_hash(commit_hash)
+
+    def install(self, commit: Commit) -> Build:
+        """Make it the Build that asv's runner measures."""
+        self.build = self._compared.get(commit.hash) or self.builder.build(commit)
+        self._set_commit_hash(commit.hash)
         self._global_env_vars |= self.build.variables()
+        return self.build
 
     def _get_installed_commit_hash(self) -> str | None:
         return self.build.commit.hash if self.build else None

@@ -29,11 +29,7 @@ class Flags:
             "-a repeat": ("repeat" in attributes, "pairs decide, not samples; use -a rounds=N"),
             "-a version": ("version" in attributes, "a comparison stores no series"),
         }
-        for flag, (given, why) in refused.items():
-            if given:
-                raise Error(
-                    f"{flag} does not apply here: {why}. Leave it out, or set TORCHRL_ASV_STOCK=1."
-                )
+        refuse(refused)
         floor = args.factor if factor_given(args) else rule.DEFAULT_FLOOR
         if not 1 <= floor < math.inf:
             raise Error(f"--factor is {floor}. Give 1 or more: 1.1 ignores changes below 10%.")
@@ -44,6 +40,15 @@ class Flags:
                 f" Give {rule.PAIRS_FOR_CHANGE} or more, or leave it out."
             )
         return cls(floor, pairs)
+
+
+def refuse(flags: dict[str, tuple[Any, str]]) -> None:
+    """For each flag: whether it was given, and why it cannot apply."""
+    for flag, (given, why) in flags.items():
+        if given:
+            raise Error(
+                f"{flag} does not apply here: {why}. Leave it out, or set TORCHRL_ASV_STOCK=1."
+            )
 
 
 def factor_given(args: Any) -> bool:

@@ -1,12 +1,8 @@
 """asv's git repository type, pointed at the chosen repository, with readable errors."""
 
-import re
-import shlex
-
 from asv.plugins.git import Git
 from asv.repo import NoSuchNameError
 
-from ..builds.git import GitError
 from ..errors import Error
 from .session import Session
 
@@ -34,15 +30,4 @@ class TorchRLRepo(Git):
             raise UnknownRevisionError(str(error)) from None
 
     def get_hashes_from_range(self, range_spec: str) -> list[str]:
-        try:
-            words = shlex.split(range_spec)
-            return self._repository.git("rev-list", "--first-parent", *words, "--").split()
-        except (GitError, ValueError) as error:
-            for word in range_spec.split():
-                for name in re.split(r"\.{2,3}", word.lstrip("^").removesuffix("^!")):
-                    if name and not name.startswith("-"):
-                        self._repository.commit(name)
-            reason = str(error).splitlines()[0]
-            raise Error(
-                f"{range_spec!r} is not a range of commits, such as A..B or A^!: {reason}"
-            ) from None
+        return self._repository.hashes(range_spec)

@@ -15,14 +15,17 @@ from ..builds import releases, tensordicts
 from ..builds.cache import Cache
 from ..builds.index import Index
 from ..builds.repository import URL, Repository
+from ..builds.runtime import Runtime
 from ..errors import Error
 from ..processes import interruptible
 from ..settings import Settings
+from ..store.folder import Store
 from ..suite.cases import Case, Suite
 from ..suite.discovery import discover
 from ..suite.selection import select
 
 LAUNCH_METHODS = (None, "auto", "forkserver", "spawn")
+REPEATED_VARIABLES = ("TORCHRL_ASV_DEVICE", "TORCHRL_ASV_TENSORDICT", "TORCHRL_ASV_TORCH")
 
 
 class Session:
@@ -56,6 +59,11 @@ class Session:
         return Cache(layout.state_folder("cache").resolve(), self.settings.cache_bytes)
 
     @cached_property
+    def store(self) -> Store:
+        layout.state_folder("")
+        return Store(Path(self.conf.results_dir))
+
+    @cached_property
     def suite(self) -> Suite:
         return discover(Path(self.conf.benchmark_dir))
 
@@ -81,6 +89,18 @@ class Session:
         self.patterns = patterns
         self.cases = select(self.suite, patterns, self.settings.set, self.settings.device)
         return self.cases
+
+    def facts(self, runtime: Runtime) -> dict[str, Any]:
+        """What every report states, with the variables that its commands must repeat."""
+        variables = {name: os.environ[name] for name in REPEATED_VARIABLES if os.environ.get(name)}
+        if self.settings.repo:
+            variables["TORCHRL_REPO"] = self.repository.location
+        return {
+            "repository": self.repository.location,
+            "torch": runtime.version("torch"),
+            "device": self.settings.device,
+            "variables": variables,
+        }
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:

@@ -29,6 +29,11 @@ class Spawner(runner.Spawner):
         self._server = Server(env.launch(), env.build, env.session.cases)
         self._unmeasured: dict[tuple[bool, str], dict[str, None]] = defaultdict(dict)
 
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Why each case, or each whole benchmark, gave no value."""
+        return {name: reason for (_, reason), names in self._unmeasured.items() for name in names}
+
     def create_setup_cache(
         self, benchmark_id: str, timeout: float, params_str: str
     ) -> tuple[str | None, str | None]:

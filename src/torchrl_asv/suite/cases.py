@@ -1,8 +1,12 @@
 """Cases: one benchmark with one combination of its parameters."""
 
+import itertools
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+# The version of a benchmark whose module cannot be listed.
+UNREADABLE = "unreadable"
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,12 @@ class Case:
     @property
     def family(self) -> str:
         return self.benchmark["name"]
+
+    @property
+    def combination(self) -> tuple[str, ...]:
+        """Its parameter values, as asv writes them."""
+        combinations = itertools.product(*self.benchmark["params"])
+        return next(itertools.islice(combinations, self.index, None))
 
 
 @dataclass(frozen=True)

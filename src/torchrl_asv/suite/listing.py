@@ -20,6 +20,7 @@ from unittest.mock import MagicMock
 from asv_runner._aux import update_sys_path
 
 from ..measure.worker.benchmarks import benchmarks_in, combinations, suite_modules
+from .cases import UNREADABLE
 
 BENCHMARK_LINE = re.compile(
     r"^class (?P<cls>\w+)|^(?P<indent>[ \t]*)def (?P<name>(?:time|timeraw|track|mem|peakmem)_\w+)",
@@ -91,7 +92,7 @@ def failed_cases(module: str, source: Path, error: str) -> Iterator[dict[str, An
             "code": "",
             "params": [],
             "param_names": [],
-            "version": "unreadable",
+            "version": UNREADABLE,
         }
         yield {
             "name": name,

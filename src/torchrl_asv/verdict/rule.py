@@ -79,6 +79,8 @@ class Rule:
     floor: float = DEFAULT_FLOOR
     # How many times a case may be judged. The run's error rate is shared among cases and looks.
     looks: int = MOST_PAIRS - PAIRS_FOR_CHANGE + 1
+    # Of the intervals. It has no part in a verdict.
+    confidence: float = 0.95
 
     @property
     def margin(self) -> float:
@@ -129,7 +131,7 @@ class Rule:
             verdict = Verdict.SAME
         else:
             verdict = Verdict.UNDECIDED
-        half = min(reach(0.025), 100)
+        half = min(reach((1 - self.confidence) / 2), 100)
         return Judgement(verdict, math.exp(mean), math.exp(mean - half), math.exp(mean + half))
 
 

@@ -1,0 +1,58 @@
+"""Where an experiment works: a clone to plant in, a project of its own, and its saved trials."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from .. import config, layout
+from ..builds.cache import digest
+from ..builds.repository import Repository
+from ..console import say
+from ..errors import Error
+from ..plugin.environment import one_environment
+from ..plugin.session import Session
+from .plants import Planter
+
+
+class Bench:
+    def __init__(self, session: Session, experiment: str) -> None:
+        if session.settings.device != "cpu" or session.settings.stock:
+            raise Error(
+                "Trials set their own mode. Unset TORCHRL_ASV_DEVICE and TORCHRL_ASV_STOCK."
+            )
+        self._session = session
+        self.base = session.repository.commit(session.conf.branches[0] or "main")
+        self.env = one_environment(session.conf, None)
+        versions = [benchmark["version"] for benchmark in session.suite.benchmarks]
+        key = digest(self.base.hash, self.env.name, versions)[:8]
+        self.folder = layout.state_folder(f"{experiment}/{key}")
+        say(f"Trials on {self.base.label} are kept in {self.folder}; delete it to start again.")
+        self.planter = Planter(session.repository.path, self.base.hash, self.folder / "repository")
+        self.project = _project(session, self.folder / "project", self.planter.clone)
+
+    def prebuild(self, base: str, head: str) -> None:
+        """So that a trial's time is that of cached Builds."""
+        with self._session.exclusive():
+            clone = Repository(self.planter.clone)
+            self.env.builder.pair(clone.commit(base), clone.commit(head))
+
+    def keep(self, trial: str, record: dict[str, Any]) -> None:
+        (self.folder / "draft").write_text(json.dumps(record))
+        (self.folder / "draft").replace(self.folder / f"{trial}.json")
+
+    def records(self) -> dict[str, dict[str, Any]]:
+        paths = sorted(self.folder.glob("*.json"))
+        return {path.stem: json.loads(path.read_text()) for path in paths}
+
+
+def _project(session: Session, folder: Path, repository: Path) -> Path:
+    """The user's config and caches, with results and reports kept apart from theirs."""
+    (folder / layout.STATE).mkdir(parents=True, exist_ok=True)
+    cache = folder / layout.STATE / "cache"
+    cache.unlink(missing_ok=True)
+    cache.symlink_to(session.cache.root)
+    conf = session.conf
+    contents = config.contents(str(repository), conf.benchmark_dir)
+    contents |= {"env_dir": conf.env_dir, "matrix": conf.matrix, "pythons": conf.pythons}
+    (folder / config.NAME).write_text(json.dumps(contents))
+    return folder

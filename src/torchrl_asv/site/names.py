@@ -1,0 +1,42 @@
+"""What things are called in asv's charts, and the links that lead to them."""
+
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from ..store.record import Combination
+from .lines import OTHERS, Line
+
+# asv's pages put one string into HTML here and into text there, so no escaping suits both.
+_BRACKETS = {ord("<"): "\N{FULLWIDTH LESS-THAN SIGN}", ord(">"): "\N{FULLWIDTH GREATER-THAN SIGN}"}
+
+
+def inert(value: Any) -> Any:
+    """The same data, with look-alikes for the characters that would make its text markup."""
+    if isinstance(value, str):
+        return value.translate(_BRACKETS)
+    if isinstance(value, dict):
+        return {inert(key): inert(item) for key, item in value.items()}
+    return list(map(inert, value)) if isinstance(value, list | tuple) else value
+
+
+def chart_name(family: str) -> str:
+    """It goes into an attribute too."""
+    return inert(family).replace('"', "\N{FULLWIDTH QUOTATION MARK}")
+
+
+def graph_params(line: Line) -> dict[str, str]:
+    variables = {f"env-{name}": value for name, value in line.variables.items()}
+    fixed = {"machine": line.machine, "branch": line.branch, "times": line.times}
+    return inert(line.versions | variables | fixed)
+
+
+def line_query(line: Line) -> str | None:
+    """None for commits that are on no chart."""
+    if line.branch == OTHERS:
+        return None
+    return urlencode(graph_params(line), quote_via=quote)
+
+
+def chart_query(benchmark: dict[str, Any], combination: Combination) -> str:
+    values = zip(benchmark["param_names"], combination, strict=True)
+    return urlencode(inert({f"p-{name}": value for name, value in values}), quote_via=quote)

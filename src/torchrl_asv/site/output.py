@@ -1,0 +1,31 @@
+"""The site's folder: replaced whole, and only if we made it."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..errors import Error
+
+MARKER = "torchrl-asv-site.txt"
+
+
+@contextlib.contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """A folder to fill. It takes the old one's place if the block ends without error."""
+    folder = folder.resolve()
+    unused = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    if not (unused or (folder / MARKER).is_file()) or Path.cwd().is_relative_to(folder):
+        raise Error(
+            f"{folder} is not a site that `asv publish` made, and publishing would replace all of"
+            " it. Name a new or empty folder with -o."
+        )
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".publishing-") as scratch:
+        draft = Path(scratch, "new")
+        draft.mkdir()
+        yield draft
+        (draft / MARKER).write_text("torchrl-asv replaces this whole folder when it publishes.\n")
+        if folder.exists():
+            folder.rename(Path(scratch, "old"))
+        draft.rename(folder)

@@ -1,0 +1,71 @@
+"""Puts a site into one folder of a remote's gh-pages branch, and leaves the rest as it is."""
+
+import contextlib
+import datetime
+import tempfile
+from pathlib import Path
+
+from .. import layout
+from ..builds.git import GitError, git, identity
+from ..console import say
+from ..errors import Error
+from ..store.remote import Remote
+from .output import MARKER
+
+BRANCH = "gh-pages"
+
+
+def publish(site: Path, remote: Remote, folder: str, rewrite: bool, push: bool) -> None:
+    """With `rewrite`, the branch keeps its files and loses its history."""
+    with tempfile.TemporaryDirectory(dir=layout.state_folder("pages")) as scratch:
+        repository = Path(scratch)
+        git(repository, "init", "--quiet", "--bare", "--template=")
+        git(repository, "add", "--all", "--force", env={"GIT_WORK_TREE": str(site)})
+        tree = git(repository, "write-tree")
+
+        def on_top_of(tip: str | None) -> str:
+            return _commit(repository, tip, tree, folder, rewrite)
+
+        if push:
+            remote.update(repository, BRANCH, on_top_of, "--depth=1")
+            say(f"The site is in the folder {folder} of the {BRANCH} branch of {remote}")
+            return
+        git(repository, "branch", BRANCH, on_top_of(remote.fetch(repository, BRANCH)))
+        try:
+            git(Path.cwd(), "fetch", "--no-tags", repository, f"{'+' * rewrite}{BRANCH}:{BRANCH}")
+        except GitError as error:
+            raise Error(
+                f"The local {BRANCH} branch is checked out, or has commits that {remote} lacks."
+                f" Push or delete it first. {error}"
+            ) from None
+        say(f"The site is in the folder {folder} of the local {BRANCH} branch. Nothing was pushed.")
+
+
+def _commit(repository: Path, tip: str | None, site: str, folder: str, rewrite: bool) -> str:
+    env = identity(datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"))
+    env["GIT_WORK_TREE"] = str(repository)
+    git(repository, "read-tree", tip or "--empty", env=env)
+    if not tip:  # a new branch is ours alone; on another's, this file would switch Jekyll off
+        empty = git(repository, "hash-object", "-w", "--stdin")
+        git(
+            repository, "update-index", "--add", "--cacheinfo", f"100644,{empty},.nojekyll", env=env
+        )
+    elif _exists(repository, f"{tip}:{folder}"):
+        if not _exists(repository, f"{tip}:{folder}/{MARKER}"):
+            raise Error(
+                f"{BRANCH} has a {folder!r} that torchrl-asv did not make."
+                " Name another folder in TORCHRL_ASV_PAGES_FOLDER."
+            )
+        git(repository, "rm", "--cached", "-rqf", "--", f":(literal){folder}", env=env)
+    git(repository, "read-tree", f"--prefix={folder}/", site, env=env)
+    parents = ["-p", tip] if tip and not rewrite else []
+    tree = git(repository, "write-tree", env=env)
+    message = ["-m", "Publish the benchmark site"]
+    return git(repository, "commit-tree", "--no-gpg-sign", *parents, *message, tree, env=env)
+
+
+def _exists(repository: Path, name: str) -> bool:
+    with contextlib.suppress(GitError):
+        git(repository, "cat-file", "-e", name)
+        return True
+    return False

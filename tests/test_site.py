@@ -1,0 +1,128 @@
+"""The published site, in Chromium."""
+
+import math
+
+import pytest
+from browser import chromium, serving, visiting
+from playwright.sync_api import expect
+from stored import BENCHMARK, FAMILY, LIST, TENSOR, record, save
+
+MARKUP = '<img src=x onerror="throw 1"><b class="planted">'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def publish(project):
+    def published():
+        project.asv("publish")
+        return serving(project.path / ".asv/html")
+
+    return published
+
+
+@pytest.fixture
+def commits(project, checkout):
+    """The list case steps at 4, the tensor case between 6 and 9. Then one skips and one fails."""
+    found = []
+    for number in range(14):
+        checkout.git("commit", "--allow-empty", "-m", f"Change {number} (#{100 + number})")
+        found.append(checkout.git("rev-parse", "HEAD"))
+    values = [[1 if n < 4 else 1.2, 2 if n < 8 else 1] for n in range(13)] + [[None, math.nan]]
+    save(project.path, *(record(found[n], values[n]) for n in range(14) if n not in (7, 8)))
+    checkout.git("tag", "v1", found[0])
+    checkout.git("tag", "v2", found[12])
+    return found
+
+
+@pytest.mark.parametrize("width", [360, 1100])
+def test_recent_changes_lead_to_the_exact_chart(browser, publish, commits, width):
+    with publish() as url, visiting(browser, url, width) as page:
+        titles = ["Within 3 commits, up to: Change 9 (#109)", "Change 4 (#104)"]
+        expect(page.locator("article h2")).to_have_text(titles)
+        expect(page.locator(".size")).to_have_text(["\N{MINUS SIGN}50.0%", "+20.0%"])
+        expect(page.locator("article svg")).to_have_count(2)
+        expect(page.get_by_text("#104", exact=True)).to_have_attribute(
+            "href", "https://github.com/pytorch/rl/pull/104"
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        page.get_by_role("button", name="Copy").click()
+        copied = page.evaluate("navigator.clipboard.readText()")
+        assert copied == f'asv find --invert {commits[6][:12]}..{commits[9][:12]} "{TENSOR}"'
+        page.get_by_role("link", name=LIST).click()
+        page.wait_for_function("$('#main-graph').data('plot')?.getData().length")
+        (series,) = page.evaluate("$('#main-graph').data('plot').getData().map((s) => s.data)")
+        assert [value for _, value in series if value] == [1] * 4 + [1.2] * 7
+
+
+def test_any_two_commits_compare_case_by_case_with_the_pair_in_the_address(
+    browser, publish, commits
+):
+    with publish() as url, visiting(browser, url) as page:
+        page.get_by_role("link", name="Compare").click()
+        expect(page.locator(".size")).to_have_text(["+20.0%", "\N{MINUS SIGN}50.0%"])
+        expect(page).to_have_url(f"{url}#compare?base=v1&head=v2")
+        page.get_by_label("To", exact=True).select_option(commits[13][:12])
+        expect(page.locator(".size")).to_have_text(["failing", "no ratio"])
+        page.goto(f"{url}#compare?base={commits[5][:8]}&head=v2")
+        page.reload()
+        expect(page.locator(".size")).to_have_text(["\N{MINUS SIGN}50.0%", "+0.0%"])
+        page.goto(f"{url}#compare?base=v0")
+        expect(page.get_by_role("alert")).to_contain_text("v0 has not been measured")
+
+
+def test_cases_are_searched_and_marked(browser, project, checkout, publish, commits):
+    project.suite(
+        area="""
+        from types import SimpleNamespace
+        class Work:
+            params = ["list", "tensor"]
+            def about(self, storage):
+                return SimpleNamespace(_asdict=lambda: {"upstream_ids": [f"test_rb[{storage}]"]})
+            def time_call(self, storage): pass
+        """
+    )
+    with publish() as url, visiting(browser, url) as page:
+        page.get_by_role("link", name="Cases").click()
+        expect(page.locator(".size")).to_have_text(["failing", "skipped"])
+        page.get_by_role("searchbox").fill("test_rb[tensor]")
+        expect(page.locator(".row")).to_contain_text([f"{TENSOR}API absent: Thing"])
+        expect(page.locator(".row")).to_have_count(1)
+    save(project.path, record(commits[13], [1, 1]), record(checkout.commit({"a": ""}), [1]))
+    with publish() as url, visiting(browser, url) as page:
+        page.goto(f"{url}#cases")
+        expect(page.locator(".size")).to_have_text(["stale", "1 s"])
+
+
+def test_markup_stays_text_on_every_page(browser, project, checkout, publish):
+    texts = dict.fromkeys(("code", "pretty_name", "unit"), MARKUP)
+    params = {"params": [[repr(MARKUP), "'b'"]], "param_names": [MARKUP]}
+    benchmark = BENCHMARK | texts | params
+    checkout.git("commit", "--allow-empty", "-m", MARKUP)
+    checkout.git("tag", "<b>planted")
+    last = checkout.git("rev-parse", "HEAD")
+    records = [
+        record(commit, [value, value], machine, benchmark=benchmark)
+        for commit, value in ((checkout.first, 1), (last, 2))
+        for machine in (MARKUP, "plain")
+    ]
+    save(project.path, *records, benchmark=benchmark)
+    with publish() as url, visiting(browser, url) as page:
+        expect(page.locator("h2").first).to_have_text(MARKUP)
+        for address, ready in (
+            ("#compare", ".row"),
+            ("#cases", ".row"),
+            ("charts.html", ".benchmark-text"),
+            ("charts.html#/summarylist", "#summarylist-body td"),
+            ("charts.html#/regressions", "#regressions-body td"),
+            (f"charts.html#{FAMILY}", "#main-graph canvas"),
+        ):
+            page.goto(url + address)
+            expect(page.locator(ready).first).to_be_visible()
+            if address.startswith("charts"):
+                page.evaluate("$('[data-original-title]').tooltip('show')")
+            expect(page.locator(".planted, img[src=x]")).to_have_count(0)
