@@ -68,7 +68,7 @@ def test_plugins_load_before_a_command_is_looked_up():
 
 @pytest.mark.parametrize(("words", "given"), [([], False), (["--fac", "1.1"], True)])
 def test_a_typed_factor_is_told_from_the_default(words, given):
-    assert factor_given(make_argparser()[0].parse_args(["continuous", *words])) == given
+    assert factor_given(make_argparser()[0].parse_args(["continuous", "HEAD", *words])) == given
 
 
 def test_what_the_site_assumes_of_asv_s_page_and_graphs():

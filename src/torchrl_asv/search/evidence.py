@@ -16,8 +16,9 @@ Point = int | tuple[int, int]
 
 # A failure counts when it happens this many times in a row.
 ATTEMPTS = 2
-# The error rate is shared among at least this many verdicts: the ends, a step, and its two sides.
-VERDICTS = 4
+# Any span that was compared may get a verdict, so all share the error rate: both halves, at each of
+# ten levels, for two steps.
+VERDICTS = 40
 
 
 class Fault(StrEnum):
