@@ -17,13 +17,13 @@ from asv.graph import GraphSet
 from asv.plugins import regressions
 from asv.plugins.summarygrid import SummaryGrid
 from asv.plugins.summarylist import SummaryList
-from asv.repo import get_repo
 
 from ..site.changes import Fits
 from ..site.lines import OTHERS, RELEASES, History, Line
 from ..site.names import chart_name, graph_params, inert
 from ..site.steps import Level
 from ..store.record import case_name
+from .repo import TorchRLRepo
 
 PAGE = "charts.html"
 FIRST_TAB = '<li id="nav-li-" '
@@ -60,10 +60,11 @@ def write(
     benchmarks = {chart_name(name): _benchmark(known) for name, known in history.benchmarks.items()}
     conf = copy.copy(conf)
     conf.html_dir, revisions = str(folder), {revision.hash: revision.order for revision in shown}
+    repo = TorchRLRepo(conf.repo, conf.project)
     # The feed would read every result again, and link to a page that is ours.
     with patch.object(regressions.Regressions, "_save_feed"):
         for publisher in PUBLISHERS:
-            publisher.publish(conf, get_repo(conf), benchmarks, graphs, revisions)
+            publisher.publish(conf, repo, benchmarks, graphs, revisions)
     commit_url = conf.show_commit_url
     index_data = {
         "project": conf.project,
