@@ -1,6 +1,7 @@
 """The baseline for `torchrl-asv calibrate`: its commits, judged by TorchRL's own suite and method.
 
 That method runs each commit once, and calls a case changed when the means are 5% apart.
+The cases are those that get plants.
 """
 
 from collections import Counter
@@ -22,7 +23,7 @@ UNCHANGED_RUNS = 3
 def main() -> None:
     session = Session(Config.load())
     bench, batch = Bench(session, "upstream-noise"), plants.batch(1)
-    cases = [case for case in session.choose([]) if not case.multiprocess]
+    cases = [case for case in session.choose([]) if case.name in plants.TARGETS.values()]
     commits = {"base": bench.base.hash, "planted": bench.planter.spinning(batch)}
     commits |= {f"comment-{n + 1}": bench.planter.comment() for n in range(UNCHANGED_RUNS)}
     with session.exclusive(), session.cache.scratch() as folder:

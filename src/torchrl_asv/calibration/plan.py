@@ -11,7 +11,8 @@ from . import plants, summary, trials
 from .bench import Bench
 
 OURS = ("quiet", "loaded", "core", "planted", "hidden", "single")
-STOCK = ("stock", "stock-planted", "stock-spawn")
+FORKED_STOCK = ("stock", "stock-planted", "stock-whole")
+STOCK = (*FORKED_STOCK, "stock-spawn")
 SAMPLE_EVERY = 12
 
 
@@ -27,7 +28,7 @@ class Trial:
         return f"{self.kind}-{self.number}"
 
     def arguments(self, base: str) -> list[str]:
-        launch = ["--launch-method=forkserver"] if self.kind in ("stock", "stock-planted") else []
+        launch = ["--launch-method=forkserver"] if self.kind in FORKED_STOCK else []
         return [base, self.commit, *launch, *(f"--bench={case.name}" for case in self.cases)]
 
 
@@ -57,6 +58,7 @@ def calibrate(session: Session, kinds: Sequence[str], runs: int | None) -> str:
 def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Trial]:
     """Kinds take turns, so that a calibration that is cut short has some of each."""
     inside = [case for case in core if not case.multiprocess]
+    targeted = [case for case in core if case.name in plants.TARGETS.values()]
     comment = planter.comment()
     planted = [planter.spinning(plants.batch(n + 1)) for n in range(len(plants.SIZES))]
     hidden = [
@@ -69,8 +71,9 @@ def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Trial]:
         "planted": [(commit, inside) for commit in planted],
         "hidden": [(planter.hidden(), hidden)],
         "single": [(comment, [case]) for case in core[:: 2 * SAMPLE_EVERY]],
-        "stock": [(comment, inside)] * 3,
-        "stock-planted": [(planted[0], inside)],
+        "stock": [(comment, targeted)] * 3,
+        "stock-planted": [(planted[0], targeted)],
+        "stock-whole": [(comment, inside)],
         "stock-spawn": [(comment, core[::SAMPLE_EVERY])],
     }
     found = [

@@ -82,12 +82,16 @@ def _hidden(trials: Trials) -> Iterator[Row]:
 
 
 def _stock(trials: Trials) -> Iterator[Row]:
-    if runs := _of(trials, "stock").values():
-        alarms = ", ".join(str(len(trial["cases"])) for trial in runs)
-        yield (
-            "Stock asv with its fork server: a comment, in-process cases",
-            f"false alarms by run: {alarms}",
-        )
+    for kind, what in (
+        ("stock", f"the {len(plants.TARGETS)} cases that get plants"),
+        ("stock-whole", "in-process cases"),
+    ):
+        if runs := _of(trials, kind).values():
+            alarms = ", ".join(str(len(trial["cases"])) for trial in runs)
+            yield (
+                f"Stock asv with its fork server: a comment, {what}",
+                f"false alarms by run: {alarms}",
+            )
     for name, trial in _of(trials, "stock-planted").items():
         batch = plants.batch(int(name.rpartition("-")[2]))
         found = Counter(p.size for p in batch if _case(trial, p.case)["verdict"] == "slower")
@@ -103,7 +107,7 @@ def _costs(trials: Trials) -> Iterator[Row]:
         ("loaded", "in-process cases under load"),
         ("core", "the whole core set"),
         ("planted", "in-process cases with planted slowdowns"),
-        ("stock", "stock asv with its fork server, in-process cases"),
+        ("stock-whole", "stock asv with its fork server, in-process cases"),
         ("stock-spawn", "stock asv with its default launch, every twelfth core case"),
     ):
         if runs := _of(trials, kind).values():
