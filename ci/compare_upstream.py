@@ -24,7 +24,7 @@ from torchrl_asv.suite.cases import Case
 GAP = 1.5
 RETRIES = 2
 ALLOCATOR = {name: value for name, value in VARIABLES.items() if "MALLOC" in name}
-HEADING = """| Upstream id | Upstream, ms | Ours, ms | Ratio | Best times | With our allocator |
+HEADING = """| Upstream id | Upstream, ms | Ours, ms | Ratio | Best of three | Same allocator |
 |---|--:|--:|--:|--:|--:|"""
 
 

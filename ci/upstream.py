@@ -52,23 +52,26 @@ def run(
     extra: Mapping[str, str],
 ) -> dict[str, dict[str, float]]:
     """Each case's statistics in seconds, by its name in our suite."""
+    pytest(env, build, folder, cases, {"PYTEST_ADDOPTS": "--benchmark-json=out.json", **extra})
+    rows = json.loads((folder / "benchmarks" / "out.json").read_text())["benchmarks"]
+    stats = {row["name"]: row["stats"] for row in rows}
+    return {case.name: stats[case.upstream_ids[0]] for case in cases}
+
+
+def pytest(
+    env: TorchRLEnvironment,
+    build: Build,
+    folder: Path,
+    cases: Sequence[Case],
+    extra: Mapping[str, str],
+) -> None:
     variables = {name: value for name, value in VARIABLES.items() if name.endswith("THREADS")}
     variables |= {"MUJOCO_GL": "disable", "PYTHONPATH": str(folder / "tools"), **extra}
     variables["WANTED"] = json.dumps([case.upstream_ids[0] for case in cases])
-    command = [
-        str(env.runtime.python),
-        "-m",
-        "pytest",
-        "-p",
-        "chooser",
-        "--benchmark-json=out.json",
-    ]
+    command = [str(env.runtime.python), "-m", "pytest", "-p", "chooser"]
     run_logged(
         [*command, *sorted({FILES[case.module] for case in cases})],
         env.runtime.logs / f"upstream-{cases[0].module}.log",
         cwd=folder / "benchmarks",
         env=env.runtime.environ() | build.variables() | variables,
     )
-    rows = json.loads((folder / "benchmarks" / "out.json").read_text())["benchmarks"]
-    stats = {row["name"]: row["stats"] for row in rows}
-    return {case.name: stats[case.upstream_ids[0]] for case in cases}
