@@ -50,3 +50,10 @@ def test_the_table_counts_misses_as_misses():
     assert "1 false alarm and 1 undecided (25.0%) in 4 verdicts, 1 of them not measured" in text
     assert "| Planted 5% | 0 of 7 found, 7 same |" in text
     assert "| The interval holds the planted size | 7 of 20 |" in text
+
+
+def test_stock_time_is_estimated_from_the_sample_and_the_multi_process_cases():
+    seconds = {"core-1": 300, "stock-spawn-1": 100, "stock-workers-1": 500}
+    cases = [{"name": "a", "verdict": "same"}]
+    trials = {name: {"seconds": s, "memory": 1, "cases": cases} for name, s in seconds.items()}
+    assert "0.200 of an estimated 1500 s" in summary.table(trials, 10)

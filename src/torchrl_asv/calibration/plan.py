@@ -12,7 +12,7 @@ from .bench import Bench
 
 OURS = ("quiet", "loaded", "core", "planted", "hidden", "single")
 FORKED_STOCK = ("stock", "stock-planted", "stock-whole")
-STOCK = (*FORKED_STOCK, "stock-spawn")
+STOCK = (*FORKED_STOCK, "stock-spawn", "stock-workers")
 SAMPLE_EVERY = 12
 
 
@@ -36,7 +36,8 @@ def calibrate(session: Session, kinds: Sequence[str], runs: int | None) -> str:
     """Make the missing trials of these kinds, at most `runs` of each. Returns the table of all."""
     bench = Bench(session, "calibration")
     base, folder, planter = bench.base, bench.folder, bench.planter
-    planned = _plan(planter, [case for case in session.suite.cases if case.set == "core"])
+    core = [case for case in session.suite.cases if case.set == "core"]
+    planned = _plan(planter, core)
     made = bench.records()
     missing = [
         trial
@@ -52,7 +53,8 @@ def calibrate(session: Session, kinds: Sequence[str], runs: int | None) -> str:
             bench.project, trial.arguments(base.hash), variables, trial.kind == "loaded", log
         )
         bench.keep(trial.name, record)
-    return summary.table(bench.records())
+    inside = sum(not case.multiprocess for case in core)
+    return summary.table(bench.records(), inside / len(range(0, inside, SAMPLE_EVERY)))
 
 
 def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Trial]:
@@ -74,7 +76,8 @@ def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Trial]:
         "stock": [(comment, targeted)] * 3,
         "stock-planted": [(planted[0], targeted)],
         "stock-whole": [(comment, inside)],
-        "stock-spawn": [(comment, core[::SAMPLE_EVERY])],
+        "stock-spawn": [(comment, inside[::SAMPLE_EVERY])],
+        "stock-workers": [(comment, [case for case in core if case.multiprocess])],
     }
     found = [
         Trial(kind, n + 1, *row) for kind, rows in series.items() for n, row in enumerate(rows)

@@ -12,13 +12,15 @@ Trials = Mapping[str, dict[str, Any]]
 Row = tuple[str, str]
 
 
-def table(trials: Trials) -> str:
+def table(trials: Trials, sample_weight: float = 1) -> str:
+    """`sample_weight` is how many in-process cases each one in stock asv's sample stands for."""
     rows = [
         *_false_alarms(trials),
         *_planted(trials),
         *_hidden(trials),
         *_stock(trials),
         *_costs(trials),
+        *_against_stock(trials, sample_weight),
     ]
     return "\n".join(["| What | Result |", "|---|---|", *(f"| {a} | {b} |" for a, b in rows)])
 
@@ -108,9 +110,19 @@ def _costs(trials: Trials) -> Iterator[Row]:
         ("core", "the whole core set"),
         ("planted", "in-process cases with planted slowdowns"),
         ("stock-whole", "stock asv with its fork server, in-process cases"),
-        ("stock-spawn", "stock asv with its default launch, every twelfth core case"),
+        ("stock-spawn", "stock asv with its default launch, every twelfth in-process case"),
+        ("stock-workers", "stock asv with its default launch, the multi-process cases"),
     ):
         if runs := _of(trials, kind).values():
             seconds = statistics.median(trial["seconds"] for trial in runs)
             memory = max(trial["memory"] for trial in runs) / 1e9
             yield f"Median time and peak memory: {what}", f"{seconds:.0f} s, {memory:.1f} GB"
+
+
+def _against_stock(trials: Trials, sample_weight: float) -> Iterator[Row]:
+    kinds = [_of(trials, kind).values() for kind in ("core", "stock-spawn", "stock-workers")]
+    if all(kinds):
+        ours, sample, workers = (statistics.median(t["seconds"] for t in runs) for runs in kinds)
+        stock = sample * sample_weight + workers
+        what = "The core set's time, against stock asv's with its default launch"
+        yield what, f"{ours / stock:.3f} of an estimated {stock:.0f} s"

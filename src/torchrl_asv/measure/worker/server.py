@@ -51,14 +51,16 @@ def _load(control: Channel) -> dict[str, list[Any] | str]:
     """Each module's benchmarks, or the error that its import gave."""
     request = control.take()
     loaded: dict[str, list[Any] | str] = {}
+    gc.disable()  # collecting takes a sixth of the import's time, and frees little
     for name in request["modules"]:
         try:
             loaded[name] = list(benchmarks_in(importlib.import_module(name)))
         except (Exception, SystemExit):
             loaded[name] = traceback.format_exc()
     importlib.import_module("torchrl")
-    # Collection stays on, but need not walk (and so copy) the pages of everything imported.
+    # Cases collect garbage, but need not walk (and so copy) the pages of everything imported.
     gc.freeze()
+    gc.enable()
     control.post()
     return loaded
 
