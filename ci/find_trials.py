@@ -20,8 +20,8 @@ from torchrl_asv.plugin.session import Session
 
 SIZE = 0.10
 COMMITS, MANY_COMMITS = 64, 640
-COUNTS = {"step": 6, "none": 6, "long": 1, "stock-step": 3, "stock-none": 3}
-# The function that trials 1 to 6 plant in, which decides their case.
+COUNTS = {"step": 7, "none": 6, "long": 1, "stock-step": 3, "stock-none": 3}
+# The function that trials 1 to 7 plant in, which decides their case.
 TARGETS = (
     "DQNLoss.forward",
     "td_lambda_return_estimate",
@@ -29,6 +29,7 @@ TARGETS = (
     "generalized_advantage_estimate",
     "SACLoss.forward",
     "TensorDictReplayBuffer.extend",
+    "DDPGLoss.forward",
 )
 STOCK_ANSWER = re.compile(r"Greatest regression found: (\w+)")
 

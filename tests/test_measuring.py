@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 
 def test_long_calls_alternate_within_the_call(project, checkout, tmp_path):
     """Neither side can finish its call unless the other runs in the middle of it."""
@@ -37,3 +39,29 @@ def test_no_call_depth_makes_python_map_memory(project, checkout):
     )
     project.asv("run")
     assert project.results(checkout.first)["basic.track_faults"][0] < 100
+
+
+@pytest.mark.parametrize(("method", "in_setup"), [("forkserver", 0), ("spawn", 1)])
+def test_only_workers_of_an_unchanged_setup_skip_their_imports(project, checkout, method, in_setup):
+    project.suite(
+        basic="""
+        import collections, multiprocessing, os
+        IMPORTER = os.getpid()
+        def imported_here(): return IMPORTER == os.getpid()
+        def start():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                assert pool.apply(os.getpgrp) == os.getpgrp()
+                return pool.apply(imported_here)
+        class Workers:
+            params = [["setup", "call", "changed"]]
+            def about(self, _):
+                fields = "upstream_ids set devices multiprocess"
+                return collections.namedtuple("About", fields)([], "core", ["cpu"], True)
+            def setup(self, when):
+                if when == "changed": os.environ["MATTERS"] = "1"
+                self.imported = start()
+            def track_imported(self, when): return int(start() if when == "call" else self.imported)
+        """
+    )
+    project.asv("run", "--launch-method", method, "-a", "rounds=1")
+    assert project.results(checkout.first)["basic.Workers.track_imported"] == [in_setup, 1, 1]

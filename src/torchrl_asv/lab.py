@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from .atomic import replace_text
 from .builds.builder import Build, Builder
 from .builds.repository import Commit
 from .comparison import Finding
@@ -13,6 +14,7 @@ from .console import say, show_output
 from .errors import BuildError
 from .measure.outcomes import FailedError, NotMeasuredError
 from .measure.paired import Outcome, Sides
+from .measure.pool import Pool
 from .measure.server import Launch
 from .search.evidence import Fault, Point, Problem, Problems
 from .suite.cases import Case
@@ -36,9 +38,7 @@ class Journal:
 
     def record(self, key: str, value: Any) -> None:
         self.entries[key] = value
-        draft = self._path.with_suffix(".draft")
-        draft.write_text(json.dumps(self.entries))
-        draft.replace(self._path)
+        replace_text(self._path, json.dumps(self.entries))
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)
@@ -78,6 +78,7 @@ class Builds:
 class CaseLab:
     builds: Builds
     launch: Launch
+    pool: Pool
     journal: Journal
     case: Case
     show_outputs: bool
@@ -103,19 +104,22 @@ class CaseLab:
 
     def explain(self, base: Point, head: Point, direction: int) -> causes.Explanation | None:
         say("Profiling both sides of the step")
-        with Sides(self.launch, [self.builds[base], self.builds[head]], [self.case], 0) as sides:
+        with self._sides([self.builds[base], self.builds[head]], 0) as sides:
             profiles = sides.profile(self.case)
         if isinstance(profiles, Outcome):
             say(f"No profile: {next(filter(None, profiles.problems))}")
             return None
         return causes.explain(profiles[0], profiles[1], direction)
 
+    def _sides(self, builds: Sequence[Build], turn: int) -> Sides:
+        return Sides(self.launch, builds, [self.case], turn, self.pool)
+
     def _key(self, base: str, head: str, turn: int) -> str:
         return f"{self.case.name} {base} {head} {turn}"
 
     def _measure(self, base: str, head: str, turn: int) -> Any:
         builds = [self.builds.by_name[name] for name in (base, head)]
-        with Sides(self.launch, builds, [self.case], turn) as sides:
+        with self._sides(builds, turn) as sides:
             outcome = sides.measure(self.case)
         for build, problem, output in zip(builds, outcome.problems, outcome.outputs, strict=True):
             if self.show_outputs:

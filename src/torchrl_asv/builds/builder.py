@@ -20,7 +20,8 @@ from .runtime import Runtime
 from .tensordicts import Tensordict
 
 PROOF = """
-import importlib, importlib.util, os
+import gc, importlib, importlib.util, os
+gc.disable()
 import torchrl
 for area in ("_torchrl", "data", "envs", "modules", "collectors", "objectives"):
     if importlib.util.find_spec("torchrl." + area):

@@ -15,8 +15,9 @@ from ..builds.builder import Build
 from ..suite.cases import Case
 from ..verdict.samples import Block, Pair, summarize
 from .outcomes import NotMeasuredError
+from .pool import Pool
 from .process import CaseProcess, Timing
-from .server import Launch, Server
+from .server import Launch
 from .turns import Turns
 
 T = TypeVar("T")
@@ -46,10 +47,19 @@ class Outcome:
 
 
 class Sides:
-    """Two fresh servers. Their roles and their hash seed follow from `turn`, so both vary."""
+    """Two servers. Their roles and their hash seed follow from `turn`, so both vary."""
 
-    def __init__(self, launch: Launch, builds: Sequence[Build], cases: Sequence[Case], turn: int):
-        self._servers = [Server(launch, build, cases, hash_seed=turn + 1) for build in builds]
+    def __init__(
+        self,
+        launch: Launch,
+        builds: Sequence[Build],
+        cases: Sequence[Case],
+        turn: int,
+        pool: Pool | None = None,
+    ) -> None:
+        """The servers are fresh and end with the block, unless they belong to a `pool`."""
+        self._servers = (pool or Pool(launch, cases)).servers(builds, turn)
+        self._owned = [] if pool else self._servers
         self._order = (BASE, HEAD) if turn % 2 == 0 else (HEAD, BASE)
         self._attributes = launch.attributes
         self._core: list[int] | None = None
@@ -66,7 +76,7 @@ class Sides:
 
     def __exit__(self, *_: object) -> None:
         with contextlib.ExitStack() as stack:
-            for server in self._servers:
+            for server in self._owned:
                 stack.callback(server.close)
 
     def measure(self, case: Case) -> Outcome:

@@ -120,9 +120,14 @@ class Server:
         process = self._fork(timeout or self.launch.default_timeout)
         empty = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
         try:
-            where = {"folder": str(folder or empty.name), "cpus": cpus}
             process.ask(
-                "choose", module=case.module, name=case.name, attributes=attributes, **where
+                "choose",
+                module=case.module,
+                name=case.name,
+                attributes=attributes,
+                folder=str(folder or empty.name),
+                cpus=cpus,
+                fork_workers=case.multiprocess and not self.launch.import_each_time,
             )
             yield process
         finally:

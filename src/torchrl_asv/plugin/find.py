@@ -1,5 +1,6 @@
 """`asv find`: a bisection by paired comparisons, and its report."""
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from ..comparison import Comparison, Finding
 from ..console import count, say
 from ..errors import Error
 from ..lab import Builds, CaseLab, Journal
+from ..measure.pool import Pool
 from ..report import culprits, files
 from ..search import blame
 from ..search.bisect import Kind, Search, Span
@@ -42,9 +44,12 @@ def run(session: Session, args: Any) -> int:
     key = digest(line.commits[0].hash, line.commits[-1].hash, cases, wanted, env.name, host)
     journal = Journal(layout.state_folder("searches") / f"{key}.json")
     say(f"Searching {count(last, 'commit')} after {line.commits[0].label}")
+    pools = contextlib.ExitStack()
 
     def searcher(case: Case) -> tuple[CaseLab, Evidence, Search]:
-        lab = CaseLab(builds, env.launch(), journal, case, args.show_stderr)
+        pools.close()  # one case is followed at a time
+        pool = pools.enter_context(contextlib.closing(Pool(env.launch(), [case])))
+        lab = CaseLab(builds, env.launch(), pool, journal, case, args.show_stderr)
         evidence = Evidence(lab, wanted, case.benchmark["type"] == "time", len(cases))
         return lab, evidence, Search(evidence, last, line.change_source)
 
@@ -69,6 +74,8 @@ def run(session: Session, args: Any) -> int:
     except Error:
         journal.discard()  # replaying it would only end in the same error
         raise
+    finally:
+        pools.close()
     report = culprits.report(
         lab,
         evidence,
@@ -91,9 +98,8 @@ def _tensordict_moves(builds: Builds, span: Span) -> bool:
 
 
 def _culprit(lab: CaseLab, evidence: Evidence, share: Blame) -> dict[str, Any]:
-    direction = 1 if evidence.wanted == Verdict.SLOWER else -1
     broken = share.step.kind == Kind.BROKEN
-    why = None if broken else lab.explain(share.base, share.head, direction)
+    why = None if broken else lab.explain(share.base, share.head, evidence.sign)
     return culprits.culprit(lab, evidence, share, why)
 
 
@@ -108,7 +114,6 @@ def _choose(cases: Sequence[Case], searcher: Searcher) -> dict[str, Any]:
     if not any(finding.pairs for finding in findings):
         ends = (searcher(broken[0])[2] if broken else search).working_ends()
         findings = _compare(lab, cases, ends)
-    sign = 1 if evidence.wanted == Verdict.SLOWER else -1
     measured = [f for f in findings if f.pairs and f.case not in broken]
 
     def change(finding: Finding) -> tuple[bool, float]:
@@ -116,7 +121,7 @@ def _choose(cases: Sequence[Case], searcher: Searcher) -> dict[str, Any]:
         shown = judgement.verdict == evidence.wanted
         if judgement.ratio is None:  # from or to zero
             return shown, math.inf if shown else 0
-        return shown, sign * math.log(judgement.ratio)
+        return shown, evidence.sign * math.log(judgement.ratio)
 
     best = max(measured or findings, key=change, default=None)
     if best and best.pairs and ends and (change(best)[0] or not broken):
@@ -130,7 +135,7 @@ def _choose(cases: Sequence[Case], searcher: Searcher) -> dict[str, Any]:
         for f in findings
         if f not in measured and f.case != case
     ]
-    bounds = [f.judgement.high if sign > 0 else f.judgement.low for f in measured]
+    bounds = [f.judgement.high if evidence.sign > 0 else f.judgement.low for f in measured]
     return {"case": case.name, "notes": notes, "bounds": bounds}
 
 

@@ -50,7 +50,7 @@ class Search:
         self._evidence = evidence
         self._last = last
         self._likely = likely
-        self._sign = 1 if evidence.wanted == Verdict.SLOWER else -1
+        self._sign = evidence.sign
         # Valid at every moment, so an interrupted search can report it.
         self.result = Result()
 

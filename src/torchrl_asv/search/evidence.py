@@ -52,6 +52,8 @@ class Evidence:
     def __init__(self, lab: Lab, wanted: Verdict, timed: bool, cases: int = 1) -> None:
         """`cases` is the number of cases that this one was chosen from."""
         self.wanted = wanted
+        # That of the wanted change's log ratio.
+        self.sign = 1 if wanted == Verdict.SLOWER else -1
         self.rule = Rule(max(cases, VERDICTS))
         self._lab = lab
         self._timed = timed

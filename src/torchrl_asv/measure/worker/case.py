@@ -1,5 +1,6 @@
 """One case in its own process. It does what the driver asks, and leaves the policy to it."""
 
+import contextlib
 import cProfile
 import dis
 import functools
@@ -20,6 +21,7 @@ from asv_runner.benchmarks.timeraw import TimerawBenchmark
 from . import profiling
 from .benchmarks import combinations
 from .channel import Channel
+from .nursery import Nursery
 
 CACHE_FILE = "cache.pickle"
 
@@ -65,6 +67,7 @@ class Case:
         self.modules = modules
         self.benchmark: Any = None
         self.package = ""
+        self.nursery: Nursery | None = None
         self.used = False
         self.profiler = cProfile.Profile(builtins=False)
         self.profiled_calls = 0
@@ -76,10 +79,12 @@ class Case:
         folder: str,
         attributes: dict[str, Any],
         cpus: list[int] | None,
+        fork_workers: bool,
     ) -> None:
         os.chdir(folder)
         if cpus:
             os.sched_setaffinity(0, cpus)
+        self.nursery = Nursery() if fork_workers else None
         self.package = module.partition(".")[0]
         benchmarks = self.modules[module]
         if isinstance(benchmarks, str):
@@ -194,5 +199,6 @@ class Case:
 
     def _run_setups(self) -> None:
         # asv_runner's `do_setup` would take any NotImplementedError for a skip.
-        for setup in self.benchmark._setups:
-            setup(*self.benchmark._build_params())
+        with self.nursery.serving() if self.nursery else contextlib.nullcontext():
+            for setup in self.benchmark._setups:
+                setup(*self.benchmark._build_params())

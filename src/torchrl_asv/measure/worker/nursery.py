@@ -1,0 +1,51 @@
+"""Spares the workers that a case's `setup` spawns their imports, which cost more than the case.
+
+It is multiprocessing's own fork server, itself forked from the case before any of that has run.
+So it holds the imports and nothing else, and it pauses and ends with the case's process group.
+"""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from multiprocessing import forkserver, popen_forkserver, popen_spawn_posix, util
+from typing import Any
+
+
+class Nursery:
+    def __init__(self) -> None:
+        self._environ = dict(os.environ)
+        forkserver.set_forkserver_preload([])
+        with _replaced(util, "spawnv_passfds", _fork_instead):
+            forkserver.ensure_running()
+
+    def serving(self) -> contextlib.AbstractContextManager[None]:
+        """Outside this block workers really spawn, so a case that times their start sees it all."""
+        spawn = popen_spawn_posix.Popen
+
+        def start(process: Any) -> Any:
+            # A variable that `setup` has set may matter to an import.
+            return (popen_forkserver.Popen if os.environ == self._environ else spawn)(process)
+
+        return _replaced(popen_spawn_posix, "Popen", start)
+
+
+def _fork_instead(python: str, arguments: Sequence[str], descriptors: Sequence[int]) -> int:
+    """In place of running `python -c CODE`."""
+    if child := os.fork():
+        return child
+    try:
+        vars(forkserver._forkserver)["_lock"] = threading.Lock()  # our parent holds the old one
+        exec(arguments[-1], {})
+    finally:
+        os._exit(1)
+
+
+@contextlib.contextmanager
+def _replaced(module: Any, name: str, value: Any) -> Iterator[None]:
+    original = getattr(module, name)
+    setattr(module, name, value)
+    try:
+        yield
+    finally:
+        setattr(module, name, original)
