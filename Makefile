@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXAMPLE_CASES := -b "Estimator.*.gae." -b "(DQN|SAC|PPO).*eager.*forward" \
 	-b "Sample.time.*tensor.*(random|prioritized)" -b "StepMdp.*keep_other.*drop_reward.*keep_done.*drop_action"
 
-.PHONY: setup demo test lint catalogue site
+.PHONY: setup demo test lint catalogue site rehearsal
 
 setup: .venv/ready
 
@@ -20,6 +20,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	ci/lint-scripts.sh
 
 test: lint
 	ci/system-packages.sh
@@ -28,6 +29,9 @@ test: lint
 catalogue: setup
 	$(BIN)/torchrl-asv list --markdown > docs/catalogue.md.new
 	mv docs/catalogue.md.new docs/catalogue.md
+
+rehearsal: setup
+	$(BIN)/python ci/rehearsal.py
 
 # The built-in history's six newest releases, kept apart from any results of your own.
 site: setup

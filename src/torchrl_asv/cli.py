@@ -6,22 +6,28 @@ import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeAlias
 
 from asv.config import Config
 from asv.util import UserError
 
 from . import config, layout
+from .automation import merge, shards
 from .builds import releases
 from .builds.index import Index
 from .calibration import plan
+from .console import count
 from .errors import NO_ANSWER, Error
-from .plugin import explain, prune, stored
+from .plugin import explain, prune, schedule, stored
 from .plugin.session import Session
 from .processes import cause_in, interruptible
+from .report import document, files, reading
 from .store import sync
 from .store.remote import Remote
 from .suite import catalogue
 from .suite.discovery import discover
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def _init(args: argparse.Namespace) -> int:
@@ -84,6 +90,37 @@ def _pages(args: argparse.Namespace) -> int:
     return 0
 
 
+def _schedule(args: argparse.Namespace) -> int:
+    if not (args.minutes >= 0 and args.backfill >= 0):
+        raise Error("--minutes and --backfill cannot be negative. Give 0 or more.")
+    session = Session(Config.load())
+    return schedule.run(session, args.remote, args.bench, args.machine, args.minutes, args.backfill)
+
+
+def _merge(args: argparse.Namespace) -> int:
+    try:
+        report = merge.merge(args.reports)
+    except Error as error:
+        files.save_error(str(error), "cases")
+        raise
+    files.present(report, document.sections(report))
+    return report["exit_status"]
+
+
+def _durations(args: argparse.Namespace) -> int:
+    reports = [reading.read(path) for path in args.reports]
+    rows = [row for report in reports if "error" not in report for row in report["cases"]]
+    path, taken = shards.record(Session(Config.load()).suite, rows)
+    print(f"Recorded {count(taken, 'duration')} in {path}")
+    return 0
+
+
+def _comment(args: argparse.Namespace) -> int:
+    from .automation import pull_request  # its library is slow to import
+
+    return pull_request.report_to(args.report, args.author, os.environ)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("torchrl-asv", description="Companion commands for asv.")
     parser.add_argument("--version", action="version", version=version("torchrl-asv"))
@@ -123,10 +160,11 @@ def _parser() -> argparse.ArgumentParser:
     trial.add_argument("--only", nargs="+", choices=plan.OURS + plan.STOCK, help="these kinds only")
     trial.set_defaults(run=_calibrate)
     _add_history_commands(commands)
+    _add_workflow_commands(commands)
     return parser
 
 
-def _add_history_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def _add_history_commands(commands: Commands) -> None:
     cut = commands.add_parser("prune", help="remove the stored results that match every option")
     cut.add_argument("-b", "--bench", metavar="CASE", action="append", default=[])
     cut.add_argument("--param", metavar="NAME=VALUE", action="append", default=[])
@@ -142,10 +180,34 @@ def _add_history_commands(commands: "argparse._SubParsersAction[argparse.Argumen
     pages = commands.add_parser("pages", help="`asv gh-pages`, for any remote")
     pages.add_argument("--rewrite", action="store_true", help="drop the branch's history")
     pages.set_defaults(run=_pages)
-    for command in (results, pages):
+
+    timed = commands.add_parser("schedule", help="measure new and some old commits; push; publish")
+    timed.add_argument("-b", "--bench", metavar="CASE", action="append", default=[])
+    timed.add_argument("-m", "--machine", metavar="NAME", help="one name for all the runners")
+    timed.add_argument("--minutes", type=float, default=240, help="the time budget (default: 240)")
+    timed.add_argument(
+        "--backfill", type=int, default=3, metavar="N", help="old commits to add (default: 3)"
+    )
+    timed.set_defaults(run=_schedule)
+    for command in (results, pages, timed):
         command.add_argument(
             "remote", metavar="REMOTE", nargs="?", default="origin", help="a name, URL or path"
         )
+
+
+def _add_workflow_commands(commands: Commands) -> None:
+    join = commands.add_parser("merge", help="join the reports of a comparison's shards")
+    join.add_argument("reports", metavar="PATH", type=Path, nargs="+", help="JSON files or folders")
+    join.set_defaults(run=_merge)
+
+    times = commands.add_parser("durations", help="record how long cases take, to balance shards")
+    times.add_argument("reports", metavar="REPORT", type=Path, nargs="+")
+    times.set_defaults(run=_durations)
+
+    post = commands.add_parser("comment", help="put a workflow run's report on its pull request")
+    post.add_argument("report", metavar="REPORT", type=Path)
+    post.add_argument("--author", default="github-actions[bot]", help="the token's login")
+    post.set_defaults(run=_comment)
 
 
 def main(arguments: list[str] | None = None) -> int:

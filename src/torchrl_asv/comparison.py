@@ -44,6 +44,9 @@ class Finding:
     def timed(self) -> bool:
         return self.case.benchmark["type"] == "time"
 
+    def out_of_time(self, factor: float = 1) -> bool:
+        return len(self.pairs) >= rule.PAIRS_FOR_CHANGE and self.seconds > CASE_SECONDS * factor
+
     def close(self, reason: str = "") -> None:
         self.open, self.reason = False, reason
 
@@ -56,13 +59,18 @@ class Comparison:
         cases: Sequence[Case],
         floor: float = rule.DEFAULT_FLOOR,
         fixed_pairs: int | None = None,
+        whole_run: int = 0,
     ) -> None:
-        """With `fixed_pairs`, every case gets that many and is judged once."""
+        """With `fixed_pairs`, every case gets that many and is judged once.
+
+        For a shard, `whole_run` counts the cases of all shards, which share one error rate.
+        """
         self._launch = launch
         self._builds = builds
         self._fixed_pairs = fixed_pairs
         self._progress = Progress()
-        self.rule = Rule(len(cases), floor, looks=1) if fixed_pairs else Rule(len(cases), floor)
+        sharing = whole_run or len(cases)
+        self.rule = Rule(sharing, floor, looks=1) if fixed_pairs else Rule(sharing, floor)
         # Valid at every moment, so an interrupted run can report them.
         self.findings = [Finding(case) for case in cases]
 
@@ -114,12 +122,12 @@ class Comparison:
         if self._fixed_pairs and count < self._fixed_pairs:
             judgement = Judgement(Verdict.UNDECIDED, judgement.ratio, judgement.low, judgement.high)
         finding.judgement, finding.reason = judgement, "not finished"
-        budget = CASE_SECONDS * (SUSPICIOUS_FACTOR if judgement.suspicious else 1)
+        factor = SUSPICIOUS_FACTOR if judgement.suspicious else 1
         if judgement.verdict != Verdict.UNDECIDED:
             finding.close()
         elif count >= (self._fixed_pairs or rule.MOST_PAIRS):
             finding.close(f"too close to call after {count} pairs")
-        elif not self._fixed_pairs and count >= rule.PAIRS_FOR_CHANGE and finding.seconds > budget:
+        elif not self._fixed_pairs and finding.out_of_time(factor):
             finding.close(f"too close to call after {count} pairs, which used up its time")
 
     def _show(self, turn: int, done: int, waiting: Sequence[Finding]) -> None:

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .builds.builder import Build
-from .comparison import CASE_SECONDS, Comparison, Finding
+from .comparison import Comparison, Finding
 from .store.record import Cell, Record, value_of
 from .suite.cases import Case
-from .verdict import rule
 
 # A case gets pairs until its 95% interval reaches no further than this, within these bounds.
 PRECISION = 1.03
@@ -77,7 +76,7 @@ class Levels(Comparison):
         count = len(finding.pairs)
         judgement = self.rule.judge(finding.pairs, self.pooled())
         precise = (judgement.high or 1) <= (judgement.ratio or 1) * PRECISION
-        costly = count >= rule.PAIRS_FOR_CHANGE and finding.seconds > CASE_SECONDS
+        costly = finding.out_of_time()
         if self._fixed_pairs:
             enough = count >= self._fixed_pairs
         else:

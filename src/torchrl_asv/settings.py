@@ -11,10 +11,11 @@ from packaging.version import InvalidVersion, Version
 from .errors import Error
 
 PREFIX = "TORCHRL_ASV_"
-NAMES = ("CACHE_MB", "DEVICE", "PAGES_FOLDER", "SET", "STOCK", "TENSORDICT", "TORCH")
+NAMES = ("CACHE_MB", "DEVICE", "PAGES_FOLDER", "SET", "SHARD", "STOCK", "TENSORDICT", "TORCH")
 SETS = ("core", "compiled", "extended", "all")
 DEFAULT_CACHE_MB = 2048
 DEFAULT_PAGES_FOLDER = "asv"
+MOST_SHARDS = 256
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Settings:
     stock: bool
     cache_bytes: int
     pages_folder: str
+    # This shard's number, from 1, and how many there are.
+    shard: tuple[int, int] | None
 
     @classmethod
     def read(cls, environ: Mapping[str, str] = os.environ) -> "Settings":
@@ -67,7 +70,17 @@ class Settings:
             stock=choice("STOCK", ("0", "1")) == "1",
             cache_bytes=int(megabytes) * 2**20,
             pages_folder=folder,
+            shard=_shard(ours["SHARD"]) if "SHARD" in ours else None,
         )
+
+
+def _shard(text: str) -> tuple[int, int]:
+    parts = re.fullmatch(r"(\d{1,3})/(\d{1,3})", text)
+    if not (parts and 1 <= int(parts[1]) <= int(parts[2]) <= MOST_SHARDS):
+        raise Error(
+            f"{PREFIX}SHARD is {text!r}. Write 1/4 for the first of 4, up to {MOST_SHARDS}."
+        )
+    return int(parts[1]), int(parts[2])
 
 
 def is_version(text: str) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import config, layout
+from ..atomic import replace_text
 from ..builds.cache import digest
 from ..builds.repository import Repository
 from ..console import say
@@ -20,6 +21,7 @@ class Bench:
             raise Error(
                 "Trials set their own mode. Unset TORCHRL_ASV_DEVICE and TORCHRL_ASV_STOCK."
             )
+        session.refuse_variables("trials")
         self._session = session
         self.base = session.repository.commit(session.conf.branches[0] or "main")
         self.env = one_environment(session.conf, None)
@@ -28,7 +30,7 @@ class Bench:
         self.folder = layout.state_folder(f"{experiment}/{key}")
         say(f"Trials on {self.base.label} are kept in {self.folder}; delete it to start again.")
         self.planter = Planter(session.repository.path, self.base.hash, self.folder / "repository")
-        self.project = _project(session, self.folder / "project", self.planter.clone)
+        self.project = self.new_project(self.folder / "project")
 
     def prebuild(self, base: str, head: str) -> None:
         """So that a trial's time is that of cached Builds."""
@@ -37,22 +39,20 @@ class Bench:
             self.env.builder.pair(clone.commit(base), clone.commit(head))
 
     def keep(self, trial: str, record: dict[str, Any]) -> None:
-        (self.folder / "draft").write_text(json.dumps(record))
-        (self.folder / "draft").replace(self.folder / f"{trial}.json")
+        replace_text(self.folder / f"{trial}.json", json.dumps(record))
 
     def records(self) -> dict[str, dict[str, Any]]:
         paths = sorted(self.folder.glob("*.json"))
         return {path.stem: json.loads(path.read_text()) for path in paths}
 
-
-def _project(session: Session, folder: Path, repository: Path) -> Path:
-    """The user's config and caches, with results and reports kept apart from theirs."""
-    (folder / layout.STATE).mkdir(parents=True, exist_ok=True)
-    cache = folder / layout.STATE / "cache"
-    cache.unlink(missing_ok=True)
-    cache.symlink_to(session.cache.root)
-    conf = session.conf
-    contents = config.contents(str(repository), conf.benchmark_dir)
-    contents |= {"env_dir": conf.env_dir, "matrix": conf.matrix, "pythons": conf.pythons}
-    (folder / config.NAME).write_text(json.dumps(contents))
-    return folder
+    def new_project(self, folder: Path) -> Path:
+        """The user's config and caches, with results and reports kept apart from theirs."""
+        (folder / layout.STATE).mkdir(parents=True, exist_ok=True)
+        cache = folder / layout.STATE / "cache"
+        cache.unlink(missing_ok=True)
+        cache.symlink_to(self._session.cache.root)
+        conf = self._session.conf
+        contents = config.contents(str(self.planter.clone), conf.benchmark_dir)
+        contents |= {"env_dir": conf.env_dir, "matrix": conf.matrix, "pythons": conf.pythons}
+        (folder / config.NAME).write_text(json.dumps(contents))
+        return folder

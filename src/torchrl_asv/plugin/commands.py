@@ -77,6 +77,8 @@ def _run_measuring(name: str, original: Original, session: Session, args: Any) -
         return original(session.conf, args)
     _choose(name, session, args)
     stock = session.settings.stock
+    if stock or name != "continuous":
+        session.refuse_variables(f"{'stock ' * stock}`asv {name}`")
     if not stock:
         our_environments(session.conf, args.env_spec)
     say(f"Repository {session.repository.location}")

@@ -7,18 +7,18 @@ from unittest.mock import patch
 
 from asv import environment
 
+from ..automation import shards
 from ..builds import revisions
 from ..builds.builder import Build, known_identical
 from ..builds.revisions import Ends
 from ..comparison import Comparison, Finding
 from ..console import count, say, show_output
 from ..report import data, document, files
+from ..suite.cases import Case
 from . import machine
 from .environment import TorchRLEnvironment, one_environment
 from .flags import Flags
 from .session import Session
-
-IDENTICAL = "Nothing to measure: the two commits give identical Builds, so nothing can be slower."
 
 
 def run(session: Session, args: Any) -> int:
@@ -31,8 +31,7 @@ def run(session: Session, args: Any) -> int:
             say(note)
         builds = None if known_identical(ends.base, ends.head) else build_both(env, ends)
         if builds is None or builds[0].folders == builds[1].folders:
-            sides = {"base": data.side(ends.base), "head": data.side(ends.head)}
-            report = data.without_cases(IDENTICAL, 0, identical=True, notes=ends.notes, **sides)
+            report = data.of_identical(data.side(ends.base), data.side(ends.head), ends.notes)
         else:
             report = _compare(session, env, ends, builds, flags, args)
     shown = document.sections(report, by_name=args.sort != "ratio", expand=not args.only_changed)
@@ -65,8 +64,11 @@ def _compare(
         chooser = "-b" if session.patterns else f"TORCHRL_ASV_SET={session.settings.set}"
         device = "" if session.settings.device == "cpu" else f" on {session.settings.device}"
         notes.append(f"Not run: {count(left_out, 'case')} of the suite outside {chooser}{device}.")
-    comparison = Comparison(env.launch(), builds, session.cases, flags.floor, flags.fixed_pairs)
-    say(f"Comparing {count(len(session.cases), 'case')}")
+    cases, shard = _own_share(session)
+    comparison = Comparison(
+        env.launch(), builds, cases, flags.floor, flags.fixed_pairs, len(session.cases)
+    )
+    say(f"Comparing {count(len(cases), 'case')}")
     started, interrupted = time.monotonic(), False
     try:
         if args.quick:
@@ -90,8 +92,19 @@ def _compare(
         interrupted=interrupted,
         seconds=round(time.monotonic() - started, 1),
         notes=notes,
+        **shard,
         **session.facts(env.runtime),
     )
+
+
+def _own_share(session: Session) -> tuple[Sequence[Case], dict[str, Any]]:
+    """The cases to measure here, and what a merge must know of the others."""
+    if not session.settings.shard:
+        return session.cases, {}
+    number, total = session.settings.shard
+    parts = shards.divide(session.cases, shards.durations(session.suite), total)
+    plan = [{case.name: list(case.upstream_ids) for case in part} for part in parts]
+    return parts[number - 1], {"shard": {"number": number, "plan": plan}}
 
 
 def _show_outputs(findings: Sequence[Finding]) -> None:

@@ -48,8 +48,7 @@ def run(session: Session, args: Any) -> int:
     with store.locked():
         stored = {record.commit for _, record in store.records()}
         if not args.dry_run:
-            store.write(store.root / host["machine"] / MACHINE, host | {"version": 1})
-            store.write(store.root / BENCHMARKS, _benchmarks(session) | {"version": 2})
+            register(session, host)
     if not session.cases:  # -b just-discover
         return 0
     commits = ranges.commits(session, args, stored)
@@ -64,6 +63,13 @@ def run(session: Session, args: Any) -> int:
                 say(f"Measuring commit {done + 1} of {len(commits)}")
                 recorder.measure(commit, cases)
     return NO_ANSWER if any(recorder.failures for recorder in recorders) else 0
+
+
+def register(session: Session, host: dict[str, Any]) -> None:
+    """Describe the machine and the suite in the store, which must be locked."""
+    store = session.store
+    store.write(store.root / host["machine"] / MACHINE, host | {"version": 1})
+    store.write(store.root / BENCHMARKS, _benchmarks(session) | {"version": 2})
 
 
 def _benchmarks(session: Session) -> dict[str, Any]:

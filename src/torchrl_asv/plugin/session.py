@@ -90,6 +90,12 @@ class Session:
         self.cases = select(self.suite, patterns, self.settings.set, self.settings.device)
         return self.cases
 
+    def refuse_variables(self, what: str, stock: bool = False) -> None:
+        """For a command that would otherwise ignore them."""
+        given = {"SHARD": self.settings.shard, "STOCK": stock and self.settings.stock}
+        for name in filter(given.get, given):
+            raise Error(f"TORCHRL_ASV_{name} does not apply to {what}. Unset it.")
+
     def facts(self, runtime: Runtime) -> dict[str, Any]:
         """What every report states, with the variables that its commands must repeat."""
         variables = {name: os.environ[name] for name in REPEATED_VARIABLES if os.environ.get(name)}

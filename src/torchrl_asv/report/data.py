@@ -20,6 +20,7 @@ FORMAT = 1
 REGRESSION = 1
 # With more than this share of the cases undecided or failed, a run is no answer.
 UNKNOWN_SHARE = 0.1
+IDENTICAL = "Nothing to measure: the two commits give identical Builds, so nothing can be slower."
 
 Report = dict[str, Any]
 
@@ -37,26 +38,45 @@ def without_cases(summary: str, status: int, **facts: Any) -> Report:
     return {"format": FORMAT, "summary": summary, "exit_status": status, **facts, "cases": []}
 
 
+def of_error(message: str) -> Report:
+    return without_cases(f"No answer: {message}", NO_ANSWER, error=message)
+
+
+def of_identical(base: dict[str, Any], head: dict[str, Any], notes: list[str]) -> Report:
+    return without_cases(IDENTICAL, 0, identical=True, notes=notes, base=base, head=head)
+
+
 def of_findings(findings: Sequence[Finding], samples: bool, **facts: Any) -> Report:
     cases = [_case(finding, samples) for finding in findings]
-    summary, status = conclude(cases, facts["margin"], facts["quick"], facts["interrupted"])
-    return without_cases(summary, status, **facts) | {"cases": cases}
+    return concluded(without_cases("", NO_ANSWER, **facts) | {"cases": cases})
+
+
+def concluded(report: Report) -> Report:
+    """With the summary and the exit status that its cases give."""
+    shards = report.get("shards", [])
+    missing = sum(shard["missing"] for shard in shards)
+    gap = f"{missing} of {count(len(shards), 'shard')} missing" if missing else ""
+    summary, status = conclude(
+        report["cases"], report["margin"], report["quick"], report["interrupted"], gap
+    )
+    return report | {"summary": summary, "exit_status": status}
 
 
 def conclude(
-    cases: Sequence[dict[str, Any]], margin: float, quick: bool, interrupted: bool
+    cases: Sequence[dict[str, Any]], margin: float, quick: bool, interrupted: bool, gap: str = ""
 ) -> tuple[str, int]:
-    """The verdict in one line, and the exit status."""
+    """The verdict in one line, and the exit status. `gap` says what else the run lacks."""
+    gap = ", ".join(filter(None, ["interrupted" * interrupted, gap]))
     tally = Counter(case["verdict"] for case in cases)
     counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in Verdict if tally[verdict])
-    of_all = f"{counts}, of {count(len(cases), 'case')}{' (interrupted)' * interrupted}."
+    of_all = f"{counts}, of {count(len(cases), 'case')}{gap and f' ({gap})'}."
     unknown = tally[Verdict.UNDECIDED] + tally[Verdict.FAILED]
     if tally[Verdict.BROKEN] or tally[Verdict.SLOWER]:
         return f"{'Broken' if tally[Verdict.BROKEN] else 'Slower'}: {of_all}", REGRESSION
-    if quick and not interrupted:
+    if quick and not gap:
         ran = f"{tally[Verdict.UNDECIDED]} of {count(len(cases), 'case')} ran on both sides"
         return f"No verdict on speed, because of --quick: {ran}.", NO_ANSWER
-    if interrupted:
+    if gap:
         return f"No answer: {of_all}", NO_ANSWER
     if not any(case["pairs"] for case in cases):
         return f"No answer, because nothing was measured: {of_all}", NO_ANSWER

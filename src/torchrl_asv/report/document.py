@@ -56,6 +56,9 @@ def heading(report: Report) -> list[Line]:
                 Code(f"{facts}, {report['machine']}"),
             ]
         )
+    if shard := report.get("shard"):
+        part = f"shard {shard['number']} of {len(shard['plan'])}"
+        lines.append([f"This is {part} only. `torchrl-asv merge` gives the run's verdict."])
     return lines + [["Note: ", Code(note)] for note in report.get("notes", [])]
 
 

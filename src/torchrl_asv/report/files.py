@@ -7,7 +7,7 @@ from pathlib import Path
 from asv.console import log
 
 from .. import layout
-from ..errors import NO_ANSWER
+from ..atomic import DRAFT, replace_text
 from . import data, render
 from .data import Report
 from .document import Section
@@ -16,7 +16,8 @@ from .document import Section
 def retire() -> None:
     """Move the last report aside, or it would pass for that of a run that gets killed."""
     for path in layout.state_folder("reports").glob("latest.*"):
-        path.replace(path.with_stem("previous"))
+        if path.suffix != DRAFT:
+            path.replace(path.with_stem("previous"))
 
 
 def present(
@@ -31,7 +32,7 @@ def present(
 
 def save_error(message: str, rows: str) -> None:
     """`rows` names the list that scripts look for in the report of this command."""
-    save(data.without_cases(f"No answer: {message}", NO_ANSWER, error=message) | {rows: []}, [])
+    save(data.of_error(message) | {rows: []}, [])
 
 
 def save(report: Report, sections: Sequence[Section]) -> Path:
@@ -42,7 +43,5 @@ def save(report: Report, sections: Sequence[Section]) -> Path:
         "json": json.dumps(report, indent=1, allow_nan=False) + "\n",
     }
     for suffix, text in texts.items():
-        draft = folder / f"draft.{suffix}"
-        draft.write_text(text, encoding="utf-8", errors="replace")
-        draft.replace(draft.with_stem("latest"))
+        replace_text(folder / f"latest.{suffix}", text)
     return folder / "latest.md"

@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import json
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 from asv.results import get_filename
 from filelock import FileLock, Timeout
 
+from ..atomic import DRAFT, replace_text
 from ..builds.git import GitError, git, identity
 from ..console import say
 from ..errors import Error
@@ -20,8 +20,8 @@ T = TypeVar("T")
 
 BRANCH = "results"
 BENCHMARKS, MACHINE = "benchmarks.json", "machine.json"
-# Neither ends in .json, so asv passes over them.
-DRAFT, DAMAGED = ".draft", ".damaged"
+# Like a draft, it does not end in .json, so asv passes over it.
+DAMAGED = ".damaged"
 
 
 class Store:
@@ -87,14 +87,8 @@ class Store:
             path.unlink(missing_ok=True)
 
     def write(self, path: Path, data: Any) -> None:
-        """After a kill or a power cut, the file is the old one or the new one."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(path.name + DRAFT)
-        with draft.open("w") as file:
-            json.dump(data, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        replace_text(path, json.dumps(data))
 
     def git(self, *arguments: str | Path, env: dict[str, str] | None = None) -> str:
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")

@@ -1,0 +1,118 @@
+# Runs a pull request's code, so it never holds a write token. Call it `on: pull_request`.
+name: Compare
+on:
+  workflow_call:
+    inputs:
+      suite:
+        description: The repository of torchrl-asv, as owner/name
+        type: string
+        required: true
+      suite-ref:
+        type: string
+        default: main
+      shards:
+        type: number
+        default: 4
+      set:
+        description: core, compiled, extended or all
+        type: string
+        default: core
+      device:
+        description: cpu or cuda
+        type: string
+        default: cpu
+      runner:
+        description: The label of the machines that measure
+        type: string
+        default: ubuntu-latest
+      torch-index-url:
+        description: A further package index, for another build of torch
+        type: string
+        default: ""
+permissions:
+  contents: read
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    outputs:
+      suite: ${{ steps.plan.outputs.suite }}
+      shards: ${{ steps.plan.outputs.shards }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          repository: ${{ inputs.suite }}
+          ref: ${{ inputs.suite-ref }}
+          persist-credentials: false
+      - id: plan
+        run: ci/plan-shards.sh "$SHARDS" >> "$GITHUB_OUTPUT"
+        env:
+          SHARDS: ${{ inputs.shards }}
+
+  shard:
+    needs: plan
+    runs-on: ${{ inputs.runner }}
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: ${{ fromJSON(needs.plan.outputs.shards) }}
+    env:
+      TORCHRL_REPO: rl
+      TORCHRL_ASV_SET: ${{ inputs.set }}
+      TORCHRL_ASV_DEVICE: ${{ inputs.device }}
+      PIP_EXTRA_INDEX_URL: ${{ inputs.torch-index-url }}
+      BUILDS: torchrl-asv-builds-${{ inputs.device }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          repository: ${{ inputs.suite }}
+          ref: ${{ needs.plan.outputs.suite }}
+          persist-credentials: false
+      - uses: actions/checkout@v6
+        with:
+          ref: ${{ github.event.pull_request.head.sha }}
+          path: rl
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          builds: ${{ env.BUILDS }}
+      - run: ci/shard.sh "$SHARD" "$BASE" "$HEAD" shards
+        env:
+          SHARD: ${{ matrix.shard }}/${{ inputs.shards }}
+          BASE: ${{ github.event.pull_request.base.sha }}
+          HEAD: ${{ github.event.pull_request.head.sha }}
+      - uses: actions/upload-artifact@v6
+        with:
+          name: torchrl-asv-shard-${{ matrix.shard }}
+          path: shards
+          overwrite: true
+      - if: matrix.shard == 1
+        uses: actions/cache/save@v5
+        with:
+          path: .asv/cache/entries
+          key: ${{ env.BUILDS }}-${{ github.run_id }}-${{ github.run_attempt }}
+
+  verdict:
+    needs: [plan, shard]
+    # A skipped job would count as a passed check.
+    if: always()
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          repository: ${{ inputs.suite }}
+          ref: ${{ needs.plan.outputs.suite || inputs.suite-ref }}
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - uses: actions/download-artifact@v6
+        with:
+          pattern: torchrl-asv-shard-*
+          path: shards
+      - run: ci/summarized.sh torchrl-asv merge shards
+      - if: always()
+        uses: actions/upload-artifact@v6
+        with:
+          name: torchrl-asv-report
+          path: .asv/reports/latest.*
+          include-hidden-files: true
+          overwrite: true

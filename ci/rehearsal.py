@@ -1,0 +1,144 @@
+"""Rehearses the workflows on real TorchRL, with a bare repository and a stand-in for GitHub.
+
+Every job gets a new folder, as on a hosted runner, and shares only the cached Builds. An
+interrupted rehearsal resumes. It exits 1 if an expectation fails.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import github_stand_in
+from asv.config import Config
+
+from torchrl_asv.builds.git import git
+from torchrl_asv.calibration import plants
+from torchrl_asv.calibration.bench import Bench
+from torchrl_asv.console import say
+from torchrl_asv.plugin.session import Session
+
+SCRIPTS = Path(__file__).absolute().parent
+PLANT = plants.Plant("DQNLoss.forward", plants.TARGETS["DQNLoss.forward"], 0.10)
+HISTORY_CASES = [PLANT.case, plants.TARGETS["generalized_advantage_estimate"]]
+FIRST_COMMITS, NEW_COMMITS, BACKFILL = 3, 2, 3
+SHARDS, MOST_OVER_MEAN = 4, 1.3
+
+
+class Rehearsal:
+    def __init__(self) -> None:
+        self.session = Session(Config.load())
+        self.bench = Bench(self.session, "rehearsal")
+        self.remote = self.bench.folder / "remote.git"
+        self.reports = self.bench.folder / "shards"
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        self.environ = os.environ | {"PATH": path, "TORCHRL_REPO": ""}
+
+    def job(self, name: str, *command: str | Path, **variables: str) -> subprocess.Popen[str]:
+        say(f"Job: {name}")
+        folder = self.bench.folder / name
+        shutil.rmtree(folder, ignore_errors=True)
+        return subprocess.Popen(
+            command,
+            cwd=self.bench.new_project(folder),
+            env=self.environ | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def scheduled(self, name: str, kill_at: str | None = None) -> dict[str, Any]:
+        options = ["--machine=github", f"--backfill={BACKFILL}"]
+        options += [f"--bench={case}" for case in HISTORY_CASES]
+        status = follow(self.job(name, "torchrl-asv", "schedule", self.remote, *options), kill_at)
+        files = git(self.remote, "ls-tree", "--name-only", "results:github").split()
+        return {"status": status, "files": [name for name in files if name != "machine.json"]}
+
+    def history(self) -> dict[str, bool]:
+        bench = self.bench
+        if "killed" not in bench.records():
+            shutil.rmtree(self.remote, ignore_errors=True)
+            git(bench.folder, "init", "--quiet", "--bare", self.remote)
+            bench.planter.line(FIRST_COMMITS)
+            bench.keep("killed", self.scheduled("first-night", kill_at="Measuring commit 3 of"))
+        hashes = bench.planter.line(FIRST_COMMITS + NEW_COMMITS)
+        if "resumed" not in bench.records():
+            bench.keep("resumed", self.scheduled("second-night"))
+        killed, resumed = (bench.records()[name] for name in ("killed", "resumed"))
+        stored = {name[:8] for name in resumed["files"]}
+        pages = git(self.remote, "ls-tree", "-r", "--name-only", "gh-pages").split()
+        return {
+            f"The killed run left {len(killed['files'])} of its 4 commits on the remote": (
+                killed["status"] < 0 and len(killed["files"]) == 2
+            ),
+            f"The next run ended with {len(stored)} of {len(hashes)} commits stored": (
+                resumed["status"] == 0 and stored == {known[:8] for known in hashes}
+            ),
+            "The site is on gh-pages": "asv/index.html" in pages,
+        }
+
+    def pull_request(self) -> dict[str, bool]:
+        """Its branch leaves main at the first commit, so main has moved on."""
+        bench = self.bench
+        head = bench.planter.spinning([PLANT])
+        bench.prebuild(bench.base.hash, head)
+        for number in range(1, SHARDS + 1):
+            if (name := f"shard-{number}") not in bench.records():
+                shard = f"{number}/{SHARDS}"
+                if follow(self.job(name, SCRIPTS / "shard.sh", shard, "main", head, self.reports)):
+                    sys.exit(f"Shard {shard} left no report.")
+                bench.keep(name, {})
+        merge = ["torchrl-asv", "merge", str(self.reports)]
+        status = follow(self.job("verdict", SCRIPTS / "summarized.sh", *merge))
+        path = bench.folder / "verdict/.asv/reports/latest.json"
+        with github_stand_in.serving() as github:
+            github.open_pull(head)
+            variables = github.variables(head, bench.folder / "event")
+            for _ in range(2):
+                follow(self.job("comment", "torchrl-asv", "comment", path, **variables))
+        bodies = [comment["body"] for comment in github.comments.values()]
+        print("", *bodies, sep="\n")
+        report = json.loads(path.read_text())
+        measured = Counter(row["name"] for row in report["cases"] if row["pairs"])
+        changed = [row["name"] for row in report["cases"] if row["verdict"] in ("slower", "faster")]
+        seconds = [round(shard["seconds"] or 0) for shard in report["shards"]]
+        longest = max(seconds) / statistics.fmean(seconds)
+        return {
+            f"The shards measured each of {len(measured)} cases once": (
+                measured == Counter(case.name for case in self.session.choose([]))
+            ),
+            f"They took {seconds} s, the longest {longest:.2f}x the mean": longest
+            <= MOST_OVER_MEAN,
+            f"Exit {status}, and changed: {changed}": status == 1 and changed == [PLANT.case],
+            f"Commenting twice left {len(bodies)} comment": len(bodies) == 1,
+        }
+
+
+def follow(process: subprocess.Popen[str], kill_at: str | None = None) -> int:
+    """Show a job's output. With `kill_at`, kill it when it starts to measure after that line."""
+    assert process.stdout
+    doomed = False
+    with process:
+        for line in process.stdout:
+            print(f"    {line}", end="", flush=True)
+            doomed = doomed or bool(kill_at and kill_at in line)
+            if doomed and "Pair 1" in line:
+                process.kill()
+    return process.returncode
+
+
+def main() -> None:
+    rehearsal = Rehearsal()
+    expectations = rehearsal.history() | rehearsal.pull_request()
+    for text, held in expectations.items():
+        print(f"{'Met' if held else 'MISSED'}: {text}")
+    sys.exit(not all(expectations.values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,14 @@
+name: Benchmarks comment
+on:
+  workflow_run:
+    workflows: [Benchmarks]
+    types: [completed]
+permissions:
+  actions: read
+  contents: read
+  pull-requests: write
+jobs:
+  comment:
+    uses: OWNER/torchrl-asv/.github/workflows/comment.yml@main
+    with:
+      suite: OWNER/torchrl-asv

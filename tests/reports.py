@@ -1,0 +1,44 @@
+"""Reports of comparisons that never ran."""
+
+import json
+
+from torchrl_asv.report import data
+
+BASE, HEAD = "a" * 40, "b" * 40
+
+
+def row(name, verdict="same", ratio=1.0, **changes):
+    interval = {"ratio": ratio, "low": ratio - 0.01, "high": ratio + 0.01}
+    values = {"unit": "seconds", "base": 1, "head": ratio, "pairs": 4, "seconds": 2}
+    fixed = {"name": name, "upstream_ids": [], "verdict": verdict, "reason": "", "why": None}
+    return fixed | interval | values | changes
+
+
+def side(commit):
+    return {"commit": commit, "label": commit[:8], "revision": commit[:12], "tensordict": "0.15.7"}
+
+
+def report(*rows, **changes):
+    facts = {
+        "format": 1,
+        "base": side(BASE),
+        "head": side(HEAD),
+        "machine": "box",
+        "floor": 1.03,
+        "margin": 1.05,
+        "quick": False,
+        "interrupted": False,
+        "seconds": 10,
+        "notes": [],
+        "repository": "rl",
+        "torch": "2.13.0",
+        "device": "cpu",
+        "variables": {},
+        "cases": list(rows),
+    }
+    return data.concluded(facts) | changes
+
+
+def saved(path, contents):
+    path.write_text(json.dumps(contents))
+    return path

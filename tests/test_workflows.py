@@ -1,0 +1,48 @@
+"""What actionlint does not check: who holds a write token, and that the parts fit together."""
+
+import re
+
+import pytest
+import yaml
+from fakes import ROOT
+
+WORKFLOWS = {path.stem: yaml.safe_load(path.read_text()) for path in ROOT.glob(".github/*/*.yml")}
+CALLERS = {path.stem: yaml.safe_load(path.read_text()) for path in ROOT.glob("docs/callers/*.yml")}
+ON = True  # as YAML reads that key
+
+
+def steps(name, action=""):
+    found = [step for job in WORKFLOWS[name]["jobs"].values() for step in job["steps"]]
+    return [step for step in found if action in step.get("uses", "")]
+
+
+@pytest.mark.parametrize("name", ["compare", "find", "tests"])
+def test_jobs_that_run_others_code_hold_no_write_token(name):
+    assert WORKFLOWS[name]["permissions"] == {"contents": "read"}
+    assert not any("permissions" in job for job in WORKFLOWS[name]["jobs"].values())
+    assert {step["with"]["persist-credentials"] for step in steps(name, "checkout")} == {False}
+    assert not re.search(r"secrets\.|github\.token", str(WORKFLOWS[name]))
+
+
+def test_the_job_that_comments_has_only_the_suite_and_the_report():
+    (checkout,) = steps("comment", "checkout")
+    (setup,) = steps("comment", "./")
+    (download,) = steps("comment", "download")
+    assert checkout["with"]["repository"] == "${{ inputs.suite }}"
+    assert "with" not in setup and not steps("comment", "cache")
+    assert download["with"]["path"].startswith("${{ runner.temp }}")
+    assert download["with"]["name"] == steps("compare", "upload")[-1]["with"]["name"]
+
+
+@pytest.mark.parametrize("name", WORKFLOWS)
+def test_no_expression_becomes_shell_code(name):
+    assert not any("${{" in step.get("run", "") for step in steps(name))
+
+
+@pytest.mark.parametrize("name", CALLERS)
+def test_the_callers_give_what_their_workflows_need(name):
+    (job,) = CALLERS[name]["jobs"].values()
+    called = WORKFLOWS[re.search(r"(\w+)\.yml@", job["uses"])[1]]
+    inputs = called[ON]["workflow_call"]["inputs"]
+    assert CALLERS[name]["permissions"] == called["permissions"]
+    assert {k for k, v in inputs.items() if v.get("required")} <= set(job["with"]) <= set(inputs)
