@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from .builds.builder import Build
 from .measure.outcomes import FailedError, NotMeasuredError
-from .measure.paired import BASE, HEAD, Outcome, Sides
+from .measure.paired import BASE, HEAD, IMPORT_SECONDS, Outcome, Sides
 from .measure.server import Launch
 from .progress import Progress
 from .suite.cases import Case
@@ -22,7 +22,6 @@ CASE_SECONDS = 45
 SUSPICIOUS_FACTOR = 4
 # For the estimate of the time left.
 USUAL_PAIRS, USUAL_PAIRS_FOR_CHANGE = 3, 7
-IMPORT_SECONDS = 7
 CASES_FOR_ESTIMATE = 12
 
 

@@ -34,6 +34,8 @@ LEAST_SECONDS = 0.12
 MOST_SECONDS = 1.0
 # A pair that was slow to set up is sampled for as long as that took, up to this.
 MOST_SECONDS_AFTER_LONG_SETUP = 5.0
+# About what starting the servers takes. Each case's share counts toward its setup.
+IMPORT_SECONDS = 7
 PROFILE_SECONDS = 0.3
 
 
@@ -61,6 +63,7 @@ class Sides:
         self._servers = (pool or Pool(launch, cases)).servers(builds, turn)
         self._owned = [] if pool else self._servers
         self._order = (BASE, HEAD) if turn % 2 == 0 else (HEAD, BASE)
+        self._import_share = IMPORT_SECONDS / max(len(cases), 1)
         self._attributes = launch.attributes
         self._core: list[int] | None = None
 
@@ -128,7 +131,8 @@ class Sides:
             values = {side: turns.once(side) for side in self._order}
             return Pair(values[BASE], values[HEAD])
         first, second = self._order
-        most = min(max(MOST_SECONDS, turns.setup_seconds), MOST_SECONDS_AFTER_LONG_SETUP)
+        overhead = turns.setup_seconds + self._import_share
+        most = min(max(MOST_SECONDS, overhead), MOST_SECONDS_AFTER_LONG_SETUP)
         slices = self._slices(turns, turns.timing)
         blocks: list[Block] = []
         spent = 0.0

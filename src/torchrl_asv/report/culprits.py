@@ -129,6 +129,8 @@ def _not_found(
     if overall.verdict in (Verdict.SLOWER, Verdict.FASTER):
         flag = "add" if slower else "leave out"
         summary += f". The case got {overall.verdict}; to find where, {flag} --invert"
+    elif overall.suspicious:
+        summary += ". It looks like a change, but the case is too noisy on this machine to prove it"
     return f"{summary}.", NO_CHANGE
 
 
