@@ -17,18 +17,19 @@ from torchrl_asv.store.folder import Store
 
 COMMITS, PLACE = 20, 13
 PLANT = plants.Plant("DQNLoss.forward", plants.TARGETS["DQNLoss.forward"], 0.10)
+# Short calls that move little memory: some machines cannot resolve the others to 5%.
 CASES = [
     PLANT.case,
     "losses.SAC.time_loss('eager', 'backward')",
-    "losses.PPO.time_loss('eager', 'forward')",
+    "losses.DDPG.time_loss('eager', 'forward')",
     "values.Estimator.time_estimate('gae')",
-    "values.Estimator.time_estimate('td_lambda')",
+    "values.Estimator.time_estimate('td0')",
     "values.LoopedGAE.time_gae",
     "envs.StepMdp.time_step_mdp('nested', 'keep_other', 'keep_reward', 'keep_done', 'keep_action')",
     "envs.StepMdp.time_step_mdp('flat', 'drop_other', 'drop_reward', 'drop_done', 'drop_action')",
-    "replay_buffers.Sample.time_sample('tensor', 'random')",
-    "replay_buffers.Sample.time_sample('tensor', 'prioritized')",
-    "replay_buffers.Iterate.time_next('memmap', 'random')",
+    "replay_buffers.Sample.time_sample('list', 'random')",
+    "replay_buffers.Sample.time_sample('list', 'prioritized')",
+    "replay_buffers.Iterate.time_next('list', 'random')",
     "replay_buffers.Populate.time_extend('list', 'random')",
 ]
 NEAR = 1.05

@@ -1,5 +1,7 @@
 """Rehearses the workflows on real TorchRL, with a bare repository and a stand-in for GitHub.
 
+Usage: rehearsal.py [PATTERN...], which choose the pull request's cases; by default, the core set.
+
 Every job gets a new folder, as on a hosted runner, and shares only the cached Builds. An
 interrupted rehearsal resumes. It exits 1 if an expectation fails.
 """
@@ -17,6 +19,7 @@ from typing import Any
 import github_stand_in
 from asv.config import Config
 
+from torchrl_asv.builds.cache import digest
 from torchrl_asv.builds.git import git
 from torchrl_asv.calibration import plants
 from torchrl_asv.calibration.bench import Bench
@@ -31,9 +34,11 @@ SHARDS, MOST_OVER_MEAN = 4, 1.3
 
 
 class Rehearsal:
-    def __init__(self) -> None:
-        self.session = Session(Config.load())
-        self.bench = Bench(self.session, "rehearsal")
+    def __init__(self, patterns: list[str]) -> None:
+        session = Session(Config.load())
+        self.cases = session.choose(patterns and [*patterns, PLANT.case])
+        self.options = [f"--bench={pattern}" for pattern in session.patterns]
+        self.bench = Bench(session, f"rehearsal/{digest(patterns)[:8]}")
         self.remote = self.bench.folder / "remote.git"
         self.reports = self.bench.folder / "shards"
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -90,7 +95,8 @@ class Rehearsal:
         for number in range(1, SHARDS + 1):
             if (name := f"shard-{number}") not in bench.records():
                 shard = f"{number}/{SHARDS}"
-                if follow(self.job(name, SCRIPTS / "shard.sh", shard, "main", head, self.reports)):
+                arguments = [shard, "main", head, str(self.reports), *self.options]
+                if follow(self.job(name, SCRIPTS / "shard.sh", *arguments)):
                     sys.exit(f"Shard {shard} left no report.")
                 bench.keep(name, {})
         merge = ["torchrl-asv", "merge", str(self.reports)]
@@ -108,12 +114,12 @@ class Rehearsal:
         changed = [row["name"] for row in report["cases"] if row["verdict"] in ("slower", "faster")]
         seconds = [round(shard["seconds"] or 0) for shard in report["shards"]]
         longest = max(seconds) / statistics.fmean(seconds)
+        balance = f"They took {seconds} s, the longest {longest:.2f}x the mean"
         return {
             f"The shards measured each of {len(measured)} cases once": (
-                measured == Counter(case.name for case in self.session.choose([]))
+                measured == Counter(case.name for case in self.cases)
             ),
-            f"They took {seconds} s, the longest {longest:.2f}x the mean": longest
-            <= MOST_OVER_MEAN,
+            balance: longest <= MOST_OVER_MEAN,
             f"Exit {status}, and changed: {changed}": status == 1 and changed == [PLANT.case],
             f"Commenting twice left {len(bodies)} comment": len(bodies) == 1,
         }
@@ -133,7 +139,7 @@ def follow(process: subprocess.Popen[str], kill_at: str | None = None) -> int:
 
 
 def main() -> None:
-    rehearsal = Rehearsal()
+    rehearsal = Rehearsal(sys.argv[1:])
     expectations = rehearsal.history() | rehearsal.pull_request()
     for text, held in expectations.items():
         print(f"{'Met' if held else 'MISSED'}: {text}")
