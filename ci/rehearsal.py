@@ -112,6 +112,7 @@ class Rehearsal:
         report = json.loads(path.read_text())
         measured = Counter(row["name"] for row in report["cases"] if row["pairs"])
         changed = [row["name"] for row in report["cases"] if row["verdict"] in ("slower", "faster")]
+        unrelated = [name for name in changed if not name.startswith(PLANT.case.partition("(")[0])]
         seconds = [round(shard["seconds"] or 0) for shard in report["shards"]]
         longest = max(seconds) / statistics.fmean(seconds)
         balance = f"They took {seconds} s, the longest {longest:.2f}x the mean"
@@ -120,7 +121,8 @@ class Rehearsal:
                 measured == Counter(case.name for case in self.cases)
             ),
             balance: longest <= MOST_OVER_MEAN,
-            f"Exit {status}, and changed: {changed}": status == 1 and changed == [PLANT.case],
+            f"Exit {status}, and changed: {changed}": status == 1 and PLANT.case in changed,
+            f"Changed without calling the planted function: {unrelated}": not unrelated,
             f"Commenting twice left {len(bodies)} comment": len(bodies) == 1,
         }
 
