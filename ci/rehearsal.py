@@ -30,6 +30,8 @@ SCRIPTS = Path(__file__).absolute().parent
 PLANT = plants.Plant("DQNLoss.forward", plants.TARGETS["DQNLoss.forward"], 0.10)
 HISTORY_CASES = [PLANT.case, plants.TARGETS["generalized_advantage_estimate"]]
 FIRST_COMMITS, NEW_COMMITS, BACKFILL = 3, 2, 3
+# The first run is killed once it has stored this many.
+KEPT = 2
 SHARDS, MOST_OVER_MEAN = 4, 1.3
 
 
@@ -70,19 +72,21 @@ class Rehearsal:
             shutil.rmtree(self.remote, ignore_errors=True)
             git(bench.folder, "init", "--quiet", "--bare", self.remote)
             bench.planter.line(FIRST_COMMITS)
-            bench.keep("killed", self.scheduled("first-night", kill_at="Measuring commit 3 of"))
-        hashes = bench.planter.line(FIRST_COMMITS + NEW_COMMITS)
+            kill_at = f"Measuring commit {KEPT + 1} of"
+            bench.keep("killed", self.scheduled("first-night", kill_at))
+        bench.planter.line(FIRST_COMMITS + NEW_COMMITS)
         if "resumed" not in bench.records():
             bench.keep("resumed", self.scheduled("second-night"))
         killed, resumed = (bench.records()[name] for name in ("killed", "resumed"))
         stored = {name[:8] for name in resumed["files"]}
+        due = git(bench.planter.clone, "rev-list", "main").split()[: NEW_COMMITS + KEPT + BACKFILL]
         pages = git(self.remote, "ls-tree", "-r", "--name-only", "gh-pages").split()
         return {
-            f"The killed run left {len(killed['files'])} of its 4 commits on the remote": (
-                killed["status"] < 0 and len(killed["files"]) == 2
+            f"The killed run left {len(killed['files'])} of {1 + BACKFILL} commits on the remote": (
+                killed["status"] < 0 and len(killed["files"]) == KEPT
             ),
-            f"The next run ended with {len(stored)} of {len(hashes)} commits stored": (
-                resumed["status"] == 0 and stored == {known[:8] for known in hashes}
+            f"The next run ended with {len(stored)} of the {len(due)} newest commits": (
+                resumed["status"] == 0 and stored == {known[:8] for known in due}
             ),
             "The site is on gh-pages": "asv/index.html" in pages,
         }
