@@ -58,6 +58,7 @@ def test_only_workers_of_an_unchanged_setup_skip_their_imports(project, checkout
                 fields = "upstream_ids set devices multiprocess"
                 return collections.namedtuple("About", fields)([], "core", ["cpu"], True)
             def setup(self, when):
+                os.environ["PYTHONWARNINGS"] = "ignore"
                 if when == "changed": os.environ["MATTERS"] = "1"
                 self.imported = start()
             def track_imported(self, when): return int(start() if when == "call" else self.imported)

@@ -130,11 +130,13 @@ class CaseLab:
                 say(f"  {build.commit.label} {_fault(problem)}: {problem}")
         if not outcome.pair:
             return [problem and (_fault(problem), str(problem)) for problem in outcome.problems]
-        pair, hashes = outcome.pair, [build.commit.hash[:8] for build in builds]
+        pair, names = outcome.pair, [build.commit.hash[:8] for build in builds]
+        if builds[0].tensordict != builds[1].tensordict:
+            names = [f"{b.commit.hash[:8]} (tensordict {b.tensordict})" for b in builds]
         size = (
             f"{pair.head / pair.base:.3f}x" if pair.base > 0 else f"{pair.base:g} to {pair.head:g}"
         )
-        say(f"  {hashes[0]} to {hashes[1]}, pair {turn + 1}: {size}")
+        say(f"  {names[0]} to {names[1]}, pair {turn + 1}: {size}")
         return dataclasses.asdict(pair)
 
 

@@ -11,10 +11,13 @@ from collections.abc import Iterator, Sequence
 from multiprocessing import forkserver, popen_forkserver, popen_spawn_posix, util
 from typing import Any
 
+# TorchRL's collectors set the first to quieten imports. gymnasium sets the others in any process.
+HARMLESS = ("PYTHONWARNINGS", "SDL_AUDIODRIVER", "PYGAME_HIDE_SUPPORT_PROMPT")
+
 
 class Nursery:
     def __init__(self) -> None:
-        self._environ = dict(os.environ)
+        self._environ = _variables()
         forkserver.set_forkserver_preload([])
         with _replaced(util, "spawnv_passfds", _fork_instead):
             forkserver.ensure_running()
@@ -25,9 +28,13 @@ class Nursery:
 
         def start(process: Any) -> Any:
             # A variable that `setup` has set may matter to an import.
-            return (popen_forkserver.Popen if os.environ == self._environ else spawn)(process)
+            return (popen_forkserver.Popen if _variables() == self._environ else spawn)(process)
 
         return _replaced(popen_spawn_posix, "Popen", start)
+
+
+def _variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in HARMLESS}
 
 
 def _fork_instead(python: str, arguments: Sequence[str], descriptors: Sequence[int]) -> int:
