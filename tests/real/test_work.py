@@ -46,7 +46,8 @@ def checking(name):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(tmp_path_factory, real_state):
+    """`real_state` first, so that no other test process waits for it behind this one's lock."""
     suite = shutil.copytree(ROOT / "benchmarks", tmp_path_factory.mktemp("work") / "benchmarks")
     shutil.copy(Path(__file__).with_name("work_checks.py"), suite)
     (suite / "names.json").write_text(json.dumps(NAMES))

@@ -5,6 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from filelock import FileLock
+
 from .. import layout
 from ..builds.cache import digest
 from ..console import say
@@ -31,7 +33,8 @@ NPM_SECONDS = 180
 
 def localize(page: Path) -> None:
     """Copy the libraries beside the page and point it at them, or say why it keeps its CDNs."""
-    packages = _installed()
+    with FileLock(layout.state_folder("npm") / "lock"):  # projects may share that folder
+        packages = _installed()
     if not packages:
         return
     target = page.parent / FOLDER
