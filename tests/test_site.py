@@ -54,7 +54,7 @@ def test_recent_changes_lead_to_the_exact_chart(browser, publish, commits, width
         copied = page.evaluate("navigator.clipboard.readText()")
         assert copied == f'asv find --invert {commits[6][:12]}..{commits[9][:12]} "{TENSOR}"'
         page.get_by_role("link", name=LIST).click()
-        page.wait_for_function("$('#main-graph').data('plot')?.getData().length")
+        page.wait_for_function("window.$?.('#main-graph').data('plot')?.getData().length")
         (series,) = page.evaluate("$('#main-graph').data('plot').getData().map((s) => s.data)")
         assert [value for _, value in series if value] == [1] * 4 + [1.2] * 7
 
