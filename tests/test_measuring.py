@@ -5,7 +5,8 @@ import json
 import pytest
 
 
-def test_long_calls_alternate_within_the_call(project, checkout, tmp_path):
+@pytest.mark.parametrize("worker", [False, True])
+def test_long_calls_alternate_within_the_call(project, checkout, tmp_path, worker):
     """Neither side can finish its call unless the other runs in the middle of it."""
     project.suite(
         basic=f"""
@@ -14,9 +15,12 @@ def test_long_calls_alternate_within_the_call(project, checkout, tmp_path):
         def time_call():
             stem = os.path.join({str(tmp_path)!r}, os.environ["PYTHONHASHSEED"])
             number, started = next(calls), time.process_time()
+            if {worker} and os.fork():
+                return os.wait()
             os.mkdir(f"{{stem}}-{{number}}-{{torchrl.VALUE}}")
             while not os.path.exists(f"{{stem}}-{{number}}-{{3 - torchrl.VALUE}}"): pass
             while time.process_time() < started + 0.3: pass
+            if {worker}: os._exit(0)
         """
     )
     head = checkout.commit({"torchrl/work.py": "VALUE = 2"})

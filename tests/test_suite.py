@@ -9,6 +9,7 @@ from fakes import ROOT, write
 
 from torchrl_asv import cli
 from torchrl_asv.errors import Error
+from torchrl_asv.settings import SETS
 from torchrl_asv.suite import catalogue
 from torchrl_asv.suite.discovery import discover
 from torchrl_asv.suite.selection import select
@@ -30,8 +31,11 @@ def test_the_families_are_whole(suite):
         "values": 12,
         "losses": 66,
         "replay_buffers": 35,
+        "extended": 212,
     }
-    assert [len(names(suite, set_name=s)) for s in ("core", "compiled", "all")] == [108, 47, 155]
+    sizes = {"core": 108, "compiled": 47, "extended": 212, "extended-eager": 171, "all": 367}
+    assert {name: len(names(suite, set_name=name)) for name in SETS} == sizes
+    assert all(case.compiles for case in suite.cases if "compile" in case.name.lower())
     assert all(case.description for case in suite.cases)
 
 
@@ -42,10 +46,28 @@ def test_every_upstream_id_is_listed_and_selects_its_case(suite, capsys, monkeyp
     assert cli.main(["list", "--json"]) == 0
     rows = json.loads(capsys.readouterr().out)
     listed = [(known, row["name"]) for row in rows for known in row["upstream_ids"]]
-    assert len(listed) == len(ids) == 166
-    assert dict(listed).keys() == ids
+    assert len(listed) == len(dict(listed)) and len(ids) == 166
+    assert {known for known, name in listed if not name.startswith("extended.")} == ids
     for known, name in listed:
         assert names(suite, known) == names(suite, name) == [name]
+
+
+def test_each_id_of_the_newest_release_has_a_case_or_a_reason(suite):
+    ids = set((ROOT / "tests/data/upstream-ids-0.15.0.txt").read_text().split())
+    ours = {known for case in suite.cases if case.set == "extended" for known in case.upstream_ids}
+    assert ours <= ids
+    for known in ids.difference(*(case.upstream_ids for case in suite.cases)):
+        with pytest.raises(Error, match="has no case here"):
+            names(suite, known)
+    with pytest.raises(Error, match="Needs downloaded assets"):
+        names(suite, "benchmarks/test_envs_benchmark.py::test_libero")
+
+
+@pytest.mark.parametrize("text", ["[", "[]", '{"why": "test_x"}', '{"why": [1]}'])
+def test_a_damaged_list_of_left_out_ids_is_named(tmp_path, text):
+    write(tmp_path / "suite", {"__init__.py": "", "left-out.json": text})
+    with pytest.raises(Error, match=r"left-out\.json must map"):
+        discover(tmp_path / "suite")
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ class About(NamedTuple):
     set: str = "core"
     devices: Sequence[str] = ("cpu",)
     multiprocess: bool = False
+    # Whether it uses `torch.compile`. Every case of the `compiled` set does.
+    compiles: bool = False
 
 
 ANY_DEVICE = ("cpu", "cuda")

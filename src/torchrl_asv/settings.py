@@ -12,7 +12,7 @@ from .errors import Error
 
 PREFIX = "TORCHRL_ASV_"
 NAMES = ("CACHE_MB", "DEVICE", "PAGES_FOLDER", "SET", "SHARD", "STOCK", "TENSORDICT", "TORCH")
-SETS = ("core", "compiled", "extended", "all")
+SETS = ("core", "compiled", "extended", "extended-eager", "all")
 DEFAULT_CACHE_MB = 2048
 DEFAULT_PAGES_FOLDER = "asv"
 MOST_SHARDS = 256

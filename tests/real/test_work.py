@@ -1,7 +1,8 @@
 """Every case does the work that it claims, on real TorchRL.
 
 WORK_REVISION names the commit of the built-in history (or of TORCHRL_REPO) to check.
-WORK_COMPILED=all checks every compiled case, which takes half an hour.
+WORK_COMPILED=all checks every case of the compiled set, which takes half an hour.
+WORK_EXTENDED=all adds the extended set's larger sizes and its other compiling cases.
 """
 
 import contextlib
@@ -25,32 +26,41 @@ from torchrl_asv.suite.discovery import discover
 ALWAYS_COMPILED = (
     "losses.DQN.time_loss('compiled', 'backward')",
     "replay_buffers.ExtendAndSample.time_turns(100000, 'compiled')",
+    "extended.compile_health.Counts.track_graph_breaks('dqn')",
+    "extended.compile_health.Counts.track_recompiles('dqn')",
 )
-NAMES = [
-    case.name
-    for case in discover(ROOT / "benchmarks").cases
-    if case.set == "core"
-    or case.name in ALWAYS_COMPILED
-    or os.environ.get("WORK_COMPILED") == "all"
-]
+SIZES = {"batch", "episode", "frames", "image", "images", "lanes", "observation", "rows"}
+
+
+def wanted(case):
+    if case.set == "core" or os.environ.get(f"WORK_{case.set.upper()}") == "all":
+        return True
+    grid = zip(
+        case.benchmark["param_names"], case.benchmark["params"], case.combination, strict=True
+    )
+    smallest = all(value == values[0] for name, values, value in grid if name in SIZES)
+    return case.name in ALWAYS_COMPILED or (
+        smallest and not case.compiles and "cpu" in case.devices
+    )
+
+
+CASES = {case.name: case for case in discover(ROOT / "benchmarks").cases if wanted(case)}
 
 
 def checking(name):
-    return Case(
-        f"work_checks.Work.track_checked({name!r})",
-        "benchmarks.work_checks",
-        {"timeout": 900},
-        0,
-        "",
-    )
+    checker = f"work_checks.Work.track_checked({name!r})"
+    # As in a comparison, only the workers of a `setup` are forked.
+    workers = name in CASES and CASES[name].multiprocess
+    return Case(checker, "benchmarks.work_checks", {"timeout": 900}, 0, "", multiprocess=workers)
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, real_state):
     """`real_state` first, so that no other test process waits for it behind this one's lock."""
     suite = shutil.copytree(ROOT / "benchmarks", tmp_path_factory.mktemp("work") / "benchmarks")
-    shutil.copy(Path(__file__).with_name("work_checks.py"), suite)
-    (suite / "names.json").write_text(json.dumps(NAMES))
+    for checks in Path(__file__).parent.glob("*_checks.py"):
+        shutil.copy(checks, suite)
+    (suite / "names.json").write_text(json.dumps({name: c.module for name, c in CASES.items()}))
     with contextlib.chdir(ROOT):
         session = Session(Config.load())
         with session.exclusive():
@@ -64,15 +74,15 @@ def server(tmp_path_factory, real_state):
                 yield server
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", CASES)
 def test_work(server, name):
     try:
         with server.case(checking(name)) as process:
             process.setup()
             assert process.ask("value") == {"value": 1}
     except SkippedError as skip:
-        assert "prioritized" in name
-        assert not list(server.build.torchrl_folder.glob("torchrl/csrc/*"))
+        absent = str(skip).partition(" absent: ")[0]
+        assert absent == "package" or (absent == "API" and "WORK_REVISION" in os.environ)
         pytest.skip(str(skip))
     except FailedError as failure:
         pytest.fail(f"{failure}\n{failure.output}", pytrace=False)

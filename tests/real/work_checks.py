@@ -3,6 +3,7 @@
 `Work` runs the case that its parameter names, then checks what the timed call did.
 """
 
+import importlib
 import json
 import math
 import multiprocessing
@@ -10,13 +11,13 @@ import os
 from pathlib import Path
 
 import torch
-from _torchrl_asv_worker.benchmarks import combinations
-from asv_runner.discovery import disc_benchmarks
+from _torchrl_asv_worker.benchmarks import benchmarks_in, combinations
 from torchrl.objectives.value import functional
 
+from . import workload_checks, yardstick_checks
 from .support import device
 
-NAMES = json.loads(Path(__file__).with_name("names.json").read_text())
+MODULES = json.loads(Path(__file__).with_name("names.json").read_text())
 
 
 def finite(tensor):
@@ -148,11 +149,14 @@ CHECKS = {
     "replay_buffers.SampleSlices": slices,
     "replay_buffers.Populate": populate,
     "replay_buffers.ExtendAndSample": extend_and_sample,
+    "extended.objectives.TQC": loss,
+    **workload_checks.CHECKS,
+    **yardstick_checks.CHECKS,
 }
 
 
 class Work:
-    params = (NAMES,)
+    params = (list(MODULES),)
     timeout = 900
 
     def setup(self, name):
@@ -160,16 +164,17 @@ class Work:
         device.require_cuda = lambda what: None
         self.benchmark, self.values = next(
             (benchmark, values)
-            for benchmark in disc_benchmarks(os.path.dirname(__file__))
+            for benchmark in benchmarks_in(importlib.import_module(MODULES[name]))
             for known, values in combinations(benchmark)
             if known == name
         )
         self.case = self.benchmark.func.__self__
+        vars(self.case).update(workload_checks.SMALLER.get(type(self.case).__name__, {}))
         self.case.setup(*self.values)
 
     def track_checked(self, name):
-        module, owner, _ = self.benchmark.name.split(".")
-        check = CHECKS.get(f"{module}.{owner}") or CHECKS[module]
+        owner = self.benchmark.name.rpartition(".")[0]
+        check = CHECKS.get(owner) or CHECKS[owner.rpartition(".")[0]]
         check(self.case, lambda: self.benchmark.func(*self.values), *self.values)
         assert torch.get_num_threads() == 1
         if hasattr(self.case, "teardown"):

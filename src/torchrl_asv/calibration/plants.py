@@ -30,6 +30,14 @@ def {maker}(original):
 
 {target} = {maker}({target})
 """
+REPLACEMENT = """
+
+def _planted(self, *args, original={target}, **kwargs):
+    {body}
+
+
+{target} = _planted
+"""
 IN_WORKERS = "(1 + {size} * (multiprocessing.parent_process() is not None))"
 TD0_TERM = "gamma * not_terminated * next_state_value"
 
@@ -107,6 +115,11 @@ class Planter:
             self._spin(plant, str(1 + plant.size))
         return self._commit("Plant slowdowns")
 
+    def replacing(self, method: str, body: str) -> str:
+        self._reset()
+        self._append(self._source(method), REPLACEMENT.format(target=method, body=body))
+        return self._commit("Plant a fault")
+
     def line(self, length: int, place: int = 0, plants: Sequence[Plant] = ()) -> list[str]:
         """The base, then commits that each add a comment. The one at `place` has the plants too."""
         self._reset()
@@ -123,26 +136,26 @@ class Planter:
         """Slowdowns that counting Python calls in the main process cannot see."""
         self._reset()
         self._spin(IN_WORKER, IN_WORKERS.format(size=IN_WORKER.size))
-        source = self._source(TENSOR_WORK)
+        source = self._source(TENSOR_WORK.target)
         if TD0_TERM not in source.read_text():
-            raise Error(self._unplantable(TENSOR_WORK))
+            raise Error(self._unplantable(TENSOR_WORK.target))
         source.write_text(source.read_text().replace(TD0_TERM, f"{TD0_TERM} * 1.0"))
         return self._commit("Plant tensor work, and a slowdown in workers")
 
     def _spin(self, plant: Plant, factor: str) -> None:
         code = SPINNER.format(maker=plant.maker, target=plant.target, factor=factor)
-        self._append(self._source(plant), code)
+        self._append(self._source(plant.target), code)
 
-    def _source(self, plant: Plant) -> Path:
-        definition = re.compile(rf"^(class|def) {plant.target.partition('.')[0]}\(", re.MULTILINE)
+    def _source(self, target: str) -> Path:
+        definition = re.compile(rf"^(class|def) {target.partition('.')[0]}\(", re.MULTILINE)
         for path in sorted(self.clone.glob("torchrl/**/*.py")):
             if definition.search(path.read_text(errors="replace")):
                 return path
-        raise Error(self._unplantable(plant))
+        raise Error(self._unplantable(target))
 
-    def _unplantable(self, plant: Plant) -> str:
+    def _unplantable(self, target: str) -> str:
         return (
-            f"Cannot plant a slowdown in {plant.target} of {self._base[:8]}."
+            f"Cannot plant a slowdown in {target} of {self._base[:8]}."
             " Unset TORCHRL_REPO to calibrate on the built-in history."
         )
 

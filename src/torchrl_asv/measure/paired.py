@@ -133,7 +133,12 @@ class Sides:
         first, second = self._order
         overhead = turns.setup_seconds + self._import_share
         most = min(max(MOST_SECONDS, overhead), MOST_SECONDS_AFTER_LONG_SETUP)
-        slices = self._slices(turns, turns.timing)
+        timing, opening = turns.timing, []
+        if timing.suspendable and timing.calls_for(0, 1) == 1 and timing.warmup_time <= 0:
+            opening = turns.time_together(self._order)
+            if min(opening) >= most:  # its hundreds of turns do what a block is for
+                return Pair(*(opening[self._order.index(side)] for side in (BASE, HEAD)))
+        slices = self._slices(turns, timing, opening)
         blocks: list[Block] = []
         spent = 0.0
         while True:
@@ -147,15 +152,13 @@ class Sides:
                 if spent >= most or pair.variance <= PRECISION**2:
                     return pair
 
-    def _slices(self, turns: Turns, timing: Timing) -> Iterator[float]:
+    def _slices(self, turns: Turns, timing: Timing, opening: Sequence[float]) -> Iterator[float]:
         """Seconds per call, for the sides in the order A B B A, without end."""
         forth, back = self._order, self._order[::-1]
-        if timing.suspendable and timing.calls_for(0, 1) == 1 and timing.warmup_time <= 0:
-            opening = turns.time_together(forth)
-            if min(opening) > LONG_CALL_SECONDS:
-                yield from opening
-                for order in itertools.cycle((back, forth)):
-                    yield from turns.time_together(order)
+        if min(opening, default=0) > LONG_CALL_SECONDS:
+            yield from opening
+            for order in itertools.cycle((back, forth)):
+                yield from turns.time_together(order)
         calls = self._warm_up(turns, timing)
         for side in itertools.cycle((*forth, *back)):
             yield turns.time(side, calls)
@@ -183,7 +186,7 @@ class Sides:
                 side,
                 "profile_summary",
                 path=str(files[side]) if files else None,
-                count=case.set != "compiled",
+                count=not case.compiles,
             )
             for side in (BASE, HEAD)
         ]

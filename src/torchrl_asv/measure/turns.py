@@ -91,6 +91,7 @@ class Turns:
                         while (reply := process.poll(QUANTUM_SECONDS)) is None:
                             if _computing(groups[side]):
                                 break
+                            groups[side] = _process_tree(process.pid)  # the call may start some
                         seconds[side] += time.perf_counter() - started
                 except NotMeasuredError:
                     reply = {}  # noted; the other side still owes its answer

@@ -92,9 +92,10 @@ class Session:
 
     def refuse_variables(self, what: str, stock: bool = False) -> None:
         """For a command that would otherwise ignore them."""
-        given = {"SHARD": self.settings.shard, "STOCK": stock and self.settings.stock}
-        for name in filter(given.get, given):
-            raise Error(f"TORCHRL_ASV_{name} does not apply to {what}. Unset it.")
+        if self.settings.shard:
+            raise Error(f"TORCHRL_ASV_SHARD does not apply to {what}. Unset it.")
+        if stock and self.settings.stock:
+            raise Error(f"TORCHRL_ASV_STOCK does not apply to {what}. Unset it.")
 
     def facts(self, runtime: Runtime) -> dict[str, Any]:
         """What every report states, with the variables that its commands must repeat."""

@@ -56,17 +56,14 @@ def concluded(report: Report) -> Report:
     shards = report.get("shards", [])
     missing = sum(shard["missing"] for shard in shards)
     gap = f"{missing} of {count(len(shards), 'shard')} missing" if missing else ""
-    summary, status = conclude(
-        report["cases"], report["margin"], report["quick"], report["interrupted"], gap
-    )
+    summary, status = _conclusion(report, gap)
     return report | {"summary": summary, "exit_status": status}
 
 
-def conclude(
-    cases: Sequence[dict[str, Any]], margin: float, quick: bool, interrupted: bool, gap: str = ""
-) -> tuple[str, int]:
+def _conclusion(report: Report, gap: str) -> tuple[str, int]:
     """The verdict in one line, and the exit status. `gap` says what else the run lacks."""
-    gap = ", ".join(filter(None, ["interrupted" * interrupted, gap]))
+    cases, margin, quick = report["cases"], report["margin"], report["quick"]
+    gap = ", ".join(filter(None, ["interrupted" * report["interrupted"], gap]))
     tally = Counter(case["verdict"] for case in cases)
     counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in Verdict if tally[verdict])
     of_all = f"{counts}, of {count(len(cases), 'case')}{gap and f' ({gap})'}."

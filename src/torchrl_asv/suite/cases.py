@@ -1,6 +1,7 @@
 """Cases: one benchmark with one combination of its parameters."""
 
 import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ class Case:
     upstream_ids: tuple[str, ...] = ()
     devices: tuple[str, ...] = ("cpu",)
     multiprocess: bool = False
+    compiles: bool = False
     # Why its module cannot even be listed. Such a case fails.
     error: str | None = None
 
@@ -39,6 +41,8 @@ class Case:
 class Suite:
     folder: Path
     cases: tuple[Case, ...]
+    # The upstream ids that have no case, by the reason.
+    left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def benchmarks(self) -> list[dict[str, Any]]:

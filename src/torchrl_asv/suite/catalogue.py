@@ -26,6 +26,7 @@ def as_json(suite: Suite) -> str:
             "description": case.description,
             "devices": case.devices,
             "multiprocess": case.multiprocess,
+            "compiles": case.compiles,
             "version": case.benchmark["version"],
         }
         for case in suite.cases
@@ -48,7 +49,12 @@ def as_markdown(suite: Suite) -> str:
         lines += ["| Parameters | Set | Devices | Upstream ids |", "|---|---|---|---|"]
         for case in cases:
             parameters = case.name.removeprefix(family)
-            cells = [f"`{parameters}`" if parameters else "none", case.set, ", ".join(case.devices)]
+            where = case.set + ", compiles" * (case.compiles and case.set != "compiled")
+            cells = [f"`{parameters}`" if parameters else "none", where, ", ".join(case.devices)]
             cells.append(", ".join(f"`{known}`" for known in case.upstream_ids))
             lines.append(f"| {' | '.join(cells)} |")
+    if suite.left_out:
+        lines += ["", "## Left out", "", "| Reason | Upstream ids |", "|---|---|"]
+        for reason, ids in suite.left_out.items():
+            lines.append(f"| {reason} | {', '.join(f'`{known}`' for known in ids)} |")
     return "\n".join(lines)

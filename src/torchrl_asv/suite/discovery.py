@@ -11,6 +11,7 @@ from ..processes import cause_in, clean_environ
 from .cases import Case, Suite
 
 LISTING_SECONDS = 120
+LEFT_OUT = "left-out.json"
 
 
 def discover(folder: Path) -> Suite:
@@ -38,4 +39,19 @@ def discover(folder: Path) -> Suite:
         rows = json.loads(output.read_text())
     for row in rows:
         row |= {key: tuple(row[key]) for key in ("upstream_ids", "devices") if key in row}
-    return Suite(folder, tuple(Case(**row) for row in rows))
+        row["compiles"] = row.get("compiles") or row.get("set") == "compiled"
+    return Suite(folder, tuple(Case(**row) for row in rows), _left_out(folder / LEFT_OUT))
+
+
+def _left_out(path: Path) -> dict[str, list[str]]:
+    try:
+        reasons = json.loads(path.read_bytes())
+        if not all(ids == list(map(str, ids)) for ids in reasons.values()):
+            raise ValueError("a value is not a list of texts")
+    except FileNotFoundError:
+        return {}
+    except (ValueError, TypeError, AttributeError) as error:
+        raise Error(
+            f"{path} must map reasons to lists of upstream ids: {error}. Correct or delete it."
+        ) from None
+    return reasons

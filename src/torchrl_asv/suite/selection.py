@@ -15,7 +15,7 @@ def select(suite: Suite, patterns: Sequence[str], set_name: str, device: str) ->
         chosen = [case for case in suite.cases if case in wanted]
     else:
         # The cases of a module that cannot be read may belong to any set.
-        chosen = [case for case in suite.cases if set_name in ("all", case.set) or case.error]
+        chosen = [case for case in suite.cases if _in_set(case, set_name) or case.error]
     if not chosen:
         raise Error(
             f"The {set_name} set of {suite.folder} has no cases. Set TORCHRL_ASV_SET to another."
@@ -32,6 +32,10 @@ def select(suite: Suite, patterns: Sequence[str], set_name: str, device: str) ->
     return on_device
 
 
+def _in_set(case: Case, name: str) -> bool:
+    return name in ("all", case.set) or (name == f"{case.set}-eager" and not case.compiles)
+
+
 def matching(suite: Suite, pattern: str) -> list[Case]:
     """A whole name or upstream id means that case alone. Other text is a regex or a fragment."""
     text = pattern.strip()
@@ -41,6 +45,9 @@ def matching(suite: Suite, pattern: str) -> list[Case]:
     if exact := [c for c in suite.cases if text == c.name or upstream in c.upstream_ids]:
         return exact
     problem = "matches no case"
+    for reason, ids in suite.left_out.items():
+        if upstream in ids or upstream.partition("[")[0] in ids:
+            raise Error(f"Upstream's {upstream} has no case here. {reason}. Choose another.")
     try:
         regex = re.compile(pattern)
     except re.error as error:
