@@ -24,7 +24,7 @@ lint: setup
 
 test: lint
 	ci/system-packages.sh
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
 
 catalogue: setup
 	$(BIN)/torchrl-asv list --markdown > docs/catalogue.md.new

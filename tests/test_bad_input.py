@@ -8,7 +8,7 @@ import pytest
     [
         ({"TORCHRL_ASV_DEVICE": "gpu"}, "one of: cpu, cuda"),
         ({"TORCHRL_ASV_SET": "Core"}, "one of: core, compiled"),
-        ({"TORCHRL_ASV_SET": "extended"}, "has no cases"),
+        ({"TORCHRL_ASV_SET": "extended-eager"}, "has no cases"),
         ({"TORCHRL_ASV_STOCK": "yes"}, "one of: 0, 1"),
         ({"TORCHRL_ASV_DEVISE": "cpu"}, "use TORCHRL_ASV_DEVICE"),
         ({"TORCHRL_ASV_CACHE_MB": "2G"}, "whole number"),

@@ -58,9 +58,11 @@ class Counts(Compiling):
 
     def track_graph_breaks(self, *_: str) -> int:
         """The graph breaks in a loss's forward pass: each one splits its compiled code."""
-        for reason in self.counters["graph_break"]:
+        # A branch on a tensor's value, and a break that costs a whole frame, are in the second.
+        breaks = self.counters["graph_break"] + self.counters["unimplemented"]
+        for reason in breaks:
             print(reason, file=sys.stderr)
-        return sum(self.counters["graph_break"].values())
+        return breaks.total()
 
     def track_recompiles(self, *_: str) -> int:
         """Frames compiled again over three more batches with new weights: each stalls a run."""

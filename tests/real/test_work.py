@@ -23,6 +23,9 @@ from torchrl_asv.plugin.session import Session
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.suite.discovery import discover
 
+# They share one server, which holds the lock of the real cache.
+pytestmark = pytest.mark.xdist_group("real")
+
 ALWAYS_COMPILED = (
     "losses.DQN.time_loss('compiled', 'backward')",
     "replay_buffers.ExtendAndSample.time_turns(100000, 'compiled')",

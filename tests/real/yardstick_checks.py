@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 import torch
 import torchrl
+from _torchrl_asv_worker.profiling import tensor_operations
 
 from .support import meters
 from .workload_checks import workers
@@ -73,6 +74,8 @@ def training(case, call, algorithm):
 def fill(case, call, storage):
     stored = 4000 * (3072 + 20) * (storage != "list")
     assert stored <= call() < stored + 6 * MEGABYTE and len(case.fill(storage)) == 4000
+    # Mapped tensors cannot be made while operations are counted, which must not end a profile.
+    assert tensor_operations(call) or storage == "memmap"
 
 
 def collect(case, call, through):
@@ -102,20 +105,33 @@ def leak(case, call, loop):
     assert 60 * 1024 <= call() <= 68 * 1024 and len(kept) == 75
 
 
+def calls_out(values, name):
+    torch._dynamo.graph_break()
+    return values + len(name)
+
+
+def branches(values, name):
+    return values + len(name) if values.sum() > 0 else values
+
+
+def branches_in_a_loop(values, name):
+    for _ in name:
+        values = values + 1 if values.sum() > 0 else values
+    return values
+
+
 def counts(case, call, loss):
     traced = torch._dynamo.utils.counters["stats"]["calls_captured"]
     assert traced > 10 and isinstance(case.traced, torch._dynamo.OptimizedModule)
-    first = call()
-    numbers = itertools.count()
-
-    def faulty(values, name):
-        torch._dynamo.graph_break()
-        return values + len(name)
-
-    compiled = torch.compile(faulty, backend="eager")
-    case.traced = lambda batch: compiled(torch.ones(2), f"new each time {next(numbers)}")
-    case.traced(None)
-    assert isinstance(first, int) and call() > first
+    assert call() == 0
+    names = map(str, itertools.count())
+    for faulty in (calls_out, branches, branches_in_a_loop):
+        case.counters.clear()
+        compiled = torch.compile(faulty, backend="eager")
+        case.traced = lambda _, compiled=compiled: compiled(torch.ones(2), next(names))
+        case.traced(None)
+        assert case.track_graph_breaks() > 0
+        assert case.track_recompiles() > 0 or faulty is branches_in_a_loop  # which stays eager
 
 
 def cold(case, call, loss):

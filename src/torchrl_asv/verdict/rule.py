@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from scipy.special import stdtrit
-
 from .samples import Pair
 
 DEFAULT_FLOOR = 1.03
@@ -101,6 +99,8 @@ class Rule:
         return self._judge(_logs(pairs), expected, exact=False)
 
     def _judge(self, logs: Sequence[float], expected: float | None, exact: bool) -> Judgement:
+        from scipy.special import stdtrit  # half of the start-up of a command that judges nothing
+
         count, mean = len(logs), statistics.fmean(logs)
         borrowed = 0 if expected is None else POOL_WEIGHT
         freedom = borrowed + count - 1

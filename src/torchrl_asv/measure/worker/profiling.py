@@ -27,8 +27,11 @@ def tensor_operations(call: Callable[[], object]) -> dict[str, int] | None:
             counts[str(op)] += 1
             return op(*args, **(kwargs or {}))
 
-    with Counting():
-        call()
+    try:
+        with Counting():
+            call()
+    except RuntimeError:  # memory-mapped tensors cannot be made under a dispatch mode
+        return None
     return counts
 
 
