@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from fakes import ROOT
 
-from torchrl_asv.verdict.rule import MOST_PAIRS, Rule, process_variance
+from torchrl_asv.verdict.rule import CHANGES, MOST_PAIRS, Rule, process_variance
 from torchrl_asv.verdict.samples import Block, Pair, summarize
 
 
@@ -124,3 +124,37 @@ def test_blocks_cancel_drift_and_keep_a_rare_slow_call():
     rare = summarize([Block((1, 1), (1, 1))] * 9 + [Block((1, 1), (1, 5))])
     assert math.isclose(rare.head / rare.base, 1.2)
     assert rare.variance > 0.1**2
+
+
+def test_a_recorded_run_in_which_four_wild_pairs_agreed_raises_no_alarm():
+    """Ratios on identical code. Alone, the first case looks 17% slower."""
+    recorded = [
+        [1.19, 1.11, 1.21, 1.17],
+        [1.11, 1.64, 0.73, 0.96],
+        [1.81, 0.59, 0.79, 0.49],
+        [0.98, 0.92, 0.83, 1.74],
+        [1.26, 1.12, 0.65, 1.08],
+        [0.79, 0.88, 1.26, 1.30],
+        *[[1.0, 1.01]] * 3,
+    ]
+    case, *family = ([Pair(1, ratio, 0.01**2) for ratio in ratios] for ratios in recorded)
+    assert Rule(108).judge(case, 0.02**2).verdict == "slower"
+    assert Rule(108).judge(case, 0.02**2, family).verdict == "undecided"
+    assert Rule(108).judge(family[-1] * 3, 0.02**2, [case, *family]).verdict == "same"
+
+
+def wild_changes(seed, shift):
+    """How many of a benchmark's 7 cases, whose processes differ by 45%, are called changed."""
+    draw, rule = random.Random(seed), Rule(108)
+    family = [[Pair(1, shift * draw.lognormvariate(0, 0.45)) for _ in range(16)] for _ in range(7)]
+
+    def verdict(case, count):
+        others = [pairs[:count] for pairs in family if pairs is not case]
+        return rule.judge(case[:count], 0.02**2, others).verdict
+
+    return sum(any(verdict(case, n) in CHANGES for n in range(4, 17)) for case in family)
+
+
+def test_wild_cases_keep_the_error_rate_and_still_show_a_large_change():
+    assert sum(wild_changes(seed, 1) for seed in range(200)) <= 0.02 * 200
+    assert sum(wild_changes(seed, 4) for seed in range(20)) == 7 * 20

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from torchrl.envs import GymEnv, ParallelEnv
 
@@ -38,7 +38,7 @@ class Import(Extended):
         device.start_on_cpu()
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         command = [sys.executable, "-c", IMPORTER]
-        self.importer: Any = subprocess.Popen(command, text=True, bufsize=1, **pipes)
+        self.importer = cast(Any, subprocess.Popen(command, text=True, bufsize=1, **pipes))
         self.cleanup.callback(self.importer.communicate)
         self.importer.stdout.readline()
 

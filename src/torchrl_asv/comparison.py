@@ -117,7 +117,10 @@ class Comparison:
 
     def _judge(self, finding: Finding) -> None:
         count = len(finding.pairs)
-        judgement = self.rule.judge(finding.pairs, self.pooled() if finding.timed else None)
+        family = finding.case.family
+        relatives = [f.pairs for f in self.findings if f.case.family == family and f is not finding]
+        pooled = self.pooled() if finding.timed else None
+        judgement = self.rule.judge(finding.pairs, pooled, relatives)
         if self._fixed_pairs and count < self._fixed_pairs:
             judgement = Judgement(Verdict.UNDECIDED, judgement.ratio, judgement.low, judgement.high)
         finding.judgement, finding.reason = judgement, "not finished"

@@ -21,7 +21,8 @@ SYSTEMATIC = 0.005
 # How far fresh processes differ, until a run has its own data, and how many cases that counts as.
 PROCESS_SPREAD = 0.015
 PROCESS_SPREAD_WEIGHT = 10
-# A case with more than this many times the usual variance does not raise the others' further.
+# A case with more than this many times the usual variance is wild: it does not raise the others'
+# further, and their experience says nothing about it.
 WILD_FACTOR = 16
 # How many pairs the other cases' experience counts as, beside a case's own.
 POOL_WEIGHT = 6
@@ -62,11 +63,7 @@ class Judgement:
 def process_variance(timed: Iterable[Sequence[Pair]]) -> float:
     """The variance that fresh processes add to a log ratio, pooled over a run's timed cases."""
     # Each case counts once: the noisy ones get the most pairs, and would speak for all.
-    excesses = [
-        statistics.variance(_logs(pairs)) - statistics.fmean(pair.variance for pair in pairs)
-        for pairs in timed
-        if len(pairs) > 1 and _positive(pairs)
-    ] + [PROCESS_SPREAD**2] * PROCESS_SPREAD_WEIGHT
+    excesses = _excesses(timed) + [PROCESS_SPREAD**2] * PROCESS_SPREAD_WEIGHT
     limit = WILD_FACTOR * statistics.median(map(abs, excesses))
     return max(statistics.fmean(max(-limit, min(e, limit)) for e in excesses), SYSTEMATIC**2)
 
@@ -85,8 +82,13 @@ class Rule:
         """The change that `same` rules out."""
         return max(SAME_WITHIN, self.floor)
 
-    def judge(self, pairs: Sequence[Pair], pooled: float | None) -> Judgement:
-        """`pooled` is the run's `process_variance`; None for a value that is not a time."""
+    def judge(
+        self, pairs: Sequence[Pair], pooled: float | None, family: Iterable[Sequence[Pair]] = ()
+    ) -> Judgement:
+        """`pooled` is the run's `process_variance`; None for a value that is not a time.
+
+        `family` holds the pairs of the benchmark's other cases.
+        """
         if not pairs:
             return Judgement(Verdict.UNDECIDED)
         if not _positive(pairs):
@@ -95,8 +97,16 @@ class Rule:
             return Judgement(self._judge(shifts, None, exact=_exact(pairs)).verdict)
         if pooled is None:
             return self._judge(_logs(pairs), None, exact=_exact(pairs))
-        expected = pooled + statistics.fmean(pair.variance for pair in pairs)
-        return self._judge(_logs(pairs), expected, exact=False)
+        logs, within = _logs(pairs), statistics.fmean(pair.variance for pair in pairs)
+        wild = WILD_FACTOR * (pooled + within)
+        if len(logs) > 1 and _variance(logs) > wild:
+            return self._judge(logs, None, exact=False)
+        judgement = self._judge(logs, pooled + within, exact=False)
+        # A few pairs of a wild case can agree by chance. Its relatives give it away.
+        relatives = statistics.median_high(_excesses(family) or [0])
+        if judgement.verdict in CHANGES and relatives > wild:
+            return self._judge(logs, relatives + within, exact=False)
+        return judgement
 
     def _judge(self, logs: Sequence[float], expected: float | None, exact: bool) -> Judgement:
         from scipy.special import stdtrit  # half of the start-up of a command that judges nothing
@@ -133,6 +143,21 @@ class Rule:
             verdict = Verdict.UNDECIDED
         half = min(reach((1 - self.confidence) / 2), 100)
         return Judgement(verdict, math.exp(mean), math.exp(mean - half), math.exp(mean + half))
+
+
+def _excesses(cases: Iterable[Sequence[Pair]]) -> list[float]:
+    """For each case that can tell, its variance between pairs less that within them."""
+    return [
+        _variance(_logs(pairs)) - statistics.fmean(pair.variance for pair in pairs)
+        for pairs in cases
+        if len(pairs) > 1 and _positive(pairs)
+    ]
+
+
+def _variance(values: Sequence[float]) -> float:
+    """`statistics.variance` is slow, and a run calls this for every case at each look."""
+    mean = statistics.fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
 
 
 def _positive(pairs: Sequence[Pair]) -> bool:
