@@ -20,7 +20,7 @@ def test_init_in_a_checkout_measures_it_with_the_installed_suite(checkout):
     project.run("torchrl-asv", "init")
     project.run("torchrl-asv", "init")
     assert json.loads((checkout.path / config.NAME).read_text())["repo"] == "."
-    assert len(json.loads(project.run("torchrl-asv", "list", "--json"))) == 155
+    assert len(json.loads(project.run("torchrl-asv", "list", "--json"))) == 367
 
 
 def test_init_keeps_an_existing_config_and_checks_its_repository(project):

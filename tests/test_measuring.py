@@ -1,8 +1,14 @@
 """Properties of the measuring itself, seen from inside a case."""
 
+import itertools
 import json
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
+
+from torchrl_asv.measure.paired import Sides
+from torchrl_asv.measure.process import Timing
 
 
 @pytest.mark.parametrize("worker", [False, True])
@@ -21,12 +27,30 @@ def test_long_calls_alternate_within_the_call(project, checkout, tmp_path, worke
             while not os.path.exists(f"{{stem}}-{{number}}-{{3 - torchrl.VALUE}}"): pass
             while time.process_time() < started + 0.3: pass
             if {worker}: os._exit(0)
+        def track_filler(n): return 1  # a run of few cases samples each for longer
+        track_filler.params = list(range(7))
         """
     )
     head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
     project.asv("continuous", checkout.first, head, "-a", "rounds=4", status=(0, 1, 2))
-    (case,) = json.loads((project.path / ".asv/reports/latest.json").read_text())["cases"]
-    assert case["pairs"] == 4
+    case = json.loads((project.path / ".asv/reports/latest.json").read_text())["cases"][0]
+    assert (case["name"], case["pairs"]) == ("basic.time_call", 4)
+
+
+@pytest.mark.parametrize("turn", [0, 1])
+@pytest.mark.parametrize(("seconds", "calls"), [((6, 9), 1), ((0.4, 9), 2)])
+def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, seconds, calls):
+    orders = []
+    turns = SimpleNamespace(
+        timing=Timing(0, 0, 0.01, -1, cycle=1, suspendable=True),
+        setup_seconds=0,
+        time_together=lambda order: orders.append(order) or [seconds[side] for side in order],
+    )
+    no_servers = SimpleNamespace(servers=lambda *_: [])
+    sides = Sides(SimpleNamespace(attributes={}), [], [], turn, no_servers)
+    with patch("time.perf_counter", itertools.count(step=10).__next__):
+        pair = sides._sample(turns)
+    assert (pair.base, pair.head, len(orders)) == (*seconds, calls)
 
 
 def test_no_call_depth_makes_python_map_memory(project, checkout):

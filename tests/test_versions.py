@@ -12,7 +12,7 @@ from torchrl_asv.suite.discovery import discover
 def versions(folder):
     suite = discover(folder)
     assert not any(case.error for case in suite.cases)
-    return {case.family.split(".")[1]: case.benchmark["version"] for case in suite.cases}
+    return {case.family.split(".")[-2]: case.benchmark["version"] for case in suite.cases}
 
 
 @pytest.fixture(scope="module")
@@ -34,21 +34,26 @@ def edit(path, old, new):
 @pytest.mark.parametrize(
     ("file", "old", "new", "restarted"),
     [
-        ("support/simulators.py", "STEPS = 50", "STEPS = 51", {"Collector", "Rollout"}),
-        ("support/simulators.py", "Pong-v5", "Breakout-v5", {"Collector"}),
+        (
+            "support/simulators.py",
+            "STEPS = 50",
+            "STEPS = 51",
+            {"Collector", "Rollout", "IntoBuffer", "Preempt"},
+        ),
+        ("support/simulators.py", "Pong-v5", "Breakout-v5", {"Collector", "IntoBuffer"}),
         (
             "support/networks.py",
             "mlp(HIDDEN, 1, 2",
             "mlp(HIDDEN, 1, 3",
-            {"A2C", "PPO", "Reinforce", "IQL"},
+            {"A2C", "PPO", "Reinforce", "IQL", "Backward", "Counts", "Cold"},
         ),
         (
             "support/batches.py",
             "bernoulli_(0.1)",
             "bernoulli_(0.2)",
-            {"Estimator", "LoopedGAE", "VectorizedGAE"},
+            {"Estimator", "LoopedGAE", "VectorizedGAE", "Estimate"},
         ),
-        ("losses.py", "num_random=10", "num_random=11", {"CQL"}),
+        ("losses.py", "num_random=10", "num_random=11", {"CQL", "Counts", "Cold"}),
         (
             "envs.py",
             "ParallelEnv, SerialEnv, step",
