@@ -14,7 +14,7 @@ on:
         type: number
         default: 4
       set:
-        description: core, compiled, extended or all
+        description: core, compiled, extended, extended-eager or all
         type: string
         default: core
       device:
