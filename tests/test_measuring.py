@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -9,6 +10,7 @@ import pytest
 
 from torchrl_asv.measure.paired import Sides
 from torchrl_asv.measure.process import Timing
+from torchrl_asv.measure.worker import speculation
 
 
 @pytest.mark.parametrize("worker", [False, True])
@@ -51,6 +53,27 @@ def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, second
     with patch("time.perf_counter", itertools.count(step=10).__next__):
         pair = sides._sample(turns)
     assert (pair.base, pair.head, len(orders)) == (*seconds, calls)
+
+
+@pytest.mark.parametrize(("vendor", "calls"), [("AuthenticAMD", 1), ("GenuineIntel", 0), (None, 0)])
+def test_only_amd_processors_lose_their_store_bypass(monkeypatch, tmp_path, vendor, calls):
+    monkeypatch.setattr(speculation, "PROCESSORS", tmp_path / "cpuinfo")
+    if vendor:
+        speculation.PROCESSORS.write_text(f"processor\t: 0\nvendor_id\t: {vendor}\n")
+    with patch("ctypes.CDLL") as library:
+        speculation.steady()
+    assert library.return_value.prctl.call_count == calls
+
+
+def test_a_case_runs_without_store_bypass(project, checkout):
+    facts = speculation.PROCESSORS.read_text() + Path("/proc/self/status").read_text()
+    if "AuthenticAMD" not in facts or "thread vulnerable" not in facts:
+        pytest.skip("needs an AMD processor, and a kernel that lets a process choose")
+    project.suite(
+        basic="def track_off(): return int('thread mitigated' in open('/proc/self/status').read())"
+    )
+    project.asv("run")
+    assert project.results(checkout.first)["basic.track_off"] == [1]
 
 
 def test_no_call_depth_makes_python_map_memory(project, checkout):

@@ -18,7 +18,7 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from . import profiling
+from . import profiling, speculation
 from .benchmarks import combinations
 from .channel import Channel
 from .nursery import Nursery
@@ -84,6 +84,7 @@ class Case:
         os.chdir(folder)
         if cpus:
             os.sched_setaffinity(0, cpus)
+        speculation.steady()
         self.nursery = Nursery() if fork_workers else None
         self.package = module.partition(".")[0]
         benchmarks = self.modules[module]
