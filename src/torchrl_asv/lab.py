@@ -3,11 +3,12 @@
 import dataclasses
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from .atomic import replace_text
-from .builds.builder import Build, Builder
+from .builds.builder import Build, Builder, Meanwhile
 from .builds.repository import Commit
 from .comparison import Finding
 from .console import say, show_output
@@ -53,10 +54,10 @@ class Builds:
         self._builder = builder
         self._by_point: dict[Point, Build | Problem] = {}
 
-    def get(self, point: Point) -> Build | Problem:
+    def get(self, point: Point, meanwhile: Meanwhile = nullcontext) -> Build | Problem:
         if point not in self._by_point:
             try:
-                build = self._by_point[point] = self._make(point)
+                build = self._by_point[point] = self._make(point, meanwhile)
                 self.by_name.setdefault(build.name, build)
             except BuildError as error:
                 say(str(error))
@@ -68,9 +69,9 @@ class Builds:
         assert isinstance(build, Build)
         return build
 
-    def _make(self, point: Point) -> Build:
+    def _make(self, point: Point, meanwhile: Meanwhile) -> Build:
         if isinstance(point, int):
-            return self._builder.build(self.commits[point])
+            return self._builder.build(self.commits[point], meanwhile)
         return self._builder.crossed(self[point[0]], self[point[1]])
 
 
@@ -84,7 +85,7 @@ class CaseLab:
     show_outputs: bool
 
     def identify(self, point: Point) -> str | Problem:
-        build = self.builds.get(point)
+        build = self.builds.get(point, self.pool.preparing)
         return build.name if isinstance(build, Build) else build
 
     def measure(self, base: str, head: str, turn: int) -> Pair | Problems:

@@ -4,7 +4,8 @@ import json
 import os
 import time
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +61,10 @@ class Build:
         return f"{self.commit.label} with tensordict {self.tensordict} ({self.reason})"
 
 
+# Entered around a proof that is not cached, for work on another core. The proof may yet fail.
+Meanwhile = Callable[[Build], AbstractContextManager[object]]
+
+
 def known_identical(one: Commit, other: Commit) -> bool:
     """Whether `Builder.pair` would give both commits the same Build. It builds nothing to tell."""
     return (
@@ -78,10 +83,10 @@ class Builder:
         self._index = Index(runtime.python, runtime.logs)
         self._alive: weakref.WeakSet[Build] = weakref.WeakSet()
 
-    def build(self, commit: Commit) -> Build:
+    def build(self, commit: Commit, meanwhile: Meanwhile = nullcontext) -> Build:
         """The commit with its own tensordict."""
         started = time.monotonic()
-        build = self._own(commit)
+        build = self._own(commit, meanwhile)
         say(f"Commit {build}, ready in {time.monotonic() - started:.1f} s")
         return build
 
@@ -118,10 +123,11 @@ class Builder:
         except BuildError:
             return None
 
-    def _own(self, commit: Commit) -> Build:
+    def _own(self, commit: Commit, meanwhile: Meanwhile = nullcontext) -> Build:
         package = packages.install(commit, self.runtime, self.cache)
         if self._override:
-            return self._first_proven(commit, package, [(self._override, "TORCHRL_ASV_TENSORDICT")])
+            only = [(self._override, "TORCHRL_ASV_TENSORDICT")]
+            return self._first_proven(commit, package, only, meanwhile)
         # A choice is kept, so that it neither needs the index again nor moves as that grows.
         key = f"pairing-{commit.hash}"
         kept = self.cache.get(key)
@@ -133,7 +139,7 @@ class Builder:
                     yield wheel, reason
             yield from pairing.candidates(commit, self._index)
 
-        build = self._first_proven(commit, package, candidates())
+        build = self._first_proven(commit, package, candidates(), meanwhile)
         with self.cache.creating(key) as draft:
             (draft / CHOICE).write_text(json.dumps([str(build.tensordict), build.reason]))
         if not kept:
@@ -141,7 +147,11 @@ class Builder:
         return build
 
     def _first_proven(
-        self, commit: Commit, package: Path, candidates: Iterable[Candidate]
+        self,
+        commit: Commit,
+        package: Path,
+        candidates: Iterable[Candidate],
+        meanwhile: Meanwhile = nullcontext,
     ) -> Build:
         failures: dict[Tensordict, CommandError] = {}
         for tensordict, reason in candidates:
@@ -152,7 +162,7 @@ class Builder:
             folder = tensordicts.install(tensordict, self.runtime, self.cache, self._index)
             build = Build(commit, package, tensordict, folder, reason)
             try:
-                self._prove(build)
+                self._prove(build, meanwhile)
             except CommandError as error:
                 failures[tensordict] = error
                 if "tensordict" not in error.output.lower():
@@ -165,10 +175,10 @@ class Builder:
             raise BuildError(f"No tensordict fits {commit.label}. Set TORCHRL_ASV_TENSORDICT.")
         raise BuildError(_import_failure(commit, failures))
 
-    def _prove(self, build: Build) -> None:
+    def _prove(self, build: Build, meanwhile: Meanwhile) -> None:
         key = f"proof-{digest(build.torchrl_folder.name, build.tensordict_folder.name)}"
         if not self.cache.get(key):
-            with self.cache.creating(key), self.cache.scratch() as empty:
+            with meanwhile(build), self.cache.creating(key), self.cache.scratch() as empty:
                 run_logged(
                     [self.runtime.python, "-c", PROOF],
                     self.runtime.logs / f"import-{build.commit.hash[:8]}-{build.tensordict}.log",

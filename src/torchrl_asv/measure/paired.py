@@ -60,7 +60,8 @@ class Sides:
         pool: Pool | None = None,
     ) -> None:
         """The servers are fresh and end with the block, unless they belong to a `pool`."""
-        self._servers = (pool or Pool(launch, cases)).servers(builds, turn)
+        self._pool, self._turn = pool or Pool(launch, cases), turn
+        self._servers = self._pool.servers(builds, turn)
         self._owned = [] if pool else self._servers
         self._order = (BASE, HEAD) if turn % 2 == 0 else (HEAD, BASE)
         self._import_share = IMPORT_SECONDS / max(len(cases), 1)
@@ -70,8 +71,7 @@ class Sides:
     def __enter__(self) -> "Sides":
         self._core = _quietest_core()
         try:
-            for side in self._order:
-                self._servers[side].start()
+            self._pool.start([self._servers[side] for side in self._order], self._turn)
         except BaseException:
             self.__exit__()
             raise

@@ -1,6 +1,7 @@
 """Keeps servers between pairs, for a search that meets the same Builds again and again."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 from ..builds.builder import Build
 from ..suite.cases import Case
@@ -21,17 +22,41 @@ class Pool:
 
     def servers(self, builds: Sequence[Build], turn: int) -> list[Server]:
         """A Build that is compared with itself gets two."""
-        taken = []
-        for side, build in enumerate(builds):
-            key = build.name, turn, [other.name for other in builds[:side]].count(build.name)
-            server = self._servers.pop(key, None)
-            taken.append(server or Server(self._launch, build, self._cases, hash_seed=turn + 1))
-            self._servers[key] = taken[-1]
-        self._shrink(MOST_SERVERS)
-        return taken
+        names = [build.name for build in builds]
+        return [
+            self._take(build, turn, names[:side].count(build.name))
+            for side, build in enumerate(builds)
+        ]
+
+    def start(self, servers: Sequence[Server], turn: int) -> None:
+        """One import leaves a core free, on which that Build is imported for the next turn."""
+        cold = [server for server in servers if not server.started]
+        spare = self.preparing(cold[0].build, turn + 1) if len(cold) == 1 else None
+        with spare or contextlib.nullcontext():
+            for server in cold:
+                server.start()
+
+    @contextlib.contextmanager
+    def preparing(self, build: Build, turn: int = 0) -> Iterator[None]:
+        """Imports during the block, and no longer: an import would disturb a measurement."""
+        server = self._take(build, turn, 0)
+        server.start()
+        try:
+            yield
+        except BaseException:
+            server.close()
+            raise
+        server.settle()
 
     def close(self) -> None:
         self._shrink(0)
+
+    def _take(self, build: Build, turn: int, copy: int) -> Server:
+        key = build.name, turn, copy
+        server = self._servers.pop(key, None)
+        self._servers[key] = server or Server(self._launch, build, self._cases, hash_seed=turn + 1)
+        self._shrink(MOST_SERVERS)
+        return self._servers[key]
 
     def _shrink(self, size: int) -> None:
         while len(self._servers) > size:

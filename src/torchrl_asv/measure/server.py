@@ -68,6 +68,10 @@ class Server:
         self._imported = False
         self._import_failure: str | None = None
 
+    @property
+    def started(self) -> bool:
+        return self._running is not None
+
     def start(self) -> None:
         """Begin importing, without waiting for it."""
         if self._running:
@@ -97,6 +101,11 @@ class Server:
             stack.callback(self._stop)
             self._control.post(modules=self._modules)
             self._running, self._imported = stack.pop_all(), False
+
+    def settle(self) -> None:
+        """Wait for the import. If it fails, the first case will say so."""
+        with contextlib.suppress(FailedError):
+            self._await_import()
 
     def close(self) -> None:
         with self._kept:
