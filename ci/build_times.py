@@ -11,6 +11,7 @@ from torchrl_asv.builds.repository import Repository
 from torchrl_asv.calibration.plants import Planter
 from torchrl_asv.plugin.environment import our_environments
 from torchrl_asv.plugin.session import Session
+from torchrl_asv.program import run_program
 
 
 def main() -> None:
@@ -39,4 +40,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(run_program("build_times.py", main))

@@ -19,6 +19,7 @@ from torchrl_asv.measure import single
 from torchrl_asv.measure.server import VARIABLES, Server
 from torchrl_asv.plugin.environment import one_environment
 from torchrl_asv.plugin.session import Session
+from torchrl_asv.program import run_program
 from torchrl_asv.suite.cases import Case
 
 GAP = 1.5
@@ -81,4 +82,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(run_program("compare_upstream.py", main))

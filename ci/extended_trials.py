@@ -13,8 +13,8 @@ from asv.config import Config
 
 from torchrl_asv.calibration import trials
 from torchrl_asv.calibration.bench import Bench
-from torchrl_asv.console import say
 from torchrl_asv.plugin.session import Session
+from torchrl_asv.program import run_program
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,7 @@ def main() -> None:
         sys.exit(f"There is no trial {min(unknown)}. Choose from: {' '.join(names)}")
     session = Session(Config.load())
     bench = Bench(session, "extended-trials")
-    for name in sys.argv[1:] or names:
-        if name not in bench.records():
-            say(f"Trial {name}")
-            bench.keep(name, trial(session, bench, name))
+    bench.make(sys.argv[1:] or names, lambda name: trial(session, bench, name))
     for name, record in bench.records().items():
         tally = Counter(row["verdict"] for row in record["cases"])
         verdicts = ", ".join(f"{number} {verdict}" for verdict, number in tally.most_common())
@@ -88,4 +85,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(run_program("extended_trials.py", main))

@@ -15,13 +15,13 @@ from asv.config import Config
 
 from torchrl_asv.calibration import plants, trials
 from torchrl_asv.calibration.bench import Bench
-from torchrl_asv.console import say
 from torchrl_asv.plugin.session import Session
+from torchrl_asv.program import run_program
 
 SIZE = 0.10
 COMMITS, MANY_COMMITS = 64, 640
-COUNTS = {"step": 7, "none": 6, "long": 1, "stock-step": 3, "stock-none": 3}
-# The function that trials 1 to 7 plant in, which decides their case.
+COUNTS = {"step": 6, "none": 6, "long": 1, "stock-step": 3, "stock-none": 3}
+# The function that trials 1 to 6 plant in, which decides their case.
 TARGETS = (
     "DQNLoss.forward",
     "td_lambda_return_estimate",
@@ -29,7 +29,6 @@ TARGETS = (
     "generalized_advantage_estimate",
     "SACLoss.forward",
     "TensorDictReplayBuffer.extend",
-    "DDPGLoss.forward",
 )
 STOCK_ANSWER = re.compile(r"Greatest regression found: (\w+)")
 
@@ -40,7 +39,7 @@ def trial(bench: Bench, name: str) -> dict[str, Any]:
     place = 0 if kind.endswith("none") else random.Random(int(number)).randint(1, length)
     target = TARGETS[int(number) - 1]
     plant = plants.Plant(target, plants.TARGETS[target], SIZE)
-    hashes = bench.planter.line(length, place, [plant])
+    hashes = bench.planter.line(length, place, [plant], word=name)
     bench.prebuild(hashes[0], hashes[0])  # the native extension
     stock, log = kind.startswith("stock"), bench.folder / f"{name}.log"
     arguments = ["find", f"{hashes[0]}..{hashes[-1]}", plant.case, "--skip-save"]
@@ -62,11 +61,9 @@ def main() -> None:
     names = [f"{kind}-{n + 1}" for kind, number in COUNTS.items() for n in range(number)]
     if unknown := set(sys.argv[1:]) - set(names):
         sys.exit(f"There is no trial {min(unknown)}. Choose from: {' '.join(names)}")
-    for name in sys.argv[1:] or names:
-        if name not in bench.records():
-            say(f"Trial {name}")
-            bench.keep(name, trial(bench, name))
-    print("| Kind | Right | Median seconds | Builds | Process pairs |\n|---|--:|--:|--:|--:|")
+    bench.make(sys.argv[1:] or names, lambda name: trial(bench, name))
+    print("| Kind | Right | Median seconds | Builds | Process pairs | Seconds by trial |")
+    print("|---|--:|--:|--:|--:|---|")
     for kind in COUNTS:
         if rows := [
             row for name, row in bench.records().items() if name.rpartition("-")[0] == kind
@@ -74,8 +71,10 @@ def main() -> None:
             keys = ("seconds", "builds", "measurements")
             medians = [statistics.median(row.get(key) or 0 for row in rows) for key in keys]
             cells = " | ".join(f"{median:.0f}" if median else "" for median in medians)
-            print(f"| {kind} | {sum(row['right'] for row in rows)} of {len(rows)} | {cells} |")
+            right = f"{sum(row['right'] for row in rows)} of {len(rows)}"
+            each = ", ".join(f"{row['seconds']:.0f}" for row in rows)
+            print(f"| {kind} | {right} | {cells} | {each} |")
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(run_program("find_trials.py", main))

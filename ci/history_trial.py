@@ -13,6 +13,7 @@ from asv.config import Config
 from torchrl_asv.calibration import plants, trials
 from torchrl_asv.calibration.bench import Bench
 from torchrl_asv.plugin.session import Session
+from torchrl_asv.program import run_program
 from torchrl_asv.store.folder import Store
 
 COMMITS, PLACE = 20, 13
@@ -77,4 +78,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(run_program("history_trial.py", main))

@@ -25,6 +25,7 @@ from torchrl_asv.calibration import plants
 from torchrl_asv.calibration.bench import Bench
 from torchrl_asv.console import say
 from torchrl_asv.plugin.session import Session
+from torchrl_asv.program import run_program
 
 SCRIPTS = Path(__file__).absolute().parent
 PLANT = plants.Plant("DQNLoss.forward", plants.TARGETS["DQNLoss.forward"], 0.10)
@@ -153,4 +154,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(run_program("rehearsal.py", main))

@@ -14,6 +14,7 @@ from pathlib import Path
 from torchrl_asv import config, layout
 from torchrl_asv.builds.git import git
 from torchrl_asv.calibration import trials
+from torchrl_asv.program import run_program
 from torchrl_asv.store.folder import BENCHMARKS, Store
 from torchrl_asv.store.record import Record, Row
 
@@ -92,4 +93,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(run_program("site_scale.py", main))

@@ -15,6 +15,7 @@ from torchrl_asv.calibration import plants
 from torchrl_asv.calibration.bench import Bench
 from torchrl_asv.console import say
 from torchrl_asv.plugin.session import Session
+from torchrl_asv.program import run_program
 
 THRESHOLD = 1.05
 UNCHANGED_RUNS = 3
@@ -47,4 +48,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(run_program("upstream_noise.py", main))

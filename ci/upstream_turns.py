@@ -14,6 +14,7 @@ from asv.config import Config
 from torchrl_asv.builds import releases
 from torchrl_asv.plugin.environment import one_environment
 from torchrl_asv.plugin.session import Session
+from torchrl_asv.program import run_program
 
 
 def main() -> None:
@@ -34,4 +35,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(run_program("upstream_turns.py", main))

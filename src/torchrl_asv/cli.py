@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TypeAlias
 
 from asv.config import Config
-from asv.util import UserError
 
 from . import config, layout
 from .automation import merge, shards
@@ -20,7 +19,8 @@ from .console import count
 from .errors import NO_ANSWER, Error
 from .plugin import explain, prune, schedule, stored
 from .plugin.session import Session
-from .processes import cause_in, interruptible
+from .processes import cause_in
+from .program import run_program
 from .report import document, files, reading
 from .store import sync
 from .store.remote import Remote
@@ -212,14 +212,4 @@ def _add_workflow_commands(commands: Commands) -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     args = _parser().parse_args(arguments)
-    try:
-        with interruptible():
-            return args.run(args)
-    except BrokenPipeError:  # as with `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except (Error, UserError, OSError) as error:
-        print(f"torchrl-asv: {error}", file=sys.stderr)
-    except KeyboardInterrupt:
-        print("torchrl-asv: interrupted", file=sys.stderr)
-    return NO_ANSWER
+    return run_program("torchrl-asv", lambda: args.run(args))

@@ -1,6 +1,7 @@
 """Where an experiment works: a clone to plant in, a project of its own, and its saved trials."""
 
 import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,14 @@ class Bench:
 
     def keep(self, trial: str, record: dict[str, Any]) -> None:
         replace_text(self.folder / f"{trial}.json", json.dumps(record))
+
+    def make(self, trials: Sequence[str], run: Callable[[str], dict[str, Any]]) -> None:
+        """Those of the trials that are missing."""
+        made = self.records()
+        missing = [trial for trial in dict.fromkeys(trials) if trial not in made]
+        for done, trial in enumerate(missing):
+            say(f"Trial {done + 1} of {len(missing)}: {trial}")
+            self.keep(trial, run(trial))
 
     def records(self) -> dict[str, dict[str, Any]]:
         paths = sorted(self.folder.glob("*.json"))

@@ -1,10 +1,11 @@
 """The trials of a calibration. Each is saved as it ends, so an interrupted calibration resumes."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..console import say
+from .. import layout
 from ..plugin.session import Session
 from ..suite.cases import Case
 from . import plants, summary, trials
@@ -37,22 +38,24 @@ def calibrate(session: Session, kinds: Sequence[str], runs: int | None) -> str:
     bench = Bench(session, "calibration")
     base, folder, planter = bench.base, bench.folder, bench.planter
     core = [case for case in session.suite.cases if case.set == "core"]
-    planned = _plan(planter, core)
-    made = bench.records()
-    missing = [
-        trial
-        for trial in planned
-        if trial.kind in kinds and (runs is None or trial.number <= runs) and trial.name not in made
-    ]
-    for done, trial in enumerate(missing):
-        say(f"Trial {done + 1} of {len(missing)}: {trial.name}")
+    wanted = {
+        trial.name: trial
+        for trial in _plan(planter, core)
+        if trial.kind in kinds and (runs is None or trial.number <= runs)
+    }
+
+    def run(name: str) -> dict[str, Any]:
+        trial = wanted[name]
         bench.prebuild(base.hash, trial.commit)
+        # Stock asv would report the stored results of an earlier trial's cases with this one's.
+        shutil.rmtree(bench.project / layout.STATE / "results", ignore_errors=True)
         variables = {"TORCHRL_REPO": "", "TORCHRL_ASV_STOCK": str(int(trial.kind in STOCK))}
         log = folder / f"{trial.name}.log"
-        record = trials.run(
+        return trials.run(
             bench.project, trial.arguments(base.hash), variables, trial.kind == "loaded", log
         )
-        bench.keep(trial.name, record)
+
+    bench.make(list(wanted), run)
     inside = sum(not case.multiprocess for case in core)
     return summary.table(bench.records(), inside / len(range(0, inside, SAMPLE_EVERY)))
 

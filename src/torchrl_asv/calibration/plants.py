@@ -120,12 +120,17 @@ class Planter:
         self._append(self._source(method), REPLACEMENT.format(target=method, body=body))
         return self._commit("Plant a fault")
 
-    def line(self, length: int, place: int = 0, plants: Sequence[Plant] = ()) -> list[str]:
-        """The base, then commits that each add a comment. The one at `place` has the plants too."""
+    def line(
+        self, length: int, place: int = 0, plants: Sequence[Plant] = (), word: str = "Comment"
+    ) -> list[str]:
+        """The base, then commits that each add a comment. The one at `place` has the plants too.
+
+        Lines with different `word`s share no Build but the base's.
+        """
         self._reset()
         hashes = [self._base]
         for number in range(1, length + 1):
-            self._append(self.clone / "torchrl/envs/utils.py", f"# Comment {number}.\n")
+            self._append(self.clone / "torchrl/envs/utils.py", f"# {word} {number}.\n")
             for plant in plants if number == place else ():
                 self._spin(plant, str(1 + plant.size))
             hashes.append(self._commit(f"Change {number}"))
