@@ -97,6 +97,13 @@ def test_a_missing_or_unfit_report_replaces_a_pass_and_fails(post, contents, rea
     assert body.startswith(f"{MARKER}\n**No answer:**") and reason in body
 
 
+@pytest.mark.parametrize(("version", "pinned"), [("0.15.7", True), ("./evil", False)])
+def test_only_a_published_tensordict_enters_a_command(tmp_path, version, pinned):
+    base = side(BASE) | {"tensordict": version, "borrows_tensordict": True}
+    text = text_of(report(row("case", "slower", 1.2), base=base), tmp_path)
+    assert (f"TORCHRL_ASV_TENSORDICT={version} asv find" in text) == pinned
+
+
 def test_the_verdict_and_the_commands_are_not_taken_from_the_report(tmp_path):
     forged = report(
         row("case", "slower", 1.2),

@@ -1,6 +1,7 @@
 """`asv find` on the stand-in. tests/test_search.py has the many shapes of a line of commits."""
 
 import json
+import shlex
 import signal
 
 import pytest
@@ -104,6 +105,23 @@ def test_tensordict_is_told_from_torchrl(project, checkout):
     output = find(project, [None, checkout.first, last])
     assert blamed(project) == [[]]
     assert "nightly-2025.2.1 to nightly-2025.2.5; no TorchRL commit does" in output
+
+
+def test_the_suggested_search_finds_a_slowdown_that_tensordict_hides(project, checkout):
+    project.suite(
+        basic="""
+        import tensordict, torchrl
+        def track_value(): return torchrl.VALUE / (1 + (tensordict.V == "2025.2.5"))
+        """
+    )
+    last = checkout.commit({"torchrl/work.py": "VALUE = 2"}, date="2025-02-06")
+    plain = find(project, [None, checkout.first, last], status=1)
+    assert "set TORCHRL_ASV_TENSORDICT=nightly-2025.2.5" in plain
+    output = project.asv("continuous", checkout.first, last, status=1)
+    words = shlex.split(next(line for line in output.splitlines() if "asv find" in line))
+    start = words.index("asv")
+    project.asv(*words[start + 1 :], **dict(word.split("=", 1) for word in words[:start]))
+    assert blamed(project) == [[last]]
 
 
 def test_a_family_follows_its_largest_change_and_one_case_only_its_own(project, checkout):

@@ -31,6 +31,7 @@ os._exit(0)
 """
 PROOF_SECONDS = 300
 CHOICE = "choice.json"
+SHARED = "shared with"
 
 Candidate = tuple[Tensordict, str]
 
@@ -52,6 +53,10 @@ class Build:
     @property
     def name(self) -> str:
         return digest([folder.name for folder in self.folders.values()])
+
+    @property
+    def borrows_tensordict(self) -> bool:
+        return self.reason.startswith(SHARED)
 
     def variables(self) -> dict[str, str]:
         """What makes a Python of the benchmark environment import this Build."""
@@ -111,7 +116,7 @@ class Builder:
 
     def crossed(self, build: Build, other: Build) -> Build:
         """The one's TorchRL with the other's tensordict."""
-        shared = (other.tensordict, f"shared with {other.commit.hash[:8]}")
+        shared = (other.tensordict, f"{SHARED} {other.commit.hash[:8]}")
         return self._first_proven(build.commit, build.torchrl_folder, [shared])
 
     def trim(self) -> None:

@@ -72,11 +72,18 @@ def report(
         name: (commits[i], lab.builds.get(i))
         for name, i in (("base", 0), ("head", len(commits) - 1))
     }
+    sides = {n: data.side(c, b if isinstance(b, Build) else None) for n, (c, b) in ends.items()}
+    old, new = (side["tensordict"] for side in sides.values())
+    if status == NO_CHANGE and old and new and old != new:
+        notes.append(
+            "The ends have different tensordicts, whose changes can hide TorchRL's."
+            f" To search TorchRL alone, set TORCHRL_ASV_TENSORDICT={new}."
+        )
     return {
         "format": data.FORMAT,
         "summary": summary,
         "exit_status": status,
-        **{n: data.side(c, b if isinstance(b, Build) else None) for n, (c, b) in ends.items()},
+        **sides,
         **facts,
         "notes": notes,
         "case": lab.case.name,

@@ -31,6 +31,7 @@ def side(commit: Commit, build: Build | None = None) -> dict[str, Any]:
         "label": commit.label,
         "revision": commit.revision,
         "tensordict": build and str(build.tensordict),
+        "borrows_tensordict": bool(build and build.borrows_tensordict),
     }
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from asv.util import human_value
 
+from ..builds.index import Published
 from ..console import count, duration
 from .data import Report
 
@@ -203,6 +204,15 @@ def command_prefix(report: Report) -> str:
     return "".join(f"{name}={quoted(value)} " for name, value in report["variables"].items())
 
 
+def _one_tensordict(report: Report) -> str:
+    """A search gives each commit its own, which can undo what the sides showed with one."""
+    for side in (report["base"], report["head"]):
+        wheel = Published.parse("tensordict", side["tensordict"] or "")
+        if wheel and side.get("borrows_tensordict"):
+            return f"TORCHRL_ASV_TENSORDICT={quoted(str(wheel))} "
+    return ""
+
+
 def _commands(report: Report, leads: list[Row], close_calls: list[Row]) -> list[str]:
     if not (leads or close_calls):
         return []
@@ -216,7 +226,8 @@ def _commands(report: Report, leads: list[Row], close_calls: list[Row]) -> list[
             commands.append(f"{prefix}torchrl-asv explain {base} {head} -b {name}")
         if "WORKTREE" not in (base, head):
             invert = "--invert " if row["verdict"] == "faster" else ""
-            commands.append(f"{prefix}asv find {invert}{base}..{head} {name}")
+            search = f"asv find {invert}{base}..{head} {name}"
+            commands.append(f"{prefix}{_one_tensordict(report)}{search}")
     if close_calls:
         name = quoted(close_calls[0]["name"])
         commands.append(f"{prefix}asv continuous {base} {head} -a rounds=32 -b {name}")
