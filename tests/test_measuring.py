@@ -36,7 +36,27 @@ def test_long_calls_alternate_within_the_call(project, checkout, tmp_path, worke
     head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
     project.asv("continuous", checkout.first, head, "-a", "rounds=4", status=(0, 1, 2))
     case = json.loads((project.path / ".asv/reports/latest.json").read_text())["cases"][0]
-    assert (case["name"], case["pairs"]) == ("basic.time_call", 4)
+    assert (case["name"], case["pairs"]) == ("basic.time_call", 4), case["reason"]
+
+
+def test_a_worker_that_misses_its_resume_does_not_hang_the_call(project, checkout):
+    project.suite(
+        basic="""
+        import os, signal, time
+        def time_call():
+            if os.fork():
+                return os.wait()
+            os.kill(os.getpid(), signal.SIGSTOP)
+            time.sleep(1.1)
+            os._exit(0)
+        def track_filler(n): return 1
+        track_filler.params = list(range(7))
+        """
+    )
+    head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
+    project.asv("continuous", checkout.first, head, "-a", "rounds=4", status=(0, 1, 2))
+    case = json.loads((project.path / ".asv/reports/latest.json").read_text())["cases"][0]
+    assert (case["name"], case["pairs"]) == ("basic.time_call", 4), case["reason"]
 
 
 @pytest.mark.parametrize("turn", [0, 1])

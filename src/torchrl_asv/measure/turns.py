@@ -77,6 +77,7 @@ class Turns:
         """
         groups = {side: _process_tree(self.processes[side].pid) for side in order}
         seconds = dict.fromkeys(order, 0.0)
+        self._pause()  # or the side that ran last would start before its clock does
         for side in order:
             self.processes[side].send("time", calls=1)
         unfinished = list(order)
@@ -92,6 +93,8 @@ class Turns:
                             if _computing(groups[side]):
                                 break
                             groups[side] = _process_tree(process.pid)  # the call may start some
+                            # Linux leaves a child stopped if its fork spanned a stop and a resume.
+                            process.resume()
                         seconds[side] += time.perf_counter() - started
                 except NotMeasuredError:
                     reply = {}  # noted; the other side still owes its answer
@@ -116,17 +119,20 @@ class Turns:
     def _pass_turn(self, needed: bool) -> None:
         """A finished side still uses up its turn, or code that reads the clock would speed up."""
         if needed and self._running is not None:
-            self.processes[self._running].pause()
-            self._running = None
+            self._pause()
             until = time.perf_counter() + QUANTUM_SECONDS
             while time.perf_counter() < until:
                 pass
 
+    def _pause(self) -> None:
+        if self._running is not None:
+            self.processes[self._running].pause()
+            self._running = None
+
     @contextlib.contextmanager
     def _turn(self, side: int) -> Iterator[CaseProcess]:
         if self._running != side:
-            if self._running is not None:
-                self.processes[self._running].pause()
+            self._pause()
             self.processes[side].resume()
             self._running = side
         try:
