@@ -2,6 +2,10 @@
 
 import itertools
 import json
+import os
+import platform
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -137,3 +141,24 @@ def test_only_workers_of_an_unchanged_setup_skip_their_imports(project, checkout
     )
     project.asv("run", "--launch-method", method, "-a", "rounds=1")
     assert project.results(checkout.first)["basic.Workers.track_imported"] == [in_setup, 1, 1]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's heap is sealed")
+def test_a_sealed_heap_is_laid_out_by_the_seed_and_not_by_what_came_before():
+    script = """if True:
+        import ctypes, random, sys
+        from torchrl_asv.measure.worker import heap
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype, libc.free.argtypes = ctypes.c_size_t, [ctypes.c_size_t]
+        draw = random.Random(sys.argv[1])
+        for block in [libc.malloc(draw.randrange(9000)) for _ in range(500)][::2]:
+            libc.free(block)
+        heap.seal()
+        print([libc.malloc(size) % 4096 for size in (40, 700, 5000)])
+    """
+
+    def layout(seed, past):
+        command = [sys.executable, "-c", script, past]
+        return subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed})
+
+    assert layout("1", "one") == layout("1", "another") != layout("2", "one")

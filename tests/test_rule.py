@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from fakes import ROOT
 
-from torchrl_asv.verdict.rule import CHANGES, MOST_PAIRS, Rule, process_variance
+from torchrl_asv.verdict.rule import CHANGES, MOST_PAIRS_BEYOND_FLOOR, Rule, process_variance
 from torchrl_asv.verdict.samples import Block, Pair, summarize
 
 
@@ -22,11 +22,12 @@ def run(series):
     """The verdicts of one run that looks again after every pair."""
     rule, judgements = Rule(len(series)), {}
     seen = [[] for _ in series]
-    for turn in range(MOST_PAIRS):
+    for turn in range(len(series[0])):
         waiting = [
             i
             for i in range(len(series))
-            if i not in judgements or judgements[i].verdict == "undecided"
+            if i not in judgements
+            or (judgements[i].verdict == "undecided" and turn < judgements[i].most_pairs)
         ]
         for index in waiting:
             seen[index].append(Pair(1, series[index][turn]))
@@ -60,9 +61,23 @@ def test_recorded_ratios_with_a_shift(recorded, shift, found, missed):
 def simulated(seed, cases, spread, shift=1.0):
     generator = random.Random(seed)
     spreads = [spread * generator.lognormvariate(0, 0.3) for _ in range(cases)]
-    return run(
-        [[shift * generator.lognormvariate(0, s) for _ in range(MOST_PAIRS)] for s in spreads]
-    )
+    pairs = range(MOST_PAIRS_BEYOND_FLOOR)
+    return run([[shift * generator.lognormvariate(0, s) for _ in pairs] for s in spreads])
+
+
+def with_outliers(seed, shift):
+    """One pair in five is far out, in either direction."""
+    draw = random.Random(seed)
+    spreads = [draw.choices([0.02, 0.12], [4, 1], k=MOST_PAIRS_BEYOND_FLOOR) for _ in range(30)]
+    return run([[shift * draw.lognormvariate(0, s) for s in case] for case in spreads])
+
+
+def test_outliers_neither_raise_an_alarm_nor_hide_a_change():
+    runs = [with_outliers(seed, 1) for seed in range(100)]
+    assert sum(any(j.verdict in CHANGES for j in run) for run in runs) <= 0.02 * 100
+    found = [j for seed in range(10) for j in with_outliers(seed, 1.07)]
+    assert sum(j.verdict == "slower" for j in found) >= 0.95 * len(found)
+    assert sum(j.low <= 1.07 <= j.high for j in found) >= 0.93 * len(found)
 
 
 @pytest.mark.parametrize(("cases", "spread"), [(1, 0.02), (30, 0.01), (30, 0.03), (30, 0.06)])
@@ -85,6 +100,12 @@ def test_close_calls_and_thin_evidence_are_undecided():
     assert judge([0.9, 1.1] * 8) == "undecided"
     assert judge([1.0] * 3, variance=0.05**2) == "undecided"
     assert judge([1.0] * 3) == "same"
+
+
+def test_rare_slow_pairs_are_never_trimmed_into_same_or_faster():
+    assert judge([1.0] * 17 + [1.3] * 3, variance=0.03**2) == "undecided"
+    assert judge([0.93] * 17 + [1.4] * 3, variance=0.04**2) == "undecided"
+    assert judge([0.93] * 17 + [1.15] * 3, variance=0.03**2) == "faster"
 
 
 def test_the_two_directions_mirror_each_other():
@@ -146,13 +167,13 @@ def test_a_recorded_run_in_which_four_wild_pairs_agreed_raises_no_alarm():
 def wild_changes(seed, shift):
     """How many of a benchmark's 7 cases, whose processes differ by 45%, are called changed."""
     draw, rule = random.Random(seed), Rule(108)
-    family = [[Pair(1, shift * draw.lognormvariate(0, 0.45)) for _ in range(16)] for _ in range(7)]
+    family = [[Pair(1, shift * draw.lognormvariate(0, 0.45)) for _ in range(32)] for _ in range(7)]
 
     def verdict(case, count):
         others = [pairs[:count] for pairs in family if pairs is not case]
         return rule.judge(case[:count], 0.02**2, others).verdict
 
-    return sum(any(verdict(case, n) in CHANGES for n in range(4, 17)) for case in family)
+    return sum(any(verdict(case, n) in CHANGES for n in range(4, 33)) for case in family)
 
 
 def test_wild_cases_keep_the_error_rate_and_still_show_a_large_change():

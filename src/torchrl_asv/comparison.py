@@ -127,7 +127,7 @@ class Comparison:
         factor = SUSPICIOUS_FACTOR if judgement.suspicious else 1
         if judgement.verdict != Verdict.UNDECIDED:
             finding.close()
-        elif count >= (self._fixed_pairs or rule.MOST_PAIRS):
+        elif count >= (self._fixed_pairs or judgement.most_pairs):
             finding.close(f"too close to call after {count} pairs")
         elif not self._fixed_pairs and finding.out_of_time(factor):
             finding.close(f"too close to call after {count} pairs, which used up its time")
@@ -151,7 +151,7 @@ class Comparison:
             return self._fixed_pairs - count
         large = abs(math.log(finding.judgement.ratio or 1)) > math.log(self.rule.floor)
         usual = USUAL_PAIRS_FOR_CHANGE if large else USUAL_PAIRS
-        return min(max(usual - count, count, 1), rule.MOST_PAIRS - count)
+        return min(max(usual - count, count, 1), finding.judgement.most_pairs - count)
 
 
 def _record_problems(finding: Finding, outcome: Outcome) -> bool:

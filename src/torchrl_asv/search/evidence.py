@@ -1,5 +1,6 @@
 """What a search knows of one case. It asks for a pair of processes only when it needs one."""
 
+import itertools
 import statistics
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -102,9 +103,9 @@ class Evidence:
             return Judgement(Verdict.SAME, 1, 1, 1)
         builds = self._usable(base, head)
         if builds not in self._decided:
-            for count in range(1, rule.MOST_PAIRS + 1):
+            for count in itertools.count(1):
                 judgement = self.judge(base, head, count)
-                if judgement.verdict != Verdict.UNDECIDED:
+                if judgement.verdict != Verdict.UNDECIDED or count >= judgement.most_pairs:
                     break
             self._decided[builds] = judgement
         return self._decided[builds]

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from .samples import Pair
@@ -14,6 +14,10 @@ RUN_ERROR_RATE = 0.02
 # The chance, at one look, of calling a change at the margin `same`.
 MISS_RATE = 0.005
 MOST_PAIRS = 16
+MOST_PAIRS_BEYOND_FLOOR = 32
+# A time that is still open after `MOST_PAIRS` has outliers. A change is then judged without this
+# share of the pairs at each end.
+TRIMMED_SHARE = 0.2
 PAIRS_FOR_SAME = 2
 PAIRS_FOR_CHANGE = 4
 # An error that is the same in every pair, so that no number of pairs removes it.
@@ -53,11 +57,17 @@ class Judgement:
     @property
     def suspicious(self) -> bool:
         """Whether it looks like a change, proven or not."""
-        if self.ratio is None or self.low is None or self.high is None:
+        if self.low is None or self.high is None:
             return False
-        return (
-            abs(math.log(self.ratio)) > math.log(DEFAULT_FLOOR) and not self.low <= 1 <= self.high
-        )
+        return self._beyond_floor and not self.low <= 1 <= self.high
+
+    @property
+    def most_pairs(self) -> int:
+        return MOST_PAIRS_BEYOND_FLOOR if self._beyond_floor else MOST_PAIRS
+
+    @property
+    def _beyond_floor(self) -> bool:
+        return abs(math.log(self.ratio or 1)) > math.log(DEFAULT_FLOOR)
 
 
 def process_variance(timed: Iterable[Sequence[Pair]]) -> float:
@@ -73,7 +83,7 @@ class Rule:
     cases: int
     floor: float = DEFAULT_FLOOR
     # How many times a case may be judged. The run's error rate is shared among cases and looks.
-    looks: int = MOST_PAIRS - PAIRS_FOR_CHANGE + 1
+    looks: int = MOST_PAIRS_BEYOND_FLOOR - PAIRS_FOR_CHANGE + 1
     # Of the intervals. It has no part in a verdict.
     confidence: float = 0.95
 
@@ -101,22 +111,40 @@ class Rule:
         wild = WILD_FACTOR * (pooled + within)
         if len(logs) > 1 and _variance(logs) > wild:
             return self._judge(logs, None, exact=False)
-        judgement = self._judge(logs, pooled + within, exact=False)
+        judgement = self._judge_time(logs, pooled + within)
         # A few pairs of a wild case can agree by chance. Its relatives give it away.
         relatives = statistics.median_high(_excesses(family) or [0])
         if judgement.verdict in CHANGES and relatives > wild:
             return self._judge(logs, relatives + within, exact=False)
         return judgement
 
-    def _judge(self, logs: Sequence[float], expected: float | None, exact: bool) -> Judgement:
+    def _judge_time(self, logs: Sequence[float], expected: float) -> Judgement:
+        """All pairs must agree with what the middle ones say, since a rare slow call is real."""
+        whole = self._judge(logs, expected, exact=False)
+        if len(logs) <= MOST_PAIRS or whole.verdict == Verdict.SAME:
+            return whole
+        middle = self._judge(logs, expected, exact=False, cut=int(len(logs) * TRIMMED_SHARE))
+        direction = 1 if (middle.ratio or 1) > 1 else -1
+        agreed = direction * statistics.fmean(logs) > math.log(self.floor)
+        if agreed and (middle.verdict in CHANGES or middle.suspicious):
+            return middle
+        return replace(whole, verdict=Verdict.UNDECIDED)
+
+    def _judge(
+        self, logs: Sequence[float], expected: float | None, exact: bool, cut: int = 0
+    ) -> Judgement:
+        """A t test. With `cut` values left out at each end, it is Tukey and McLaughlin's."""
         from scipy.special import stdtrit  # half of the start-up of a command that judges nothing
 
-        count, mean = len(logs), statistics.fmean(logs)
+        kept = sorted(logs)[cut : len(logs) - cut]
+        count, mean = len(kept), statistics.fmean(kept)
         borrowed = 0 if expected is None else POOL_WEIGHT
         freedom = borrowed + count - 1
         if not freedom:
             return Judgement(Verdict.UNDECIDED, math.exp(mean))
-        squares = borrowed * (expected or 0) + math.fsum((log - mean) ** 2 for log in logs)
+        clipped = [*kept, *[kept[0], kept[-1]] * cut]
+        centre = statistics.fmean(clipped)
+        squares = borrowed * (expected or 0) + math.fsum((log - centre) ** 2 for log in clipped)
         random = squares / freedom / count
         systematic = 0 if exact else SYSTEMATIC**2
 

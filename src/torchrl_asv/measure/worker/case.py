@@ -18,7 +18,7 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from . import profiling, speculation
+from . import heap, profiling, speculation
 from .benchmarks import combinations
 from .channel import Channel
 from .nursery import Nursery
@@ -111,9 +111,12 @@ class Case:
             benchmark.set_cache(pickle.loads(Path(CACHE_FILE).read_bytes()))
         if tuple(benchmark._current_params) in benchmark._skip_tuples:
             return {"skipped": "the benchmark lists these parameters as skipped"}
+        timed = isinstance(benchmark, TimeBenchmark)
+        if timed:
+            heap.seal()
         self._run_setups()
         gc.collect()
-        if not isinstance(benchmark, TimeBenchmark):
+        if not timed:
             return {"origins": origins(), "timing": None}
         benchmark._load_vars()
         timing = {
