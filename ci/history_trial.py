@@ -10,6 +10,7 @@ from collections import defaultdict
 
 from asv.config import Config
 
+from torchrl_asv import layout
 from torchrl_asv.calibration import plants, trials
 from torchrl_asv.calibration.bench import Bench
 from torchrl_asv.plugin.session import Session
@@ -56,7 +57,7 @@ def main() -> None:
     series: dict[str, dict[tuple[str, bool], list[float]]] = {
         kind: defaultdict(list) for kind in ("Paired", "Raw")
     }
-    for _, stored in Store(bench.project / ".asv/results").records():
+    for _, stored in Store(bench.project / layout.RESULTS).records():
         for name, row, combination in stored.cases():
             cell = row.cells[combination]
             level = name, name == PLANT.case and hashes.index(stored.commit) >= PLACE

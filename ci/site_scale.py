@@ -74,7 +74,7 @@ def main() -> None:
     for length in map(int, sys.argv[1:] or ["750", "1500", "3000"]):
         with tempfile.TemporaryDirectory() as temporary:
             project = Path(temporary)
-            planted = fill(Store(project / ".asv/results"), repository(project / "rl", length))
+            planted = fill(Store(project / layout.RESULTS), repository(project / "rl", length))
             (project / config.NAME).write_text(
                 json.dumps(config.contents("rl", layout.INSTALLED_SUITE))
             )

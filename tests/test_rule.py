@@ -108,6 +108,22 @@ def test_rare_slow_pairs_are_never_trimmed_into_same_or_faster():
     assert judge([0.93] * 17 + [1.15] * 3, variance=0.03**2) == "faster"
 
 
+def test_one_stalled_pair_does_not_hide_a_change():
+    assert judge([1.09, 1.1, 1.11, 1.1] * 4 + [3.7]) == "slower"
+
+
+def test_cases_with_two_speeds_keep_the_error_rate():
+    """Each process is fast or slow by chance, so the middle pairs can agree exactly."""
+    draw = random.Random(0)
+
+    def ratio():
+        return draw.choice([1, 3.3]) / draw.choice([1, 3.3]) * draw.lognormvariate(0, 0.01)
+
+    series = [[ratio() for _ in range(MOST_PAIRS_BEYOND_FLOOR)] for _ in range(300)]
+    verdicts = {judge(case[:count]) for case in series for count in range(17, len(case) + 1)}
+    assert verdicts == {"undecided"}
+
+
 def test_the_two_directions_mirror_each_other():
     assert (judge([1.08] * 4), judge([1 / 1.08] * 4)) == ("slower", "faster")
 

@@ -21,7 +21,7 @@ def contents(repo: str, benchmark_dir: str) -> dict[str, object]:
         "environment_type": "torchrl",
         "benchmark_dir": benchmark_dir,
         "env_dir": ".asv/env",
-        "results_dir": ".asv/results",
+        "results_dir": layout.RESULTS.as_posix(),
         "html_dir": ".asv/html",
     }
 

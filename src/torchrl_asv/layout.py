@@ -9,6 +9,7 @@ from pathlib import Path
 from .errors import Error
 
 STATE = Path(".asv")
+RESULTS = STATE / "results"
 BUILT_IN_HISTORY = ".asv/releases"
 # As `benchmark_dir`, this stands for `installed_suite()`, so a config works on any machine.
 INSTALLED_SUITE = "<installed>"

@@ -48,7 +48,7 @@ def calibrate(session: Session, kinds: Sequence[str], runs: int | None) -> str:
         trial = wanted[name]
         bench.prebuild(base.hash, trial.commit)
         # Stock asv would report the stored results of an earlier trial's cases with this one's.
-        shutil.rmtree(bench.project / layout.STATE / "results", ignore_errors=True)
+        shutil.rmtree(bench.project / layout.RESULTS, ignore_errors=True)
         variables = {"TORCHRL_REPO": "", "TORCHRL_ASV_STOCK": str(int(trial.kind in STOCK))}
         log = folder / f"{trial.name}.log"
         return trials.run(

@@ -110,15 +110,15 @@ class Rule:
         logs, within = _logs(pairs), statistics.fmean(pair.variance for pair in pairs)
         wild = WILD_FACTOR * (pooled + within)
         if len(logs) > 1 and _variance(logs) > wild:
-            return self._judge(logs, None, exact=False)
+            return self._judge_time(logs, None)
         judgement = self._judge_time(logs, pooled + within)
         # A few pairs of a wild case can agree by chance. Its relatives give it away.
         relatives = statistics.median_high(_excesses(family) or [0])
         if judgement.verdict in CHANGES and relatives > wild:
-            return self._judge(logs, relatives + within, exact=False)
+            return self._judge_time(logs, relatives + within)
         return judgement
 
-    def _judge_time(self, logs: Sequence[float], expected: float) -> Judgement:
+    def _judge_time(self, logs: Sequence[float], expected: float | None) -> Judgement:
         """All pairs must agree with what the middle ones say, since a rare slow call is real."""
         whole = self._judge(logs, expected, exact=False)
         if len(logs) <= MOST_PAIRS or whole.verdict == Verdict.SAME:
