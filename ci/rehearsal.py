@@ -20,12 +20,12 @@ import github_stand_in
 from asv.config import Config
 
 from torchrl_asv.builds.cache import digest
-from torchrl_asv.builds.git import git
 from torchrl_asv.calibration import plants
-from torchrl_asv.calibration.bench import Bench
-from torchrl_asv.console import say
-from torchrl_asv.plugin.session import Session
-from torchrl_asv.program import run_program
+from torchrl_asv.calibration.experiment import Bench
+from torchrl_asv.git.command import git
+from torchrl_asv.project.project import Session
+from torchrl_asv.support.console import say
+from torchrl_asv.support.program import run_program
 
 SCRIPTS = Path(__file__).absolute().parent
 PLANT = plants.Plant("DQNLoss.forward", plants.TARGETS["DQNLoss.forward"], 0.10)

@@ -4,7 +4,7 @@ import signal
 import pytest
 from fakes import ROOT, TENSORDICTS, Checkout, Project, make_wheel
 
-from torchrl_asv import layout
+from torchrl_asv.project import layout
 
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)

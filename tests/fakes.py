@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from torchrl_asv import config
+from torchrl_asv.project import config
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent

@@ -2,7 +2,7 @@
 
 import json
 
-from torchrl_asv.report import data
+from torchrl_asv.report import conclusion as data
 
 BASE, HEAD = "a" * 40, "b" * 40
 

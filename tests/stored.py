@@ -1,7 +1,7 @@
 """Made-up results for the stand-in's commits, in the stored format."""
 
-from torchrl_asv.store.folder import Store
-from torchrl_asv.store.record import Record, Row
+from torchrl_asv.history.record import Record, Row
+from torchrl_asv.history.store import Store
 
 FAMILY = "area.Work.time_call"
 BENCHMARK = {

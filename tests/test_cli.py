@@ -7,7 +7,7 @@ import sys
 import pytest
 from fakes import ROOT, TENSORDICTS, Checkout, Project, make_wheel
 
-from torchrl_asv import config, layout
+from torchrl_asv.project import config, layout
 
 
 def test_our_config_is_the_one_that_init_writes():

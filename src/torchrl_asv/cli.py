@@ -10,22 +10,22 @@ from typing import TypeAlias
 
 from asv.config import Config
 
-from . import config, layout
-from .automation import merge, shards
 from .builds import releases
 from .builds.index import Index
 from .calibration import plan
-from .console import count
-from .errors import NO_ANSWER, Error
-from .plugin import explain, prune, schedule, stored
-from .plugin.session import Session
-from .processes import cause_in
-from .program import run_program
-from .report import document, files, reading
-from .store import sync
-from .store.remote import Remote
-from .suite import catalogue
+from .commands import explain, prune, schedule
+from .commands import publish as stored
+from .git.remote import Remote
+from .history import sync
+from .project import config, layout
+from .project.project import Session
+from .report import document, files, merge, reading
+from .suite import catalogue, shards
 from .suite.discovery import discover
+from .support.console import count
+from .support.errors import NO_ANSWER, Error
+from .support.processes import cause_in
+from .support.program import run_program
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -116,7 +116,7 @@ def _durations(args: argparse.Namespace) -> int:
 
 
 def _comment(args: argparse.Namespace) -> int:
-    from .automation import pull_request  # its library is slow to import
+    from .github import pull_request  # its library is slow to import
 
     return pull_request.report_to(args.report, args.author, os.environ)
 

@@ -16,10 +16,10 @@ import pytest
 from asv.config import Config
 from fakes import ROOT
 
-from torchrl_asv.measure.outcomes import FailedError, SkippedError
-from torchrl_asv.measure.server import Server
-from torchrl_asv.plugin.environment import our_environments
-from torchrl_asv.plugin.session import Session
+from torchrl_asv.engine.outcomes import FailedError, SkippedError
+from torchrl_asv.engine.server import Server
+from torchrl_asv.project.environment import our_environments
+from torchrl_asv.project.project import Session
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.suite.discovery import discover
 

@@ -9,14 +9,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..console import say
-from ..errors import BuildError
-from ..processes import CommandError, run_logged
+from ..git.repository import Commit
+from ..support.console import say
+from ..support.errors import BuildError
+from ..support.processes import CommandError, run_logged
 from . import guard, packages, pairing, tensordicts
 from .cache import Cache, digest
 from .index import Index, Published
 from .native import NativeInputs
-from .repository import Commit
 from .runtime import Runtime
 from .tensordicts import Tensordict
 

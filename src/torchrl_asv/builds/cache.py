@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..console import say
+from ..support.console import say
 
 MANIFEST = "manifest.json"
 

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..errors import Error
+from ..support.errors import Error
 
 
 def identify(environ: Mapping[str, str]) -> list[str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from ..errors import Error
-from ..processes import CommandError, run_logged
+from ..support.errors import Error
+from ..support.processes import CommandError, run_logged
 
 FIRST_NIGHTLY_YEAR = 2000
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from ..errors import BuildError
-from .repository import Commit
+from ..git.repository import Commit
+from ..support.errors import BuildError
 
 SOURCE = re.compile(r"^torchrl/csrc/|\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|pyx|cmake)$")
 BUILD_FILES = ("setup.py", "setup.cfg", "CMakeLists.txt", "meson.build")

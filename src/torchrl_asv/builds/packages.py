@@ -12,15 +12,15 @@ from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
-from ..console import say
-from ..errors import BuildError
-from ..processes import CommandError
-from ..settings import is_version
+from ..git.repository import Commit
+from ..project.settings import is_version
+from ..support.console import say
+from ..support.errors import BuildError
+from ..support.processes import CommandError
 from . import compiler
 from .cache import Cache, digest
 from .index import unpack
 from .native import NativeInputs
-from .repository import Commit
 from .runtime import Runtime
 from .wheels import build_wheel
 

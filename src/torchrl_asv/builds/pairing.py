@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
+from ..git.repository import Commit
 from .index import Index, Published
 from .native import pyproject
-from .repository import Commit
 
 # In a commit made from a wheel, and in its descendants, this file names the tensordict.
 RECORD = "tensordict-pairing.txt"

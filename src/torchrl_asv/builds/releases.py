@@ -13,10 +13,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ..console import count, say
-from ..errors import Error
+from ..git.command import git, identity
+from ..support.console import count, say
+from ..support.errors import Error
 from . import pairing
-from .git import git, identity
 from .index import Index, Published, unpack
 
 # The built-in history: the first supported release, then the last patch of each later series.

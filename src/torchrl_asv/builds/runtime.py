@@ -7,8 +7,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from ..errors import Error
-from ..processes import CommandError, clean_environ, run_logged
+from ..support.errors import Error
+from ..support.processes import CommandError, clean_environ, run_logged
 from . import guard
 from .cache import digest
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ..console import say
-from ..errors import Error
-from ..processes import CommandError
+from ..git.command import git
+from ..support.console import say
+from ..support.errors import Error
+from ..support.processes import CommandError
 from . import compiler
 from .cache import Cache, digest
-from .git import git
 from .index import Index, Published, unpack
 from .runtime import Runtime
 from .wheels import build_wheel

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..processes import run_logged
+from ..support.processes import run_logged
 from .runtime import Runtime
 
 

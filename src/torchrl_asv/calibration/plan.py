@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import layout
-from ..plugin.session import Session
+from ..project import layout
+from ..project.project import Session
 from ..suite.cases import Case
 from . import plants, summary, trials
-from .bench import Bench
+from .experiment import Bench
 
 OURS = ("quiet", "loaded", "core", "planted", "hidden", "single")
 FORKED_STOCK = ("stock", "stock-planted", "stock-whole")

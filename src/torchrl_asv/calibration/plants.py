@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..builds.git import git, identity
-from ..errors import Error
+from ..git.command import git, identity
+from ..support.errors import Error
 
 SIZES = (0.10, 0.07, 0.05)
 SPINNER = """

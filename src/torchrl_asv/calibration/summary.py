@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..console import count
+from ..support.console import count
 from . import plants
 
 Trials = Mapping[str, dict[str, Any]]

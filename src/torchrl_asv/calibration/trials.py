@@ -13,10 +13,10 @@ from typing import Any
 
 import psutil
 
-from ..console import duration
-from ..errors import Error
-from ..processes import cause_in, signal_group
-from ..progress import Progress
+from ..support.console import duration
+from ..support.errors import Error
+from ..support.processes import cause_in, signal_group
+from ..support.progress import Progress
 
 WATCH_SECONDS = 3
 # It allocates and walks memory, so it competes for caches too, and ends when its parent does.

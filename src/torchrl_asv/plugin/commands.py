@@ -13,14 +13,17 @@ from asv.commands import Command
 from asv.console import log
 from asv.machine import Machine
 
-from ..console import say
-from ..errors import NO_ANSWER, Error
-from ..processes import interruptible
+from ..commands import compare as continuous
+from ..commands import find, run
+from ..commands import publish as stored
+from ..project import machine
+from ..project.environment import our_environments
+from ..project.project import Session
 from ..report import files
-from . import continuous, find, machine, run, stored
-from .environment import our_environments
+from ..support.console import say
+from ..support.errors import NO_ANSWER, Error
+from ..support.processes import interruptible
 from .repo import TorchRLRepo  # noqa: F401  (asv finds it among the subclasses of its own)
-from .session import Session
 from .spawner import Spawner
 
 Original = Callable[[Any, Any], int | None]

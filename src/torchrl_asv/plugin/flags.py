@@ -7,8 +7,8 @@ from typing import Any
 
 from asv.commands import common_args
 
-from ..errors import Error
-from ..verdict import rule
+from ..stats import rule
+from ..support.errors import Error
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from asv.plugins.git import Git
 from asv.repo import NoSuchNameError
 
-from ..errors import Error
-from .session import Session
+from ..project.project import Session
+from ..support.errors import Error
 
 
 class UnknownRevisionError(Error, NoSuchNameError):

@@ -11,12 +11,12 @@ from typing import Any
 from asv import runner, util
 from asv.console import log
 
-from ..console import count
-from ..measure import single
-from ..measure.outcomes import FailedError, NotMeasuredError, SkippedError, TimedOutError
-from ..measure.server import Server
+from ..engine import single
+from ..engine.outcomes import FailedError, NotMeasuredError, SkippedError, TimedOutError
+from ..engine.server import Server
+from ..project.environment import TorchRLEnvironment
 from ..suite.cases import Case
-from .environment import TorchRLEnvironment
+from ..support.console import count
 
 NAMED_PER_REASON = 5
 

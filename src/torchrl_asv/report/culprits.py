@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..builds.builder import Build
-from ..console import count
-from ..errors import NO_ANSWER
-from ..lab import CaseLab
+from ..engine.probes import CaseLab
 from ..search.bisect import Kind, Result
 from ..search.blame import Blame, Package
 from ..search.evidence import Evidence, Fault
-from ..verdict.causes import Explanation
-from ..verdict.rule import Judgement, Verdict
-from . import data, document
-from .data import Report
+from ..stats.causes import Explanation
+from ..stats.rule import Judgement, Verdict
+from ..support.console import count
+from ..support.errors import NO_ANSWER
+from . import conclusion as data
+from . import document
+from .conclusion import Report
 from .document import Code, Item, Line, Row, Section
 
 NO_CHANGE = 1

@@ -10,8 +10,8 @@ from typing import Any
 from asv.util import human_value
 
 from ..builds.index import Published
-from ..console import count, duration
-from .data import Report
+from ..support.console import count, duration
+from .conclusion import Report
 
 Row = dict[str, Any]
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from asv.console import log
 
-from .. import layout
-from ..atomic import DRAFT, replace_text
-from . import data, render
-from .data import Report
+from ..project import layout
+from ..support.atomic import DRAFT, replace_text
+from . import conclusion as data
+from . import render
+from .conclusion import Report
 from .document import Section
 
 

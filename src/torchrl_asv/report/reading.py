@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
-from ..errors import Error
-from ..verdict.rule import Verdict
-from .data import FORMAT, Report
+from ..stats.rule import Verdict
+from ..support.errors import Error
+from .conclusion import FORMAT, Report
 
 MOST_BYTES = 2**24
 LARGEST = 1e100

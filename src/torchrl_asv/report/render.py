@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .data import Report
+from .conclusion import Report
 from .document import Code, Line, Section, heading
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")

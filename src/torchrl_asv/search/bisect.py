@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ..verdict.rule import Judgement, Verdict
+from ..stats.rule import Judgement, Verdict
 from .evidence import Evidence, Fault, UnusableError
 
 # The commits after the first, up to and including the second.

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
-from ..errors import Error
-from ..verdict import rule
-from ..verdict.rule import Judgement, Rule, Verdict
-from ..verdict.samples import Pair
+from ..stats import rule
+from ..stats.rule import Judgement, Rule, Verdict
+from ..stats.samples import Pair
+from ..support.errors import Error
 
 # A commit, by its place in the range; or a commit with the tensordict of another.
 Point = int | tuple[int, int]

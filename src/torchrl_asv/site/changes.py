@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ..history.steps import Level
+from ..history.timelines import History, Line, Point, Revision
 from ..report.document import quoted
-from .lines import History, Line, Point, Revision
-from .steps import Level
 
 # On each side of a step, in its small chart.
 SHOWN_POINTS = 12

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..history.timelines import History, Line, Point
 from . import changes
 from .changes import Entry, Fits
-from .lines import History, Line, Point
 from .names import chart_name, chart_query, line_query
 
 PAGE_BYTES = 150_000

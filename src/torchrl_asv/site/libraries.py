@@ -7,10 +7,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from .. import layout
 from ..builds.cache import digest
-from ..console import say
-from ..processes import CommandError, run_logged
+from ..project import layout
+from ..support.console import say
+from ..support.processes import CommandError, run_logged
 
 LOCKED = Path(__file__).with_name("npm")
 FOLDER = "libraries"

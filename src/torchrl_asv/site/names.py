@@ -3,8 +3,8 @@
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from ..store.record import Combination
-from .lines import OTHERS, Line
+from ..history.record import Combination
+from ..history.timelines import OTHERS, Line
 
 # asv's pages put one string into HTML here and into text there, so no escaping suits both.
 _BRACKETS = {ord("<"): "\N{FULLWIDTH LESS-THAN SIGN}", ord(">"): "\N{FULLWIDTH GREATER-THAN SIGN}"}

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..errors import Error
+from ..support.errors import Error
 
 MARKER = "torchrl-asv-site.txt"
 

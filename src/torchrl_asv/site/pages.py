@@ -5,11 +5,11 @@ import datetime
 import tempfile
 from pathlib import Path
 
-from .. import layout
-from ..builds.git import GitError, git, identity
-from ..console import say
-from ..errors import Error
-from ..store.remote import Remote
+from ..git.command import GitError, git, identity
+from ..git.remote import Remote
+from ..project import layout
+from ..support.console import say
+from ..support.errors import Error
 from .output import MARKER
 
 BRANCH = "gh-pages"

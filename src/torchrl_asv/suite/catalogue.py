@@ -4,7 +4,7 @@ import itertools
 import json
 from collections import Counter
 
-from ..console import count
+from ..support.console import count
 from .cases import Suite
 
 

@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..errors import Error
-from ..processes import cause_in, clean_environ
+from ..support.errors import Error
+from ..support.processes import cause_in, clean_environ
 from .cases import Case, Suite
 
 LISTING_SECONDS = 120

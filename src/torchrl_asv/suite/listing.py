@@ -19,7 +19,7 @@ from unittest.mock import MagicMock
 
 from asv_runner._aux import update_sys_path
 
-from ..measure.worker.benchmarks import benchmarks_in, combinations, suite_modules
+from ..worker.benchmarks import benchmarks_in, combinations, suite_modules
 from .cases import UNREADABLE
 
 BENCHMARK_LINE = re.compile(

@@ -4,8 +4,8 @@ import difflib
 import re
 from collections.abc import Sequence
 
-from ..console import count, say
-from ..errors import Error
+from ..support.console import count, say
+from ..support.errors import Error
 from .cases import Case, Suite
 
 

@@ -1,0 +1,88 @@
+"""Compares the extended set on a comment, and on four faults planted in real TorchRL's source.
+
+Usage: extended_trials.py [TRIAL...]. It makes the trials that are missing, all by default, and
+prints every one made so far.
+"""
+
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from asv.config import Config
+
+from torchrl_asv.calibration import trials
+from torchrl_asv.calibration.experiment import Bench
+from torchrl_asv.project.project import Session
+from torchrl_asv.support.program import run_program
+
+
+@dataclass(frozen=True)
+class Fault:
+    target: str
+    # The body of a function that replaces the target, which it knows as `original`.
+    body: str
+    # The cases that are compared, which include some that the fault leaves alone.
+    pattern: str
+
+
+FAULTS = {
+    "linear-cost": Fault(
+        "RandomSampler.sample",
+        "__import__('torch').ones(len(args[0])).sum(); return original(self, *args, **kwargs)",
+        r"growth\.Draw.*'(random|prioritized)'",
+    ),
+    "extra-copy": Fault(
+        "TensorDictReplayBuffer.extend",
+        "return original(self, args[0].clone(), *args[1:], **kwargs)",
+        r"extended\.memory",
+    ),
+    "leak": Fault(
+        "Collector.rollout",
+        "batch = original(self, *args, **kwargs);"
+        " vars(self).setdefault('_kept', []).append(batch.clone()); return batch",
+        r"extended\.memory",
+    ),
+    "graph-break": Fault(
+        "DQNLoss.forward",
+        "losses = original(self, *args, **kwargs);"
+        " return losses if losses['loss'].isfinite() else None",
+        r"compile_health\.Counts.*'(dqn|ddpg)'",
+    ),
+}
+COMMENTS = ("comment", "comment-compiling")
+
+
+def trial(session: Session, bench: Bench, name: str) -> dict[str, Any]:
+    if fault := FAULTS.get(name):
+        commit, chosen = bench.planter.replacing(fault.target, fault.body), [fault.pattern]
+    else:
+        commit = bench.planter.comment()
+        extended = [case for case in session.suite.cases if case.set == "extended"]
+        chosen = [case.name for case in extended if case.compiles == (name != "comment")]
+    bench.prebuild(bench.base.hash, commit)
+    arguments = [bench.base.hash, commit, *(f"--bench={pattern}" for pattern in chosen)]
+    log = bench.folder / f"{name}.log"
+    return trials.run(bench.project, arguments, {"TORCHRL_REPO": ""}, False, log)
+
+
+def main() -> None:
+    names = [*FAULTS, *COMMENTS]
+    if unknown := set(sys.argv[1:]) - set(names):
+        sys.exit(f"There is no trial {min(unknown)}. Choose from: {' '.join(names)}")
+    session = Session(Config.load())
+    bench = Bench(session, "extended-trials")
+    bench.make(sys.argv[1:] or names, lambda name: trial(session, bench, name))
+    for name, record in bench.records().items():
+        tally = Counter(row["verdict"] for row in record["cases"])
+        verdicts = ", ".join(f"{number} {verdict}" for verdict, number in tally.most_common())
+        cost = f"{record['seconds']:.0f} s, {record['memory'] / 1e9:.1f} GB"
+        print(f"{name}: {verdicts}; exit {record['status']}; {cost}")
+        for row in record["cases"]:
+            if row["verdict"] in ("slower", "faster", "broken", "failed"):
+                change = f"{row['base']:.4g} to {row['head']:.4g}" if row["pairs"] else ""
+                print(f"  {row['verdict']}: {row['name']} {change} {row['unit']}")
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_program("extended_trials.py", main))

@@ -1,1 +1,0 @@
-"""What the workflows need: shards, their merge, and the comment on a pull request."""

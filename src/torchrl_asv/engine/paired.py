@@ -1,0 +1,199 @@
+"""One case on two Builds at once: both processes stay alive and take turns."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psutil
+
+from ..builds.builder import Build
+from ..stats.samples import Block, Pair, summarize
+from ..suite.cases import Case
+from .outcomes import NotMeasuredError
+from .pool import Pool
+from .process import CaseProcess, Timing
+from .server import Launch
+from .turns import Turns
+
+T = TypeVar("T")
+BASE, HEAD = 0, 1
+
+SLICE_SECONDS = 0.003
+WARM_UP_SECONDS = 0.015
+# A call this long needs no warm-up. The machine drifts within it, so the sides alternate within it.
+LONG_CALL_SECONDS = 0.25
+# A pair is sampled until its ratio is this precise, within these bounds.
+PRECISION = 0.01
+FEWEST_BLOCKS = 5
+LEAST_SECONDS = 0.12
+MOST_SECONDS = 1.0
+# A pair that was slow to set up is sampled for as long as that took, up to this.
+MOST_SECONDS_AFTER_LONG_SETUP = 5.0
+# About what starting the servers takes. Each case's share counts toward its setup.
+IMPORT_SECONDS = 7
+PROFILE_SECONDS = 0.3
+
+
+@dataclass
+class Outcome:
+    """Its lists hold base, then head."""
+
+    pair: Pair | None = None
+    problems: list[NotMeasuredError | None] = field(default_factory=lambda: [None, None])
+    outputs: list[str] = field(default_factory=lambda: ["", ""])
+
+
+class Sides:
+    """Two servers. Their roles and their hash seed follow from `turn`, so both vary."""
+
+    def __init__(
+        self,
+        launch: Launch,
+        builds: Sequence[Build],
+        cases: Sequence[Case],
+        turn: int,
+        pool: Pool | None = None,
+    ) -> None:
+        """The servers are fresh and end with the block, unless they belong to a `pool`."""
+        self._pool, self._turn = pool or Pool(launch, cases), turn
+        self._servers = self._pool.servers(builds, turn)
+        self._owned = [] if pool else self._servers
+        self._order = (BASE, HEAD) if turn % 2 == 0 else (HEAD, BASE)
+        self._import_share = IMPORT_SECONDS / max(len(cases), 1)
+        self._attributes = launch.attributes
+        self._core: list[int] | None = None
+
+    def __enter__(self) -> "Sides":
+        self._core = _quietest_core()
+        try:
+            self._pool.start([self._servers[side] for side in self._order], self._turn)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.ExitStack() as stack:
+            for server in self._owned:
+                stack.callback(server.close)
+
+    def measure(self, case: Case) -> Outcome:
+        outcome = Outcome()
+        outcome.pair = self._run(case, outcome, self._sample)
+        return outcome
+
+    def try_out(self, case: Case) -> Outcome:
+        """Only whether it runs."""
+        outcome = Outcome()
+        self._run(case, outcome, lambda turns: [turns.once(side) for side in self._order])
+        return outcome
+
+    def profile(self, case: Case, files: Sequence[Path] = ()) -> list[dict[str, Any]] | Outcome:
+        """Each side's profile, also saved to `files`; or else the outcome that says why not."""
+        outcome = Outcome()
+        return self._run(case, outcome, lambda turns: self._profile(case, turns, files)) or outcome
+
+    def _run(self, case: Case, outcome: Outcome, work: Callable[[Turns], T]) -> T | None:
+        """Do `work` with both sides set up. If one drops out, still try the other."""
+        with contextlib.ExitStack() as stack:
+            turns = Turns(outcome.problems)
+            for side in self._order:
+                with turns.noting(side):
+                    turns.processes[side] = stack.enter_context(self._process(side, case, outcome))
+            turns.set_up()
+            if self._core and not case.multiprocess and "cpu_affinity" not in self._attributes:
+                stack.enter_context(turns.pinned(self._core))
+            result = None
+            if not any(outcome.problems):
+                with contextlib.suppress(NotMeasuredError):
+                    result = work(turns)
+            for side in turns.healthy():
+                with contextlib.suppress(NotMeasuredError):
+                    if result is None:
+                        turns.once(side)
+                    turns.ask(side, "teardown")
+        return None if any(outcome.problems) else result
+
+    @contextlib.contextmanager
+    def _process(self, side: int, case: Case, outcome: Outcome) -> Iterator[CaseProcess]:
+        server = self._servers[side]
+        with server.case(case, folder=server.setup_cache(case)) as process:
+            yield process
+        outcome.outputs[side] = process.output
+
+    def _sample(self, turns: Turns) -> Pair:
+        if turns.timing is None:
+            values = {side: turns.once(side) for side in self._order}
+            return Pair(values[BASE], values[HEAD])
+        first, second = self._order
+        overhead = turns.setup_seconds + self._import_share
+        most = min(max(MOST_SECONDS, overhead), MOST_SECONDS_AFTER_LONG_SETUP)
+        timing, opening = turns.timing, []
+        if timing.suspendable and timing.calls_for(0, 1) == 1 and timing.warmup_time <= 0:
+            opening = turns.time_together(self._order)
+            if min(opening) >= most:  # its hundreds of turns do what a block is for
+                return Pair(*(opening[self._order.index(side)] for side in (BASE, HEAD)))
+        slices = self._slices(turns, timing, opening)
+        blocks: list[Block] = []
+        spent = 0.0
+        while True:
+            started = time.perf_counter()
+            a, b, b_again, a_again = (next(slices) for _ in range(4))
+            by_side = {first: (a, a_again), second: (b, b_again)}
+            blocks.append(Block(by_side[BASE], by_side[HEAD]))
+            spent += time.perf_counter() - started
+            if spent >= most or (spent >= LEAST_SECONDS and len(blocks) >= FEWEST_BLOCKS):
+                pair = summarize(blocks)
+                if spent >= most or pair.variance <= PRECISION**2:
+                    return pair
+
+    def _slices(self, turns: Turns, timing: Timing, opening: Sequence[float]) -> Iterator[float]:
+        """Seconds per call, for the sides in the order A B B A, without end."""
+        forth, back = self._order, self._order[::-1]
+        if min(opening, default=0) > LONG_CALL_SECONDS:
+            yield from opening
+            for order in itertools.cycle((back, forth)):
+                yield from turns.time_together(order)
+        calls = self._warm_up(turns, timing)
+        for side in itertools.cycle((*forth, *back)):
+            yield turns.time(side, calls)
+
+    def _warm_up(self, turns: Turns, timing: Timing) -> int:
+        """Returns the number of calls in a slice."""
+        seconds = WARM_UP_SECONDS if timing.warmup_time < 0 else timing.warmup_time
+        # The first side goes last, so each side of the first block has a warm and a cold slice.
+        per_call = [turns.warm_up(side, seconds) for side in self._order[::-1]]
+        return timing.calls_for(self._attributes.get("sample_time", SLICE_SECONDS), max(per_call))
+
+    def _profile(self, case: Case, turns: Turns, files: Sequence[Path]) -> list[dict[str, Any]]:
+        calls = self._warm_up(turns, turns.timing) if turns.timing else 1
+        until = time.perf_counter() + PROFILE_SECONDS * (10 if files else 1)
+        order = self._order
+        while True:
+            for side in order:
+                turns.ask(side, "profile_calls", calls=calls)
+            order = order[::-1]
+            if time.perf_counter() > until or not turns.timing:
+                break
+        # Counting tensor operations would make compiled code compile again.
+        return [
+            turns.ask(
+                side,
+                "profile_summary",
+                path=str(files[side]) if files else None,
+                count=not case.compiles,
+            )
+            for side in (BASE, HEAD)
+        ]
+
+
+def _quietest_core() -> list[int] | None:
+    if not hasattr(os, "sched_getaffinity"):
+        return None
+    busy = dict(enumerate(psutil.cpu_percent(interval=0.1, percpu=True)))
+    return [min(os.sched_getaffinity(0), key=lambda core: (busy.get(core, 0), -core))]

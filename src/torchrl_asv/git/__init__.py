@@ -1,0 +1,1 @@
+"""Repositories, their commits and remotes, and what the revisions that users type mean."""

@@ -1,0 +1,40 @@
+"""Running git."""
+
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..support.errors import Error
+from ..support.processes import clean_environ
+
+
+class GitError(Error):
+    pass
+
+
+def git(folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = None) -> str:
+    # The user's hooks, line endings and sparse patterns must not shape what is built.
+    neutral = ["core.hooksPath=/dev/null", "core.autocrlf=false", "core.sparseCheckout=false"]
+    neutral += ["core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0"]
+    options = [word for setting in neutral for word in ("-c", setting)]
+    quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    try:
+        done = subprocess.run(
+            ["git", *options, "-C", folder, *arguments],
+            env=clean_environ() | quiet | dict(env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+        )
+    except FileNotFoundError:
+        raise Error("git is not installed. Install it and run again.") from None
+    if done.returncode:
+        raise GitError(f"git {arguments[0]} failed in {folder}: {done.stderr.strip()}")
+    return done.stdout.rstrip("\n")
+
+
+def identity(date: str) -> dict[str, str]:
+    """The variables for a commit of ours, which has the same hash wherever it is made."""
+    facts = {"NAME": "torchrl-asv", "EMAIL": "", "DATE": date}
+    return {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in facts.items()}

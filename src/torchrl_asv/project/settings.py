@@ -1,0 +1,91 @@
+"""The environment variables that users set, checked in one place."""
+
+import difflib
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from packaging.version import InvalidVersion, Version
+
+from ..support.errors import Error
+
+PREFIX = "TORCHRL_ASV_"
+NAMES = ("CACHE_MB", "DEVICE", "PAGES_FOLDER", "SET", "SHARD", "STOCK", "TENSORDICT", "TORCH")
+SETS = ("core", "compiled", "extended", "extended-eager", "all")
+DEFAULT_CACHE_MB = 2048
+DEFAULT_PAGES_FOLDER = "asv"
+MOST_SHARDS = 256
+
+
+@dataclass(frozen=True)
+class Settings:
+    repo: str | None
+    tensordict: str | None
+    torch: str | None
+    device: str
+    set: str
+    stock: bool
+    cache_bytes: int
+    pages_folder: str
+    # This shard's number, from 1, and how many there are.
+    shard: tuple[int, int] | None
+
+    @classmethod
+    def read(cls, environ: Mapping[str, str] = os.environ) -> "Settings":
+        """An empty variable counts as unset."""
+        ours = {
+            name.removeprefix(PREFIX): value.strip()
+            for name, value in environ.items()
+            if name.startswith(PREFIX) and value.strip()
+        }
+        for name in sorted(ours.keys() - set(NAMES)):
+            near = difflib.get_close_matches(name, NAMES, n=1, cutoff=0.7)
+            known = [PREFIX + name for name in near or NAMES] + ([] if near else ["TORCHRL_REPO"])
+            raise Error(f"{PREFIX}{name} is not a setting. Unset it, or use {', '.join(known)}.")
+
+        def choice(name: str, allowed: Sequence[str]) -> str:
+            value = ours.get(name, allowed[0])
+            if value not in allowed:
+                raise Error(f"{PREFIX}{name} is {value!r}. Set it to one of: {', '.join(allowed)}.")
+            return value
+
+        megabytes = ours.get("CACHE_MB", str(DEFAULT_CACHE_MB))
+        if not megabytes.isdecimal():
+            raise Error(
+                f"{PREFIX}CACHE_MB is {megabytes!r}. Set it to a whole number of megabytes."
+            )
+        torch = ours.get("TORCH")
+        if torch and not is_version(torch):
+            raise Error(f"{PREFIX}TORCH is {torch!r}. Set it to a torch version, such as 2.13.0.")
+        folder = ours.get("PAGES_FOLDER", DEFAULT_PAGES_FOLDER).removesuffix("/")
+        if not re.fullmatch(r"\w[\w .-]*(/\w[\w .-]*)*", folder):
+            raise Error(f"{PREFIX}PAGES_FOLDER is {folder!r}. Set it to a path such as dev/asv.")
+        return cls(
+            repo=environ.get("TORCHRL_REPO") or None,
+            tensordict=ours.get("TENSORDICT"),
+            torch=torch,
+            device=choice("DEVICE", ("cpu", "cuda")),
+            set=choice("SET", SETS),
+            stock=choice("STOCK", ("0", "1")) == "1",
+            cache_bytes=int(megabytes) * 2**20,
+            pages_folder=folder,
+            shard=_shard(ours["SHARD"]) if "SHARD" in ours else None,
+        )
+
+
+def _shard(text: str) -> tuple[int, int]:
+    parts = re.fullmatch(r"(\d{1,3})/(\d{1,3})", text)
+    if not (parts and 1 <= int(parts[1]) <= int(parts[2]) <= MOST_SHARDS):
+        raise Error(
+            f"{PREFIX}SHARD is {text!r}. Write 1/4 for the first of 4, up to {MOST_SHARDS}."
+        )
+    return int(parts[1]), int(parts[2])
+
+
+def is_version(text: str) -> bool:
+    try:
+        Version(text)
+    except InvalidVersion:
+        return False
+    return True

@@ -1,0 +1,131 @@
+"""asv's charts and the data behind them, made from our lines and our steps."""
+
+import copy
+import html
+import itertools
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import asv
+from asv import util
+from asv.graph import GraphSet
+from asv.plugins import regressions
+from asv.plugins.summarygrid import SummaryGrid
+from asv.plugins.summarylist import SummaryList
+
+from ..history.record import case_name
+from ..history.steps import Level
+from ..history.timelines import OTHERS, RELEASES, History, Line
+from ..plugin.repo import TorchRLRepo
+from .changes import Fits
+from .names import chart_name, graph_params, inert
+
+PAGE = "charts.html"
+FIRST_TAB = '<li id="nav-li-" '
+BACK_LINK = '<li><a href="./">Recent changes</a></li>'
+FEED_LINK = (
+    '<link rel="alternate" type="application/atom+xml" title="Regressions" href="regressions.xml"/>'
+)
+PUBLISHERS = (SummaryGrid, SummaryList, regressions.Regressions)
+
+
+def write(
+    folder: Path, conf: Any, history: History, fits: Fits, machines: Mapping[str, Any]
+) -> Path:
+    """Returns the page."""
+    for source in Path(asv.__file__).with_name("www").iterdir():
+        shutil.copyfile(source, folder / source.name)
+    page = (folder / "index.html").rename(folder / PAGE)
+    page.write_text(
+        page.read_text().replace(FIRST_TAB, BACK_LINK + FIRST_TAB).replace(FEED_LINK, "")
+    )
+    lines = {index: line for index, line in enumerate(history.lines) if line.branch != OTHERS}
+    keys = sorted({key for line in lines.values() for key in graph_params(line)})
+    params = {index: dict.fromkeys(keys) | graph_params(line) for index, line in lines.items()}
+    graphs = GraphSet()
+    for index, line in lines.items():
+        for family, benchmark in history.benchmarks.items():
+            names = [case_name(family, key) for key in itertools.product(*benchmark["params"])]
+            if any(name in line.series for name in names):
+                graph = graphs.get_graph(chart_name(family), params[index])
+                _fill(graph, line, names, bool(benchmark["params"]), fits[index])
+    graphs.save(str(folder))
+    shown = {revision for line in lines.values() for revision in line.tensordicts}
+    shown |= {revision for revision in history.revisions.values() if revision.tags}
+    benchmarks = {chart_name(name): _benchmark(known) for name, known in history.benchmarks.items()}
+    conf = copy.copy(conf)
+    conf.html_dir, revisions = str(folder), {revision.hash: revision.order for revision in shown}
+    repo = TorchRLRepo(conf.repo, conf.project)
+    # The feed would read every result again, and link to a page that is ours.
+    with patch.object(regressions.Regressions, "_save_feed"):
+        for publisher in PUBLISHERS:
+            publisher.publish(conf, repo, benchmarks, graphs, revisions)
+    commit_url = conf.show_commit_url
+    index_data = {
+        "project": conf.project,
+        "project_url": conf.project_url,
+        "show_commit_url": f"{conf.project_url}/commit/" if commit_url == "#" else commit_url,
+        "hash_length": conf.hash_length,
+        "revision_to_hash": {revision.order: revision.hash for revision in shown},
+        "revision_to_date": {revision.order: revision.timestamp * 1000 for revision in shown},
+        "params": {key: list(dict.fromkeys(p[key] for p in params.values())) for key in keys},
+        "graph_param_list": list(params.values()),
+        "benchmarks": benchmarks,
+        "machines": inert(
+            {line.machine: machines.get(line.machine) or {} for line in lines.values()}
+        ),
+        "tags": inert({tag: revision.order for revision in shown for tag in revision.tags}),
+        "pages": [[each.name, each.button_label, each.description] for each in PUBLISHERS],
+    }
+    util.write_json(folder / "index.json", index_data, compact=True)
+    info = {"asv-version": version("asv"), "timestamp": int(time.time() * 1000)}
+    util.write_json(folder / "info.json", info)
+    return page
+
+
+def _benchmark(benchmark: dict[str, Any]) -> dict[str, Any]:
+    code = (
+        f"<pre>{html.escape(benchmark.get('pretty_source') or benchmark.get('code') or '')}</pre>"
+    )
+    return inert(benchmark) | {"name": chart_name(benchmark["name"]), "code": code}
+
+
+def _fill(
+    graph: Any,
+    line: Line,
+    names: Sequence[str],
+    has_params: bool,
+    fits: Mapping[str, list[list[Level]]],
+) -> None:
+    values: dict[int, list[float | None]] = {}
+    for column, name in enumerate(names):
+        points = line.series.get(name, [])
+        # A chart shows one scale: that of the series' present reference.
+        reference = next((p.reference for p in reversed(points) if p.value is not None), "")
+        for point in points:
+            row = values.setdefault(point.revision.order, [None] * len(names))
+            row[column] = point.value if point.reference == reference else None
+    for order, row in values.items():
+        graph.add_data_point(order, row if has_params else row[0])
+    graph.n_series, graph.scalar_series = len(names), not has_params
+    graph._steps = [_pieces(fits.get(name, []), line.branch == RELEASES) for name in names]
+
+
+def _pieces(runs: list[list[Level]], only_last: bool) -> list[tuple[int, int, float, float, float]]:
+    """In asv's form, so that its list of regressions agrees with our list of changes."""
+    levels = max(runs, key=lambda run: run[-1].points[-1].revision.order, default=[])
+    return [
+        (
+            level.points[0].revision.order,
+            level.points[-1].revision.order + 1,
+            level.value,
+            level.value,
+            0,
+        )
+        for level in (levels[-1:] if only_last else levels)
+    ]

@@ -1,0 +1,62 @@
+"""Divides a run's cases among machines. Every machine works out the same division by itself."""
+
+import json
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..engine.sampler import CASE_SECONDS
+from ..support.atomic import replace_text
+from ..support.errors import Error
+from .cases import Case, Suite
+
+DURATIONS = "durations.json"
+
+
+def divide(cases: Sequence[Case], recorded: Mapping[str, float], shards: int) -> list[list[Case]]:
+    """The longest case first, each to the shard with least to do. Shards keep the suite's order."""
+    by_set = defaultdict(list)
+    for case in cases:
+        if case.name in recorded:
+            by_set[case.set].append(recorded[case.name])
+    usual = {name: statistics.median(known) for name, known in by_set.items()}
+    seconds = {case: recorded.get(case.name, usual.get(case.set, CASE_SECONDS)) for case in cases}
+    loads, home = [(0.0, 0)] * shards, {}
+    for case in sorted(cases, key=lambda case: (-seconds[case], case.name)):
+        shard = home[case] = loads.index(min(loads))
+        loads[shard] = loads[shard][0] + seconds[case], loads[shard][1] + 1
+    return [[case for case in cases if home[case] == shard] for shard in range(shards)]
+
+
+def durations(suite: Suite) -> dict[str, float]:
+    """The seconds that comparing each case usually takes."""
+    path = suite.folder / DURATIONS
+    try:
+        recorded = json.loads(path.read_bytes())
+        if not all(0 <= seconds < math.inf for seconds in recorded.values()):
+            raise ValueError("a duration is negative or not finite")
+    except FileNotFoundError:
+        return {}
+    except (ValueError, TypeError, AttributeError) as error:
+        raise Error(
+            f"{path} must map case names to seconds: {error}. Correct or delete it."
+        ) from None
+    return recorded
+
+
+def record(suite: Suite, rows: Iterable[dict[str, Any]]) -> tuple[Path, int]:
+    """Keep the mean time of each measured case. Returns the file, and how many cases it took."""
+    names, seen = {case.name for case in suite.cases}, defaultdict(list)
+    for row in rows:
+        if row["name"] in names and row["pairs"]:
+            seen[row["name"]].append(row["seconds"])
+    if not seen:
+        raise Error("These reports measured no case of the suite. Give one of `asv continuous`.")
+    recorded = {name: seconds for name, seconds in durations(suite).items() if name in names}
+    recorded |= {name: round(statistics.fmean(times), 1) for name, times in seen.items()}
+    path = suite.folder / DURATIONS
+    replace_text(path, json.dumps(recorded, indent=1, sort_keys=True) + "\n")
+    return path, len(seen)

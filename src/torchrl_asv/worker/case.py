@@ -1,0 +1,208 @@
+"""One case in its own process. It does what the driver asks, and leaves the policy to it."""
+
+import contextlib
+import cProfile
+import dis
+import functools
+import gc
+import importlib.util
+import itertools
+import os
+import pickle
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from asv_runner.benchmarks.mark import SkipNotImplemented
+from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
+from asv_runner.benchmarks.timeraw import TimerawBenchmark
+
+from . import heap, profiling, speculation
+from .benchmarks import combinations
+from .channel import Channel
+from .forkserver import Nursery
+
+CACHE_FILE = "cache.pickle"
+
+
+class UnusableError(Exception):
+    """The case cannot even start. The message is the whole story."""
+
+
+def origins() -> dict[str, str | None]:
+    """The files that this process takes TorchRL and tensordict from."""
+    specs = {name: importlib.util.find_spec(name) for name in ("torchrl", "tensordict")}
+    return {name: spec.origin if spec else None for name, spec in specs.items()}
+
+
+def serve(channel: Channel, modules: dict[str, list[Any] | str]) -> None:
+    os.register_at_fork(after_in_child=channel.close)  # so that our death closes it
+    case = Case(modules)
+    while True:
+        request = channel.take()
+        try:
+            reply = getattr(case, request.pop("action"))(**request) or {}
+        except UnusableError as error:
+            print(error, file=sys.stderr)
+            reply = {"failed": str(error).strip().splitlines()[-1]}
+        except BaseException as error:
+            if case.is_skip(error):
+                reply = {"skipped": str(error) or "the benchmark gave no reason"}
+            else:
+                traceback.print_exc()
+                reply = {"failed": f"{type(error).__name__}: {error}".strip().splitlines()[0]}
+        sys.stdout.flush()
+        sys.stderr.flush()
+        channel.post(**reply)
+
+
+# CPython keeps frames in blocks of 16 kB, and maps and unmaps one on each call that crosses an end.
+# At an unlucky depth that doubles a case's time. This frame opens a block with room for all others.
+serve.__code__ = serve.__code__.replace(co_stacksize=2**16)
+
+
+class Case:
+    def __init__(self, modules: dict[str, list[Any] | str]) -> None:
+        self.modules = modules
+        self.benchmark: Any = None
+        self.package = ""
+        self.nursery: Nursery | None = None
+        self.used = False
+        self.profiler = cProfile.Profile(builtins=False)
+        self.profiled_calls = 0
+
+    def choose(
+        self,
+        module: str,
+        name: str,
+        folder: str,
+        attributes: dict[str, Any],
+        cpus: list[int] | None,
+        fork_workers: bool,
+    ) -> None:
+        os.chdir(folder)
+        if cpus:
+            os.sched_setaffinity(0, cpus)
+        speculation.steady()
+        self.nursery = Nursery() if fork_workers else None
+        self.package = module.partition(".")[0]
+        benchmarks = self.modules[module]
+        if isinstance(benchmarks, str):
+            raise UnusableError(f"{module} fails to import:\n{benchmarks}")
+        for benchmark in benchmarks:
+            for index, (known, _) in enumerate(combinations(benchmark)):
+                if known == name:
+                    benchmark.set_param_idx(index)
+                    benchmark._attr_sources.insert(0, type("Overrides", (), attributes))
+                    self.benchmark = benchmark
+                    return
+        raise UnusableError(
+            f"{module} has no such case once imported. Make its names and `params` plain values"
+            " that do not depend on torch or TorchRL."
+        )
+
+    def make_cache(self) -> None:
+        Path(CACHE_FILE).write_bytes(pickle.dumps(self.benchmark.do_setup_cache()))
+
+    def setup(self) -> dict[str, Any]:
+        benchmark = self.benchmark
+        if benchmark.setup_cache_key is not None:
+            benchmark.set_cache(pickle.loads(Path(CACHE_FILE).read_bytes()))
+        if tuple(benchmark._current_params) in benchmark._skip_tuples:
+            return {"skipped": "the benchmark lists these parameters as skipped"}
+        timed = isinstance(benchmark, TimeBenchmark)
+        if timed:
+            heap.seal()
+        self._run_setups()
+        gc.collect()
+        if not timed:
+            return {"origins": origins(), "timing": None}
+        benchmark._load_vars()
+        timing = {
+            name: getattr(benchmark, name)
+            for name in ("number", "repeat", "sample_time", "warmup_time")
+        }
+        cycles = [source.cycle for source in benchmark._attr_sources if hasattr(source, "cycle")]
+        timing["cycle"] = next((cycle for cycle in cycles if isinstance(cycle, int)), 1)
+        timing["suspendable"] = (
+            getattr(benchmark, "timer", None) is wall_timer
+            and benchmark.number == 0
+            and os.environ.get("TORCHRL_ASV_DEVICE") != "cuda"
+        )
+        return {"origins": origins(), "timing": timing}
+
+    def refresh(self) -> None:
+        """With `number = 1`, no two calls share a state."""
+        if self.used and getattr(self.benchmark, "number", 1) == 1:
+            self.benchmark.do_teardown()
+            self._run_setups()
+        self.used = False
+
+    def time(self, calls: int) -> dict[str, float]:
+        self.refresh()
+        self.used = True
+        benchmark = self.benchmark
+        arguments = benchmark._build_params()
+        if isinstance(benchmark, TimerawBenchmark):
+            return {"seconds": benchmark._get_timer(*arguments).timeit(calls)}
+        function, timer = benchmark.func, benchmark.timer
+        started = timer()
+        for _ in itertools.repeat(None, calls):
+            function(*arguments)
+        return {"seconds": timer() - started}
+
+    def value(self) -> dict[str, float]:
+        result = self.benchmark.do_run()
+        try:
+            return {"value": float(result)}
+        except (TypeError, ValueError):
+            raise UnusableError(f"It returned {result!r}, which is not a number.") from None
+
+    def profile(self, path: str) -> None:
+        self.refresh()
+        self.benchmark.do_profile(path)
+
+    def profile_calls(self, calls: int) -> None:
+        self.refresh()
+        self.used = True
+        self.profiled_calls += calls
+        function, arguments = self.benchmark.func, self.benchmark._build_params()
+        self.profiler.enable()  # `with` would count its own `__exit__` as a call
+        try:
+            for _ in itertools.repeat(None, calls):
+                function(*arguments)
+        finally:
+            self.profiler.disable()
+
+    def profile_summary(self, path: str | None, count: bool) -> dict[str, Any]:
+        packages = filter(None, origins().values())
+        summary = profiling.summarize(self.profiler, self.profiled_calls, packages)
+        if path:
+            self.profiler.dump_stats(path)
+        self.refresh()
+        call = functools.partial(self.benchmark.func, *self.benchmark._build_params())
+        return summary | {"operations": profiling.tensor_operations(call) if count else None}
+
+    def teardown(self) -> None:
+        self.benchmark.do_teardown()
+
+    def is_skip(self, error: BaseException) -> bool:
+        """Only the suite may skip. TorchRL's own NotImplementedError is a failure."""
+        if isinstance(error, SkipNotImplemented):
+            return True
+        last = error.__traceback__
+        while last and last.tb_next:
+            last = last.tb_next
+        return (
+            isinstance(error, NotImplementedError)
+            and last is not None
+            and last.tb_frame.f_globals.get("__name__", "").partition(".")[0] == self.package
+            and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+        )
+
+    def _run_setups(self) -> None:
+        # asv_runner's `do_setup` would take any NotImplementedError for a skip.
+        with self.nursery.serving() if self.nursery else contextlib.nullcontext():
+            for setup in self.benchmark._setups:
+                setup(*self.benchmark._build_params())

@@ -1,0 +1,59 @@
+"""Calibration's plants and its table. The trials themselves are measurements, not tests."""
+
+import itertools
+import time
+from collections import Counter
+
+import pytest
+from fakes import ROOT
+
+from torchrl_asv.calibration import plants, summary
+from torchrl_asv.git.command import git
+from torchrl_asv.suite.discovery import discover
+from torchrl_asv.support.errors import Error
+
+BATCHES = [plants.batch(number) for number in (1, 2, 3)]
+
+
+def test_each_size_is_planted_once_in_each_of_twenty_cases_of_four_families():
+    planted = [plant for batch in BATCHES for plant in batch]
+    assert Counter(plant.size for plant in planted) == dict.fromkeys(plants.SIZES, 20)
+    assert len(set(planted)) == 60
+    assert len({plant.case.partition(".")[0] for plant in planted}) == 4
+    assert {p.case for p in planted} <= {case.name for case in discover(ROOT / "benchmarks").cases}
+
+
+def test_a_plant_spins_for_its_share_of_the_call(checkout, tmp_path, monkeypatch):
+    base = checkout.commit({"torchrl/work.py": "def work():\n    for _ in range(99): tick()\n"})
+    planter = plants.Planter(checkout.path, base, tmp_path / "clone")
+    commit = planter.spinning([plants.Plant("work", "", 0.25)])
+    clock = itertools.count()
+    monkeypatch.setattr(time, "perf_counter", clock.__next__)
+    module = {"tick": clock.__next__}
+    exec(git(planter.clone, "show", f"{commit}:torchrl/work.py"), module)
+    module["work"]()
+    assert next(clock) == 126
+    with pytest.raises(Error, match="Cannot plant a slowdown in absent"):
+        planter.spinning([plants.Plant("absent", "")])
+
+
+def test_the_table_counts_misses_as_misses():
+    def row(name, verdict, low=None):
+        return {"name": name, "verdict": verdict, "low": low, "high": 1.08, "why": None}
+
+    cost = {"seconds": 1, "memory": 1}
+    quiet = [row("a", "same"), row("b", "faster"), row("c", "undecided"), row("d", "failed")]
+    planted = [row(p.case, "slower" if p.size > 0.05 else "same", 1.06) for p in BATCHES[0]]
+    text = summary.table(
+        {"quiet-1": cost | {"cases": quiet}, "planted-1": cost | {"cases": planted}}
+    )
+    assert "1 false alarm and 1 undecided (25.0%) in 4 verdicts, 1 of them not measured" in text
+    assert "| Planted 5% | 0 of 7 found, 7 same |" in text
+    assert "| The interval holds the planted size | 7 of 20 |" in text
+
+
+def test_stock_time_is_estimated_from_the_sample_and_the_multi_process_cases():
+    seconds = {"core-1": 300, "stock-spawn-1": 100, "stock-workers-1": 500}
+    cases = [{"name": "a", "verdict": "same"}]
+    trials = {name: {"seconds": s, "memory": 1, "cases": cases} for name, s in seconds.items()}
+    assert "0.200 of an estimated 1500 s" in summary.table(trials, 10)

@@ -1,0 +1,100 @@
+"""`torchrl-asv schedule` against a local bare repository. Every run starts with no results."""
+
+import json
+import shutil
+import signal
+
+import pytest
+from fakes import eventually
+
+from torchrl_asv.commands.schedule import choose
+from torchrl_asv.git.command import git
+
+CLOCKED = """
+import os, pathlib, time, torchrl
+class Work:
+    now = 0.0
+    def timer(self): return self.now
+    def setup(self):
+        if str(torchrl.VALUE) == os.environ.get("HANG_AT"):
+            pathlib.Path(os.environ["HOME"], "hanging").touch()
+            time.sleep(60)
+        assert torchrl.VALUE
+    def time_call(self): self.now += 0.001 * torchrl.VALUE * float(os.environ.get("DRIFT", 1))
+"""
+
+
+@pytest.fixture
+def remote(project, tmp_path):
+    project.suite(basic=CLOCKED)
+    git(tmp_path, "init", "--bare", "the remote.git")
+    return tmp_path / "the remote.git"
+
+
+def add(checkout, *values):
+    return [checkout.commit({"torchrl/work.py": f"VALUE = {value}"}) for value in values]
+
+
+def command(project, remote, *options):
+    shutil.rmtree(project.path / ".asv/results", ignore_errors=True)
+    return "torchrl-asv", "schedule", remote, "-m", "github", *options
+
+
+def on_remote(remote):
+    names = git(remote, "ls-tree", "-r", "--name-only", "results").split()
+    files = [json.loads(git(remote, "show", f"results:{name}")) for name in names]
+    return {
+        file["commit_hash"]: (file["results"]["basic.Work.time_call"][0] or [None])[0]
+        for file in files
+        if "commit_hash" in file
+    }
+
+
+@pytest.mark.parametrize(
+    ("lacking", "backfill", "places"),
+    [
+        ([5, 5, 5, 5], 0, [0]),
+        ([5, 5, 5, 5], 2, [0, 1, 2]),
+        ([5, 5, 0, 5, 5], 1, [1, 0, 3]),
+        ([5, 2, 0, 1, 0, 5], 0, [1, 0]),
+        ([0, 0, 1, 0, 5, 5], 2, [2, 4]),
+        ([0, 0], 3, []),
+    ],
+)
+def test_new_commits_go_oldest_first_then_old_ones_newest_first(lacking, backfill, places):
+    assert choose(lacking, 5, backfill) == places
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_loses_nothing_and_a_slower_runner_goes_on(
+    project, checkout, remote, tmp_path, how
+):
+    commits = [checkout.first, *add(checkout, 2, 3)]
+    process = project.start(*command(project, remote), HANG_AT=1)
+    eventually((tmp_path / "hanging").exists)
+    process.send_signal(how)
+    process.communicate()
+    assert process.returncode and set(on_remote(remote)) == set(commits[1:])
+    commits += add(checkout, 4)
+    assert "on 2 commits" in project.run(*command(project, remote), DRIFT=1.8)
+    assert on_remote(remote) == pytest.approx({c: 0.001 * (n + 1) for n, c in enumerate(commits)})
+    assert "asv/index.html" in git(remote, "ls-tree", "-r", "--name-only", "gh-pages")
+
+
+def test_the_budget_leaves_the_rest_and_a_failure_is_stored_once(project, checkout, remote):
+    broken, tip = add(checkout, 0, 2)
+    output = project.run(*command(project, remote, "--minutes", "0"))
+    assert "Left for the next run: 2 commits" in output and set(on_remote(remote)) == {tip}
+    output = project.run(*command(project, remote, "--backfill", "1"), status=2)
+    assert on_remote(remote)[broken] is None and "gh-pages branch" in output
+    project.run(*command(project, remote, "--backfill", "1"))
+    assert len(on_remote(remote)) == 3
+
+
+def test_bad_input_is_refused_before_measuring(project, remote):
+    for options, variables, message in (
+        (["--minutes", "-1"], {}, "cannot be negative"),
+        ([], {"TORCHRL_ASV_STOCK": 1}, "does not apply to a scheduled run"),
+    ):
+        assert message in project.run(*command(project, remote, *options), status=2, **variables)
+    assert "not a git remote" in project.run(*command(project, "nowhere"), status=2)

@@ -1,0 +1,164 @@
+"""Properties of the measuring itself, seen from inside a case."""
+
+import itertools
+import json
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import pytest
+
+from torchrl_asv.engine.paired import Sides
+from torchrl_asv.engine.process import Timing
+from torchrl_asv.worker import speculation
+
+
+@pytest.mark.parametrize("worker", [False, True])
+def test_long_calls_alternate_within_the_call(project, checkout, tmp_path, worker):
+    """Neither side can finish its call unless the other runs in the middle of it."""
+    project.suite(
+        basic=f"""
+        import itertools, os, time, torchrl
+        calls = itertools.count()
+        def time_call():
+            stem = os.path.join({str(tmp_path)!r}, os.environ["PYTHONHASHSEED"])
+            number, started = next(calls), time.process_time()
+            if {worker} and os.fork():
+                return os.wait()
+            os.mkdir(f"{{stem}}-{{number}}-{{torchrl.VALUE}}")
+            while not os.path.exists(f"{{stem}}-{{number}}-{{3 - torchrl.VALUE}}"): pass
+            while time.process_time() < started + 0.3: pass
+            if {worker}: os._exit(0)
+        def track_filler(n): return 1  # a run of few cases samples each for longer
+        track_filler.params = list(range(7))
+        """
+    )
+    head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
+    project.asv("continuous", checkout.first, head, "-a", "rounds=4", status=(0, 1, 2))
+    case = json.loads((project.path / ".asv/reports/latest.json").read_text())["cases"][0]
+    assert (case["name"], case["pairs"]) == ("basic.time_call", 4), case["reason"]
+
+
+def test_a_worker_that_misses_its_resume_does_not_hang_the_call(project, checkout):
+    project.suite(
+        basic="""
+        import os, signal, time
+        def time_call():
+            if os.fork():
+                return os.wait()
+            os.kill(os.getpid(), signal.SIGSTOP)
+            time.sleep(1.1)
+            os._exit(0)
+        def track_filler(n): return 1
+        track_filler.params = list(range(7))
+        """
+    )
+    head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
+    project.asv("continuous", checkout.first, head, "-a", "rounds=4", status=(0, 1, 2))
+    case = json.loads((project.path / ".asv/reports/latest.json").read_text())["cases"][0]
+    assert (case["name"], case["pairs"]) == ("basic.time_call", 4), case["reason"]
+
+
+@pytest.mark.parametrize("turn", [0, 1])
+@pytest.mark.parametrize(("seconds", "calls"), [((6, 9), 1), ((0.4, 9), 2)])
+def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, seconds, calls):
+    orders = []
+    turns = SimpleNamespace(
+        timing=Timing(0, 0, 0.01, -1, cycle=1, suspendable=True),
+        setup_seconds=0,
+        time_together=lambda order: orders.append(order) or [seconds[side] for side in order],
+    )
+    no_servers = SimpleNamespace(servers=lambda *_: [])
+    sides = Sides(SimpleNamespace(attributes={}), [], [], turn, no_servers)
+    with patch("time.perf_counter", itertools.count(step=10).__next__):
+        pair = sides._sample(turns)
+    assert (pair.base, pair.head, len(orders)) == (*seconds, calls)
+
+
+@pytest.mark.parametrize(("vendor", "calls"), [("AuthenticAMD", 1), ("GenuineIntel", 0), (None, 0)])
+def test_only_amd_processors_lose_their_store_bypass(monkeypatch, tmp_path, vendor, calls):
+    monkeypatch.setattr(speculation, "PROCESSORS", tmp_path / "cpuinfo")
+    if vendor:
+        speculation.PROCESSORS.write_text(f"processor\t: 0\nvendor_id\t: {vendor}\n")
+    with patch("ctypes.CDLL") as library:
+        speculation.steady()
+    assert library.return_value.prctl.call_count == calls
+
+
+def test_a_case_runs_without_store_bypass(project, checkout):
+    facts = speculation.PROCESSORS.read_text() + Path("/proc/self/status").read_text()
+    if "AuthenticAMD" not in facts or "thread vulnerable" not in facts:
+        pytest.skip("needs an AMD processor, and a kernel that lets a process choose")
+    project.suite(
+        basic="def track_off(): return int('thread mitigated' in open('/proc/self/status').read())"
+    )
+    project.asv("run")
+    assert project.results(checkout.first)["basic.track_off"] == [1]
+
+
+def test_no_call_depth_makes_python_map_memory(project, checkout):
+    project.suite(
+        basic="""
+        import resource
+        def at(depth): return at(depth - 1) if depth else 0
+        def track_faults():
+            at(500)
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            for _ in range(1000): at(500)
+            return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+        """
+    )
+    project.asv("run")
+    assert project.results(checkout.first)["basic.track_faults"][0] < 100
+
+
+@pytest.mark.parametrize(("method", "in_setup"), [("forkserver", 0), ("spawn", 1)])
+def test_only_workers_of_an_unchanged_setup_skip_their_imports(project, checkout, method, in_setup):
+    project.suite(
+        basic="""
+        import collections, multiprocessing, os
+        IMPORTER = os.getpid()
+        def imported_here(): return IMPORTER == os.getpid()
+        def start():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                assert pool.apply(os.getpgrp) == os.getpgrp()
+                return pool.apply(imported_here)
+        class Workers:
+            params = [["setup", "call", "changed"]]
+            def about(self, _):
+                fields = "upstream_ids set devices multiprocess"
+                return collections.namedtuple("About", fields)([], "core", ["cpu"], True)
+            def setup(self, when):
+                os.environ["PYTHONWARNINGS"] = "ignore"
+                if when == "changed": os.environ["MATTERS"] = "1"
+                self.imported = start()
+            def track_imported(self, when): return int(start() if when == "call" else self.imported)
+        """
+    )
+    project.asv("run", "--launch-method", method, "-a", "rounds=1")
+    assert project.results(checkout.first)["basic.Workers.track_imported"] == [in_setup, 1, 1]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's heap is sealed")
+def test_a_sealed_heap_is_laid_out_by_the_seed_and_not_by_what_came_before():
+    script = """if True:
+        import ctypes, random, sys
+        from torchrl_asv.measure.worker import heap
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype, libc.free.argtypes = ctypes.c_size_t, [ctypes.c_size_t]
+        draw = random.Random(sys.argv[1])
+        for block in [libc.malloc(draw.randrange(9000)) for _ in range(500)][::2]:
+            libc.free(block)
+        heap.seal()
+        print([libc.malloc(size) % 4096 for size in (40, 700, 5000)])
+    """
+
+    def layout(seed, past):
+        command = [sys.executable, "-c", script, past]
+        return subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed})
+
+    assert layout("1", "one") == layout("1", "another") != layout("2", "one")
