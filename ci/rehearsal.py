@@ -17,14 +17,15 @@ from pathlib import Path
 from typing import Any
 
 import github_stand_in
-from asv.config import Config
 
-from torchrl_asv.builds.cache import digest
 from torchrl_asv.calibration import plants
-from torchrl_asv.calibration.experiment import Bench
+from torchrl_asv.calibration.experiment import Experiment
 from torchrl_asv.git.command import git
-from torchrl_asv.project.project import Session
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
 from torchrl_asv.support.console import say
+from torchrl_asv.support.hashing import digest
 from torchrl_asv.support.program import run_program
 
 SCRIPTS = Path(__file__).absolute().parent
@@ -38,22 +39,22 @@ SHARDS, MOST_OVER_MEAN = 4, 1.3
 
 class Rehearsal:
     def __init__(self, patterns: list[str]) -> None:
-        session = Session(Config.load())
-        self.cases = session.choose(patterns and [*patterns, PLANT.case])
-        self.options = [f"--bench={pattern}" for pattern in session.patterns]
-        self.bench = Bench(session, f"rehearsal/{digest(patterns)[:8]}")
-        self.remote = self.bench.folder / "remote.git"
-        self.reports = self.bench.folder / "shards"
+        project = Project(config.load())
+        self.cases = project.choose(patterns and [*patterns, PLANT.case])
+        self.options = [f"--bench={pattern}" for pattern in patterns and [*patterns, PLANT.case]]
+        self.experiment = Experiment(one_environment(project), f"rehearsal/{digest(patterns)[:8]}")
+        self.remote = self.experiment.folder / "remote.git"
+        self.reports = self.experiment.folder / "shards"
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         self.environ = os.environ | {"PATH": path, "TORCHRL_REPO": ""}
 
     def job(self, name: str, *command: str | Path, **variables: str) -> subprocess.Popen[str]:
         say(f"Job: {name}")
-        folder = self.bench.folder / name
+        folder = self.experiment.folder / name
         shutil.rmtree(folder, ignore_errors=True)
         return subprocess.Popen(
             command,
-            cwd=self.bench.new_project(folder),
+            cwd=self.experiment.new_project(folder),
             env=self.environ | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -68,19 +69,21 @@ class Rehearsal:
         return {"status": status, "files": [name for name in files if name != "machine.json"]}
 
     def history(self) -> dict[str, bool]:
-        bench = self.bench
-        if "killed" not in bench.records():
+        experiment = self.experiment
+        if "killed" not in experiment.records():
             shutil.rmtree(self.remote, ignore_errors=True)
-            git(bench.folder, "init", "--quiet", "--bare", self.remote)
-            bench.planter.line(FIRST_COMMITS)
+            git(experiment.folder, "init", "--quiet", "--bare", self.remote)
+            experiment.planter.line(FIRST_COMMITS)
             kill_at = f"Measuring commit {KEPT + 1} of"
-            bench.keep("killed", self.scheduled("first-night", kill_at))
-        bench.planter.line(FIRST_COMMITS + NEW_COMMITS)
-        if "resumed" not in bench.records():
-            bench.keep("resumed", self.scheduled("second-night"))
-        killed, resumed = (bench.records()[name] for name in ("killed", "resumed"))
+            experiment.keep("killed", self.scheduled("first-night", kill_at))
+        experiment.planter.line(FIRST_COMMITS + NEW_COMMITS)
+        if "resumed" not in experiment.records():
+            experiment.keep("resumed", self.scheduled("second-night"))
+        killed, resumed = (experiment.records()[name] for name in ("killed", "resumed"))
         stored = {name[:8] for name in resumed["files"]}
-        due = git(bench.planter.clone, "rev-list", "main").split()[: NEW_COMMITS + KEPT + BACKFILL]
+        due = git(experiment.planter.clone, "rev-list", "main").split()[
+            : NEW_COMMITS + KEPT + BACKFILL
+        ]
         pages = git(self.remote, "ls-tree", "-r", "--name-only", "gh-pages").split()
         return {
             f"The killed run left {len(killed['files'])} of {1 + BACKFILL} commits on the remote": (
@@ -94,22 +97,22 @@ class Rehearsal:
 
     def pull_request(self) -> dict[str, bool]:
         """Its branch leaves main at the first commit, so main has moved on."""
-        bench = self.bench
-        head = bench.planter.spinning([PLANT])
-        bench.prebuild(bench.base.hash, head)
+        experiment = self.experiment
+        head = experiment.planter.spinning([PLANT])
+        experiment.prebuild(experiment.base.hash, head)
         for number in range(1, SHARDS + 1):
-            if (name := f"shard-{number}") not in bench.records():
+            if (name := f"shard-{number}") not in experiment.records():
                 shard = f"{number}/{SHARDS}"
                 arguments = [shard, "main", head, str(self.reports), *self.options]
                 if follow(self.job(name, SCRIPTS / "shard.sh", *arguments)):
                     sys.exit(f"Shard {shard} left no report.")
-                bench.keep(name, {})
+                experiment.keep(name, {})
         merge = ["torchrl-asv", "merge", str(self.reports)]
         status = follow(self.job("verdict", SCRIPTS / "summarized.sh", *merge))
-        path = bench.folder / "verdict/.asv/reports/latest.json"
+        path = experiment.folder / "verdict/.asv/reports/latest.json"
         with github_stand_in.serving() as github:
             github.open_pull(head)
-            variables = github.variables(head, bench.folder / "event")
+            variables = github.variables(head, experiment.folder / "event")
             for _ in range(2):
                 follow(self.job("comment", "torchrl-asv", "comment", path, **variables))
         bodies = [comment["body"] for comment in github.comments.values()]

@@ -129,7 +129,7 @@ class Project:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            text=True,
+            encoding="utf-8",
         )
 
     def run(self, program, *arguments, status=0, **variables):
@@ -145,6 +145,9 @@ class Project:
         output = self.asv(*arguments, status=2, **variables)
         assert "Traceback" not in output
         return output
+
+    def report(self):
+        return json.loads((self.path / ".asv/reports/latest.json").read_text())
 
     def stored(self, commit):
         (path,) = self.path.glob(f".asv/results/*/{commit[:8]}-*.json")

@@ -2,7 +2,10 @@
 
 import json
 
-from torchrl_asv.report import conclusion as data
+import msgspec
+
+from torchrl_asv.report.conclusion import concluded
+from torchrl_asv.report.model import ComparisonReport
 
 BASE, HEAD = "a" * 40, "b" * 40
 
@@ -16,6 +19,23 @@ def row(name, verdict="same", ratio=1.0, **changes):
 
 def side(commit):
     return {"commit": commit, "label": commit[:8], "revision": commit[:12], "tensordict": "0.15.7"}
+
+
+def conclusion(facts):
+    """Empty for facts that are damaged on purpose."""
+    try:
+        typed = concluded(msgspec.convert(facts, ComparisonReport))
+    except msgspec.ValidationError:
+        return {}
+    return {"summary": typed.summary, "exit_status": typed.exit_status}
+
+
+def of_error(message):
+    return {"format": 1, "error": message}
+
+
+def of_identical():
+    return {"format": 1, "identical": True, "base": side(BASE), "head": side(HEAD), "notes": []}
 
 
 def report(*rows, **changes):
@@ -36,7 +56,7 @@ def report(*rows, **changes):
         "variables": {},
         "cases": list(rows),
     }
-    return data.concluded(facts) | changes
+    return facts | conclusion(facts) | changes
 
 
 def saved(path, contents):

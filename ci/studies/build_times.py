@@ -2,28 +2,27 @@
 
 import time
 
-from asv.config import Config
-
 from torchrl_asv.builds import releases
 from torchrl_asv.builds.builder import Builder
 from torchrl_asv.builds.cache import Cache
 from torchrl_asv.calibration.plants import Planter
 from torchrl_asv.git.repository import Repository
-from torchrl_asv.project.environment import our_environments
-from torchrl_asv.project.project import Session
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
 from torchrl_asv.support.program import run_program
 
 
 def main() -> None:
-    session = Session(Config.load())
+    project = Project(config.load())
     previous, newest = (f"v{version}" for version in releases.BUILT_IN[-2:])
     rows = ["| Build | Seconds | Share of cold |", "|---|--:|--:|"]
-    with session.exclusive(), session.cache.scratch() as scratch:
-        (env,) = our_environments(session.conf, None)
-        env.create()
+    with project.exclusive(), project.cache.scratch() as scratch:
+        env = one_environment(project)
+        assert env.builder
         clone = scratch / "clone"
-        comment = Planter(session.repository.path, newest, clone).comment()
-        empty = Cache(scratch / "cache", session.cache.limit)
+        comment = Planter(project.repository.path, newest, clone).comment()
+        empty = Cache(scratch / "cache", project.cache.limit)
         times: list[float] = []
         with empty.locked():
             for what, revision in (

@@ -11,13 +11,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import upstream
-from asv.config import Config
 
 from torchrl_asv.builds import releases
 from torchrl_asv.engine import single
-from torchrl_asv.engine.server import VARIABLES, Server
-from torchrl_asv.project.environment import one_environment
-from torchrl_asv.project.project import Session
+from torchrl_asv.engine.server import VARIABLES, Launch, Server
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.support.console import say
 from torchrl_asv.support.program import run_program
@@ -30,24 +30,17 @@ HEADING = """| Upstream id | Upstream, ms | Ours, ms | Ratio | Best of three | S
 
 
 def median_time(server: Server, case: Case) -> float:
-    samples = []
-    for _ in range(2):
-        with server.case(case) as process:
-            timing = process.setup()
-            assert timing
-            samples += single.sample(process, timing).seconds_per_call
-            process.ask("teardown")
-    return statistics.median(samples)
+    return statistics.median(single.measure(server, case).values)
 
 
 def main() -> None:
-    session = Session(Config.load())
+    project = Project(config.load())
     version = releases.BUILT_IN[-1]
-    core = session.choose(sys.argv[1:])
+    core = project.choose(sys.argv[1:])
     ours, theirs, tuned = (defaultdict[Case, list[float]](list) for _ in range(3))
-    with session.exclusive(), session.cache.scratch() as folder:
-        env = one_environment(session.conf, None)
-        build = env.builder.build(session.repository.commit(f"v{version}"))
+    with project.exclusive(), project.cache.scratch() as folder:
+        env = one_environment(project)
+        build = env.builder.build(project.repository.commit(f"v{version}"))
         upstream.prepare(env, version, folder)
 
         def measure(cases: Sequence[Case], retry: bool) -> None:
@@ -55,7 +48,7 @@ def main() -> None:
                 stats = upstream.run(env, build, folder, cases, variables)
                 for case in cases:
                     times[case].append(stats[case.name]["median"])
-            with contextlib.closing(Server(env.launch(), build, cases)) as server:
+            with contextlib.closing(Server(Launch(env), build, cases)) as server:
                 for case in cases:
                     ours[case].append(median_time(server, case))
 

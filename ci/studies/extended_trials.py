@@ -9,11 +9,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from asv.config import Config
-
 from torchrl_asv.calibration import trials
-from torchrl_asv.calibration.experiment import Bench
-from torchrl_asv.project.project import Session
+from torchrl_asv.calibration.experiment import Experiment
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
 from torchrl_asv.support.program import run_program
 
 
@@ -53,27 +53,27 @@ FAULTS = {
 COMMENTS = ("comment", "comment-compiling")
 
 
-def trial(session: Session, bench: Bench, name: str) -> dict[str, Any]:
+def trial(project: Project, experiment: Experiment, name: str) -> dict[str, Any]:
     if fault := FAULTS.get(name):
-        commit, chosen = bench.planter.replacing(fault.target, fault.body), [fault.pattern]
+        commit, chosen = experiment.planter.replacing(fault.target, fault.body), [fault.pattern]
     else:
-        commit = bench.planter.comment()
-        extended = [case for case in session.suite.cases if case.set == "extended"]
+        commit = experiment.planter.comment()
+        extended = [case for case in project.suite.cases if case.set == "extended"]
         chosen = [case.name for case in extended if case.compiles == (name != "comment")]
-    bench.prebuild(bench.base.hash, commit)
-    arguments = [bench.base.hash, commit, *(f"--bench={pattern}" for pattern in chosen)]
-    log = bench.folder / f"{name}.log"
-    return trials.run(bench.project, arguments, {"TORCHRL_REPO": ""}, False, log)
+    experiment.prebuild(experiment.base.hash, commit)
+    arguments = [experiment.base.hash, commit, *(f"--bench={pattern}" for pattern in chosen)]
+    log = experiment.folder / f"{name}.log"
+    return trials.run(experiment.project, arguments, {"TORCHRL_REPO": ""}, False, log)
 
 
 def main() -> None:
     names = [*FAULTS, *COMMENTS]
     if unknown := set(sys.argv[1:]) - set(names):
         sys.exit(f"There is no trial {min(unknown)}. Choose from: {' '.join(names)}")
-    session = Session(Config.load())
-    bench = Bench(session, "extended-trials")
-    bench.make(sys.argv[1:] or names, lambda name: trial(session, bench, name))
-    for name, record in bench.records().items():
+    project = Project(config.load())
+    experiment = Experiment(one_environment(project), "extended-trials")
+    experiment.make(sys.argv[1:] or names, lambda name: trial(project, experiment, name))
+    for name, record in experiment.records().items():
         tally = Counter(row["verdict"] for row in record["cases"])
         verdicts = ", ".join(f"{number} {verdict}" for verdict, number in tally.most_common())
         cost = f"{record['seconds']:.0f} s, {record['memory'] / 1e9:.1f} GB"

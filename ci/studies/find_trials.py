@@ -11,11 +11,11 @@ import statistics
 import sys
 from typing import Any
 
-from asv.config import Config
-
 from torchrl_asv.calibration import plants, trials
-from torchrl_asv.calibration.experiment import Bench
-from torchrl_asv.project.project import Session
+from torchrl_asv.calibration.experiment import Experiment
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
 from torchrl_asv.support.program import run_program
 
 SIZE = 0.10
@@ -33,22 +33,22 @@ TARGETS = (
 STOCK_ANSWER = re.compile(r"Greatest regression found: (\w+)")
 
 
-def trial(bench: Bench, name: str) -> dict[str, Any]:
+def trial(experiment: Experiment, name: str) -> dict[str, Any]:
     kind, _, number = name.rpartition("-")
     length = MANY_COMMITS if kind == "long" else COMMITS
     place = 0 if kind.endswith("none") else random.Random(int(number)).randint(1, length)
     target = TARGETS[int(number) - 1]
     plant = plants.Plant(target, plants.TARGETS[target], SIZE)
-    hashes = bench.planter.line(length, place, [plant], word=name)
-    bench.prebuild(hashes[0], hashes[0])  # the native extension
-    stock, log = kind.startswith("stock"), bench.folder / f"{name}.log"
+    hashes = experiment.planter.line(length, place, [plant], word=name)
+    experiment.prebuild(hashes[0], hashes[0])  # the native extension
+    stock, log = kind.startswith("stock"), experiment.folder / f"{name}.log"
     arguments = ["find", f"{hashes[0]}..{hashes[-1]}", plant.case, "--skip-save"]
     variables = {"TORCHRL_REPO": "", "TORCHRL_ASV_STOCK": str(int(stock))}
-    record = trials.watch(bench.project, arguments, variables, False, log)
+    record = trials.watch(experiment.project, arguments, variables, False, log)
     if stock:
         blamed = STOCK_ANSWER.findall(log.read_text())
     else:
-        report = json.loads((bench.project / ".asv/reports/latest.json").read_text())
+        report = json.loads((experiment.project / ".asv/reports/latest.json").read_text())
         blamed = [commit for culprit in report["culprits"] for commit in culprit["commits"]]
         record |= {key: report.get(key) for key in ("builds", "measurements")}
     places = [n for n, known in enumerate(hashes) if known.startswith(tuple(blamed))]
@@ -57,16 +57,16 @@ def trial(bench: Bench, name: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    bench = Bench(Session(Config.load()), "find-trials")
+    experiment = Experiment(one_environment(Project(config.load())), "find-trials")
     names = [f"{kind}-{n + 1}" for kind, number in COUNTS.items() for n in range(number)]
     if unknown := set(sys.argv[1:]) - set(names):
         sys.exit(f"There is no trial {min(unknown)}. Choose from: {' '.join(names)}")
-    bench.make(sys.argv[1:] or names, lambda name: trial(bench, name))
+    experiment.make(sys.argv[1:] or names, lambda name: trial(experiment, name))
     print("| Kind | Right | Median seconds | Builds | Process pairs | Seconds by trial |")
     print("|---|--:|--:|--:|--:|---|")
     for kind in COUNTS:
         if rows := [
-            row for name, row in bench.records().items() if name.rpartition("-")[0] == kind
+            row for name, row in experiment.records().items() if name.rpartition("-")[0] == kind
         ]:
             keys = ("seconds", "builds", "measurements")
             medians = [statistics.median(row.get(key) or 0 for row in rows) for key in keys]

@@ -8,13 +8,12 @@ import random
 import statistics
 from collections import defaultdict
 
-from asv.config import Config
-
 from torchrl_asv.calibration import plants, trials
-from torchrl_asv.calibration.experiment import Bench
+from torchrl_asv.calibration.experiment import Experiment
 from torchrl_asv.history.store import Store
-from torchrl_asv.project import layout
-from torchrl_asv.project.project import Session
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config, layout
+from torchrl_asv.project.project import Project
 from torchrl_asv.support.program import run_program
 
 COMMITS, PLACE = 20, 13
@@ -38,26 +37,26 @@ NEAR = 1.05
 
 
 def main() -> None:
-    bench = Bench(Session(Config.load()), "history-trial")
-    hashes = bench.planter.line(COMMITS, PLACE, [PLANT])
+    experiment = Experiment(one_environment(Project(config.load())), "history-trial")
+    hashes = experiment.planter.line(COMMITS, PLACE, [PLANT])
     generator, variables = random.Random(0), {"TORCHRL_REPO": ""}
     for number, commit in enumerate(hashes[1:], 1):
         loaded = generator.random() < 0.5
-        if f"commit-{number}" not in bench.records():
+        if f"commit-{number}" not in experiment.records():
             arguments = ["run", f"{commit}^!", *(f"--bench={case}" for case in CASES)]
-            log = bench.folder / f"commit-{number}.log"
-            record = trials.watch(bench.project, arguments, variables, loaded, log)
+            log = experiment.folder / f"commit-{number}.log"
+            record = trials.watch(experiment.project, arguments, variables, loaded, log)
             if record["status"]:
                 raise SystemExit(f"`asv run` failed. Its log is {log}")
-            bench.keep(f"commit-{number}", record)
-    if trials.watch(bench.project, ["publish"], variables, False, bench.folder / "site.log")[
-        "status"
-    ]:
-        raise SystemExit(f"`asv publish` failed. Its log is {bench.folder / 'site.log'}")
+            experiment.keep(f"commit-{number}", record)
+    if trials.watch(
+        experiment.project, ["publish"], variables, False, experiment.folder / "site.log"
+    )["status"]:
+        raise SystemExit(f"`asv publish` failed. Its log is {experiment.folder / 'site.log'}")
     series: dict[str, dict[tuple[str, bool], list[float]]] = {
         kind: defaultdict(list) for kind in ("Paired", "Raw")
     }
-    for _, stored in Store(bench.project / layout.RESULTS).records():
+    for _, stored in Store(experiment.project / layout.RESULTS).records():
         for name, row, combination in stored.cases():
             cell = row.cells[combination]
             level = name, name == PLANT.case and hashes.index(stored.commit) >= PLACE
@@ -71,7 +70,7 @@ def main() -> None:
         spread = f"from {min(ratios):.2f}x to {max(ratios):.2f}x"
         print(f"{kind}: {near} of {len(ratios)} points within 5% of their median, {spread}")
     print(f"Planted: {PLANT.case} at commit {PLACE}. Listed:")
-    for page in sorted(bench.project.glob(".asv/html/entry/changes-*.json")):
+    for page in sorted(experiment.project.glob(".asv/html/entry/changes-*.json")):
         for entry in json.loads(page.read_text()):
             for case in entry["cases"]:
                 place = hashes.index(entry["commit"]["hash"])

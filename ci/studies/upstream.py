@@ -8,7 +8,7 @@ from pathlib import Path
 from torchrl_asv.builds.builder import Build
 from torchrl_asv.builds.index import Index, Published
 from torchrl_asv.engine.server import VARIABLES
-from torchrl_asv.project.environment import TorchRLEnvironment
+from torchrl_asv.project.environment import Environment
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.support.processes import run_logged
 
@@ -32,7 +32,7 @@ def pytest_collection_modifyitems(items):
 """
 
 
-def prepare(env: TorchRLEnvironment, version: str, folder: Path) -> None:
+def prepare(env: Environment, version: str, folder: Path) -> None:
     wheel = Published.parse("torchrl", version)
     assert wheel
     runtime = env.runtime
@@ -45,7 +45,7 @@ def prepare(env: TorchRLEnvironment, version: str, folder: Path) -> None:
 
 
 def run(
-    env: TorchRLEnvironment,
+    env: Environment,
     build: Build,
     folder: Path,
     cases: Sequence[Case],
@@ -59,7 +59,7 @@ def run(
 
 
 def pytest(
-    env: TorchRLEnvironment,
+    env: Environment,
     build: Build,
     folder: Path,
     cases: Sequence[Case],

@@ -7,13 +7,14 @@ The cases are those that get plants.
 from collections import Counter
 
 import upstream
-from asv.config import Config
 
 from torchrl_asv.builds import releases
 from torchrl_asv.calibration import plants
-from torchrl_asv.calibration.experiment import Bench
+from torchrl_asv.calibration.experiment import Experiment
 from torchrl_asv.git.repository import Repository
-from torchrl_asv.project.project import Session
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
 from torchrl_asv.support.console import say
 from torchrl_asv.support.program import run_program
 
@@ -22,20 +23,22 @@ UNCHANGED_RUNS = 3
 
 
 def main() -> None:
-    session = Session(Config.load())
-    bench, batch = Bench(session, "upstream-noise"), plants.batch(1)
-    cases = [case for case in session.choose([]) if case.name in plants.TARGETS.values()]
-    commits = {"base": bench.base.hash, "planted": bench.planter.spinning(batch)}
-    commits |= {f"comment-{n + 1}": bench.planter.comment() for n in range(UNCHANGED_RUNS)}
-    with session.exclusive(), session.cache.scratch() as folder:
-        upstream.prepare(bench.env, releases.BUILT_IN[-1], folder)
+    project = Project(config.load())
+    experiment, batch = Experiment(one_environment(project), "upstream-noise"), plants.batch(1)
+    cases = [case for case in project.choose([]) if case.name in plants.TARGETS.values()]
+    commits = {"base": experiment.base.hash, "planted": experiment.planter.spinning(batch)}
+    commits |= {f"comment-{n + 1}": experiment.planter.comment() for n in range(UNCHANGED_RUNS)}
+    with project.exclusive(), project.cache.scratch() as folder:
+        upstream.prepare(experiment.env, releases.BUILT_IN[-1], folder)
         for name, commit in commits.items():
-            if name not in bench.records():
+            if name not in experiment.records():
                 say(f"Running upstream's suite: {name}")
-                build = bench.env.builder.build(Repository(bench.planter.clone).commit(commit))
-                stats = upstream.run(bench.env, build, folder, cases, {})
-                bench.keep(name, {case: row["mean"] for case, row in stats.items()})
-    means = bench.records()
+                build = experiment.env.builder.build(
+                    Repository(experiment.planter.clone).commit(commit)
+                )
+                stats = upstream.run(experiment.env, build, folder, cases, {})
+                experiment.keep(name, {case: row["mean"] for case, row in stats.items()})
+    means = experiment.records()
     base = means.pop("base")
     for name, run in means.items():
         ratios = {case: run[case] / base[case] for case in base}

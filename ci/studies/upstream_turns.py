@@ -9,22 +9,22 @@ import sys
 from pathlib import Path
 
 import upstream
-from asv.config import Config
 
 from torchrl_asv.builds import releases
-from torchrl_asv.project.environment import one_environment
-from torchrl_asv.project.project import Session
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
 from torchrl_asv.support.program import run_program
 
 
 def main() -> None:
-    session = Session(Config.load())
-    version, cases = releases.BUILT_IN[-1], session.choose(sys.argv[1:])
-    with session.exclusive(), session.cache.scratch() as folder:
-        env = one_environment(session.conf, None)
-        build = env.builder.build(session.repository.commit(f"v{version}"))
+    project = Project(config.load())
+    version, cases = releases.BUILT_IN[-1], project.choose(sys.argv[1:])
+    with project.exclusive(), project.cache.scratch() as folder:
+        env = one_environment(project)
+        build = env.builder.build(project.repository.commit(f"v{version}"))
         upstream.prepare(env, version, folder)
-        shutil.copytree(session.conf.benchmark_dir, folder / "tools" / "ours")
+        shutil.copytree(project.suite_folder, folder / "tools" / "ours")
         shutil.copy(Path(__file__).with_name("turns_plugin.py"), folder / "tools")
         names = json.dumps({case.upstream_ids[0]: case.name for case in cases})
         upstream.pytest(

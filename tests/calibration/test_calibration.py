@@ -47,6 +47,7 @@ def test_the_table_counts_misses_as_misses():
     text = summary.table(
         {"quiet-1": cost | {"cases": quiet}, "planted-1": cost | {"cases": planted}}
     )
+    text = " ".join(text.split())
     assert "1 false alarm and 1 undecided (25.0%) in 4 verdicts, 1 of them not measured" in text
     assert "| Planted 5% | 0 of 7 found, 7 same |" in text
     assert "| The interval holds the planted size | 7 of 20 |" in text

@@ -1,6 +1,5 @@
 """`asv continuous` on the stand-in. Its cases keep their own clock, so every figure is exact."""
 
-import json
 import pstats
 import signal
 
@@ -24,12 +23,8 @@ def branch(project, checkout):
     return lambda value, more="": checkout.commit({"torchrl/work.py": f"VALUE = {value}\n{more}"})
 
 
-def report(project):
-    return json.loads((project.path / ".asv/reports/latest.json").read_text())
-
-
 def verdicts(project):
-    return {case["name"]: case["verdict"] for case in report(project)["cases"]}
+    return {case["name"]: case["verdict"] for case in project.report()["cases"]}
 
 
 def compare(project, *more, status=0, **variables):
@@ -41,7 +36,7 @@ def test_a_slowdown_is_found_sized_and_reported_three_ways(project, checkout, br
     head = branch(1.07)
     output = compare(project, status=1)
     assert verdicts(project) == {CHANGING: "slower", STEADY: "same"}
-    data = report(project)
+    data = project.report()
     case = data["cases"][0]
     assert (data["format"], data["head"]["commit"], case["upstream_ids"]) == (1, head, [])
     assert case["low"] < case["ratio"] == pytest.approx(1.07) and case["high"] > 1.07
@@ -69,7 +64,7 @@ def test_identical_builds_are_not_even_built(cold_project, checkout):
     checkout.commit({"README.md": "More.", "docs/page.rst": ""})
     output = compare(cold_project)
     assert "identical Builds" in output and "Building" not in output
-    assert report(cold_project)["identical"]
+    assert cold_project.report()["identical"]
 
 
 @pytest.mark.parametrize(("flag", "status"), [((), 1), (("--factor", "1.1"), 0), (("-f1.1",), 0)])
@@ -83,7 +78,7 @@ def test_one_commit_is_no_answer(project, checkout):
     for repo in (checkout.path, checkout.path.as_uri()):
         output = compare(project, status=2, TORCHRL_REPO=repo)
         assert "same commit" in output and "Set TORCHRL_REPO" in output
-        assert "same commit" in report(project)["error"]
+        assert "same commit" in project.report()["error"]
 
 
 def test_a_branch_as_base_means_the_merge_base_and_a_hash_does_not(project, checkout, branch):
@@ -94,10 +89,10 @@ def test_a_branch_as_base_means_the_merge_base_and_a_hash_does_not(project, chec
     checkout.git("switch", "feature")
     for arguments in (("main", "HEAD"), ("main...HEAD",), ("main..HEAD",)):
         assert "merge base" in project.asv("continuous", *arguments)
-        assert report(project)["base"]["commit"] == checkout.first
+        assert project.report()["base"]["commit"] == checkout.first
     for base in (moved, "moved"):
         project.asv("continuous", base, "HEAD", status=1)
-        assert report(project)["base"]["commit"] == moved
+        assert project.report()["base"]["commit"] == moved
     assert "already part of main" in project.refused("continuous", "main", checkout.first)
 
 
@@ -111,20 +106,20 @@ def test_uncommitted_changes_warn_and_worktree_measures_them(project, checkout, 
     before = checkout.snapshot()
     assert "Uncommitted changes are not measured" in compare(project)
     project.asv("continuous", "main", "WORKTREE", status=1)
-    assert report(project)["cases"][0]["ratio"] == pytest.approx(3)
+    assert project.report()["cases"][0]["ratio"] == pytest.approx(3)
     assert checkout.snapshot() == before
 
 
 def test_sides_share_a_tensordict_unless_their_ranges_differ(project, checkout, branch):
     checkout.commit({"torchrl/work.py": "VALUE = 1 "}, date="2025-03-02")
     compare(project)
-    assert {report(project)[side]["tensordict"] for side in ("base", "head")} == {
+    assert {project.report()[side]["tensordict"] for side in ("base", "head")} == {
         "nightly-2025.3.1"
     }
     setup = (checkout.path / "setup.py").read_text().replace(">=0.7.0", ">=0.8.0")
     checkout.commit({"setup.py": setup}, date="2025-03-02")
     assert "different tensordicts" in compare(project)
-    assert report(project)["base"]["tensordict"] == "nightly-2025.2.1"
+    assert project.report()["base"]["tensordict"] == "nightly-2025.2.1"
 
 
 def test_faults_cost_their_own_case_and_come_first(project, branch):
@@ -135,7 +130,8 @@ def test_faults_cost_their_own_case_and_come_first(project, branch):
         def track_crash(): return os.kill(os.getpid(), 9) if HEAD else 1
         def track_hang(): return time.sleep(600) if HEAD else 1
         track_hang.timeout = 2
-        def track_new(): return torchrl.ADDED
+        def track_new(): return getattr(torchrl, "ADDED", float("nan"))
+        def track_mended(): return torchrl.ADDED
         def track_never(): raise ValueError("<b>`x`|</b>\\x1b[2J")
         class Skips:
             params = ["head", "both"]
@@ -151,6 +147,7 @@ def test_faults_cost_their_own_case_and_come_first(project, branch):
         "faults.track_crash": "broken",
         "faults.track_hang": "broken",
         "faults.track_new": "new",
+        "faults.track_mended": "failed",
         "faults.track_never": "failed",
         "faults.Skips.track_it('head')": "broken",
         "faults.Skips.track_it('both')": "skipped",
@@ -158,7 +155,7 @@ def test_faults_cost_their_own_case_and_come_first(project, branch):
     order = [
         "Broken: 3 broken",
         "killed by signal 9",
-        "Failed (1)",
+        "Failed (2)",
         "Slower (1)",
         "Not measured",
         "Next",
@@ -178,7 +175,7 @@ def test_a_run_that_measured_nothing_never_passes(project, branch):
 def test_quick_gives_no_verdict_on_speed(project, branch):
     branch(5)
     assert "No verdict on speed" in compare(project, "--quick", status=2)
-    assert [(c["verdict"], c["ratio"]) for c in report(project)["cases"]] == [("undecided", None)]
+    assert [(c["verdict"], c["ratio"]) for c in project.report()["cases"]] == [("undecided", None)]
 
 
 @pytest.mark.parametrize(
@@ -209,8 +206,8 @@ def test_flags_that_apply(project, branch):
     branch(2)
     flags = ["-e", "-a", "rounds=5", "--cpu-affinity", "0", "-m", "mine", "--no-record-samples"]
     assert "said aloud" in compare(project, *flags)
-    (case,) = report(project)["cases"]
-    assert (case["pairs"], case["head"], report(project)["machine"]) == (5, 1, "mine")
+    (case,) = project.report()["cases"]
+    assert (case["pairs"], case["head"], project.report()["machine"]) == (5, 1, "mine")
     assert "samples" not in case
 
 
@@ -227,7 +224,7 @@ def test_memory_raw_and_cached_benchmarks_are_compared(project, branch):
     )
     branch(3)
     compare(project, "-a", "rounds=4", status=1)
-    cases = {case["name"]: case for case in report(project)["cases"]}
+    cases = {case["name"]: case for case in project.report()["cases"]}
     assert (
         cases["basic.peakmem_bytes"]["verdict"]
         == cases["basic.Cached.track_it"]["verdict"]
@@ -261,6 +258,9 @@ def test_the_sides_take_turns_in_fresh_processes_and_the_idle_one_is_stopped(
     )
     assert "".join(sides) == "12211221"
     assert (len(set(servers)), len(set(seeds)), set(cores)) == (8, 4, {"1"})
+    assert sorted(set(map(int, seeds))) == project.report()["hash_seeds"]
+    compare(project)
+    assert not set(map(int, seeds)) & set(project.report()["hash_seeds"])
 
 
 def test_ctrl_c_reports_what_is_known_and_leaves_nothing(project, branch, tmp_path):
@@ -277,7 +277,7 @@ def test_ctrl_c_reports_what_is_known_and_leaves_nothing(project, branch, tmp_pa
     process.send_signal(signal.SIGINT)
     output, _ = process.communicate()
     assert process.returncode == 2 and "(interrupted)" in output
-    assert [case["ratio"] for case in report(project)["cases"]] == [pytest.approx(2), None]
+    assert [case["ratio"] for case in project.report()["cases"]] == [pytest.approx(2), None]
     assert not any(is_running(int(path.name[4:])) for path in tmp_path.glob("pid-*"))
 
 
@@ -291,7 +291,7 @@ def test_a_change_is_explained_and_its_cases_are_grouped(project, checkout):
     )
     output = compare(project, status=1)
     assert "also 31 more cases" in output
-    why = report(project)["cases"][0]["why"]
+    why = project.report()["cases"][0]["why"]
     functions = {
         f["function"]: (f["file"], f["line"], f["code"], f["head_calls"]) for f in why["functions"]
     }

@@ -1,6 +1,5 @@
 """`asv find` on the stand-in. tests/test_search.py has the many shapes of a line of commits."""
 
-import json
 import shlex
 import signal
 
@@ -35,10 +34,6 @@ def line(project, checkout):
     )
 
 
-def report(project):
-    return json.loads((project.path / ".asv/reports/latest.json").read_text())
-
-
 def find(project, c, *more, case="track_value", status=0):
     output = project.asv("find", *more, f"{c[1]}..{c[-1]}", case, status=status)
     assert "Traceback" not in output
@@ -46,7 +41,7 @@ def find(project, c, *more, case="track_value", status=0):
 
 
 def blamed(project):
-    return [culprit["commits"] for culprit in report(project)["culprits"]]
+    return [culprit["commits"] for culprit in project.report()["culprits"]]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +58,7 @@ def test_the_culprit_is_named_sized_and_explained(project, line, values, culprit
     c = line(values)
     output = find(project, c)
     assert blamed(project) == [[c[culprit]]]
-    (found,) = report(project)["culprits"]
+    (found,) = project.report()["culprits"]
     assert [found[key] for key in ("low", "ratio", "high")] == pytest.approx([5, 5, 5])
     for text in (c[culprit][:12], "Change torchrl/work.py by test", "5.000x", "value at torchrl/"):
         assert text in output
@@ -74,7 +69,7 @@ def test_the_culprit_is_named_sized_and_explained(project, line, values, culprit
 @pytest.mark.parametrize("values", ["1 1 1 1 1 1 1 1 1", "1 1"])
 def test_no_change_blames_nobody(project, line, values):
     assert "5% or more would have been seen" in find(project, line(values), status=1)
-    assert blamed(project) == [] and report(project)["measurements"] > 0
+    assert blamed(project) == [] and project.report()["measurements"] > 0
 
 
 def test_an_improvement_needs_invert(project, line):
@@ -155,7 +150,7 @@ def test_memory_is_searched_and_docs_commits_cost_nothing(project, checkout):
             culprit = checkout.commit({"torchrl/work.py": "VALUE = 3"})
     find(project, [None, checkout.first, last], case="peakmem_it")
     assert blamed(project) == [[culprit]]
-    assert (report(project)["builds"], report(project)["measurements"]) == (2, 4)
+    assert (project.report()["builds"], project.report()["measurements"]) == (2, 4)
 
 
 def test_an_interrupted_search_resumes(project, line, tmp_path):

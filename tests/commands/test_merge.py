@@ -7,10 +7,9 @@ import subprocess
 
 import pytest
 from fakes import BIN, ROOT
-from reports import BASE, HEAD, report, row, saved, side
+from reports import HEAD, of_error, of_identical, report, row, saved, side
 
 from torchrl_asv.project.settings import Settings
-from torchrl_asv.report import conclusion as data
 from torchrl_asv.report.merge import merge
 from torchrl_asv.suite import shards
 from torchrl_asv.suite.cases import Case
@@ -38,10 +37,6 @@ def parts(tmp_path, first="same", **changes):
             report(row("last"), shard={"number": 2, "plan": PLAN}) | changes,
         ),
     ]
-
-
-def latest(project):
-    return json.loads((project.path / ".asv/reports/latest.json").read_text())
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -76,20 +71,20 @@ def test_a_bad_shard_is_refused(text):
 
 
 def test_a_missing_shard_is_no_answer_however_small_but_hides_no_slowdown(tmp_path):
-    assert merge(parts(tmp_path))["exit_status"] == 0
+    assert merge(parts(tmp_path)).exit_status == 0
     merged = merge(parts(tmp_path)[:1])
-    assert merged["exit_status"] == 2 and "(1 of 2 shards missing)" in merged["summary"]
-    unrun = merged["cases"][-1]
-    assert (unrun["upstream_ids"], unrun["reason"]) == (["test_last"], "shard 2 of 2 is missing")
-    assert merge(parts(tmp_path, "slower")[:1])["exit_status"] == 1
+    assert merged.exit_status == 2 and "(1 of 2 shards missing)" in merged.summary
+    unrun = merged.cases[-1]
+    assert (unrun.upstream_ids, unrun.reason) == (["test_last"], "shard 2 of 2 is missing")
+    assert merge(parts(tmp_path, "slower")[:1]).exit_status == 1
 
 
 def test_a_failed_damaged_or_interrupted_shard_is_no_answer(tmp_path):
-    assert merge(parts(tmp_path, interrupted=True))["exit_status"] == 2
-    for text, note in ((json.dumps(data.of_error("Disk full")), "Disk full"), ("{", "no report")):
+    assert merge(parts(tmp_path, interrupted=True)).exit_status == 2
+    for text, note in ((json.dumps(of_error("Disk full")), "Disk full"), ("{", "no report")):
         (tmp_path / "2.json").write_text(text)
         merged = merge([tmp_path])
-        assert merged["exit_status"] == 2 and note in merged["notes"][0]
+        assert merged.exit_status == 2 and note in merged.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -110,8 +105,8 @@ def test_reports_of_different_runs_do_not_merge(tmp_path, changes, message):
 
 
 def test_identical_builds_merge_and_a_whole_run_does_not(tmp_path):
-    saved(tmp_path / "1.json", data.of_identical(side(BASE), side(HEAD), []))
-    assert merge([tmp_path])["exit_status"] == 0
+    saved(tmp_path / "1.json", of_identical())
+    assert merge([tmp_path]).exit_status == 0
     with pytest.raises(Error, match="not a shard's report"):
         merge([saved(tmp_path / "1.json", report(row("case")))])
 
@@ -130,7 +125,7 @@ def test_the_scripts_give_the_verdict_of_one_run_against_the_merge_base(project,
         project.run(ROOT / "ci/shard.sh", f"{number}/3", base, head, "my shards", PATH=PATH)
     assert "Slower: 1 slower, 1 same, of 2 cases." in project.run(*verdict, status=1, **variables)
     assert "1.200x" in summary.read_text()
-    assert [shard["cases"] for shard in latest(project)["shards"]] == [1, 1, 0]
+    assert [shard["cases"] for shard in project.report()["shards"]] == [1, 1, 0]
     project.run("torchrl-asv", "durations", ".asv/reports/latest.json")
     assert len(json.loads((project.path / "benchmarks/durations.json").read_text())) == 2
 
@@ -141,7 +136,7 @@ def test_a_shard_judges_at_the_error_rate_of_the_whole_run(project, checkout):
     compare = ["continuous", "HEAD", "-a", "rounds=4"]
     project.asv(*compare, "-b", "time_call(0)", status=1)
     assert "shard 1 of 200 only" in project.asv(*compare, TORCHRL_ASV_SHARD="1/200", status=2)
-    assert [(r["name"], r["verdict"]) for r in latest(project)["cases"]] == [
+    assert [(r["name"], r["verdict"]) for r in project.report()["cases"]] == [
         ("basic.Work.time_call(0)", "undecided")
     ]
 

@@ -1,7 +1,6 @@
 """Properties of the measuring itself, seen from inside a case."""
 
 import itertools
-import json
 import os
 import platform
 import subprocess
@@ -12,9 +11,16 @@ from unittest.mock import patch
 
 import pytest
 
-from torchrl_asv.engine.paired import Sides
+from torchrl_asv.engine.paired import ServerPair
 from torchrl_asv.engine.process import Timing
 from torchrl_asv.worker import speculation
+
+
+def assert_four_pairs(project, base, head):
+    """They are real times, so the verdict is free, but under this floor nothing is slower."""
+    output = project.asv("continuous", base, head, "-a", "rounds=4", "--factor=100")
+    case = project.report()["cases"][0]
+    assert (case["name"], case["pairs"], case["flaky"]) == ("basic.time_call", 4, False), output
 
 
 @pytest.mark.parametrize("worker", [False, True])
@@ -38,9 +44,7 @@ def test_long_calls_alternate_within_the_call(project, checkout, tmp_path, worke
         """
     )
     head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
-    project.asv("continuous", checkout.first, head, "-a", "rounds=4", status=(0, 1, 2))
-    case = json.loads((project.path / ".asv/reports/latest.json").read_text())["cases"][0]
-    assert (case["name"], case["pairs"]) == ("basic.time_call", 4), case["reason"]
+    assert_four_pairs(project, checkout.first, head)
 
 
 def test_a_worker_that_misses_its_resume_does_not_hang_the_call(project, checkout):
@@ -58,9 +62,7 @@ def test_a_worker_that_misses_its_resume_does_not_hang_the_call(project, checkou
         """
     )
     head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
-    project.asv("continuous", checkout.first, head, "-a", "rounds=4", status=(0, 1, 2))
-    case = json.loads((project.path / ".asv/reports/latest.json").read_text())["cases"][0]
-    assert (case["name"], case["pairs"]) == ("basic.time_call", 4), case["reason"]
+    assert_four_pairs(project, checkout.first, head)
 
 
 @pytest.mark.parametrize("turn", [0, 1])
@@ -72,8 +74,7 @@ def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, second
         setup_seconds=0,
         time_together=lambda order: orders.append(order) or [seconds[side] for side in order],
     )
-    no_servers = SimpleNamespace(servers=lambda *_: [])
-    sides = Sides(SimpleNamespace(attributes={}), [], [], turn, no_servers)
+    sides = ServerPair([SimpleNamespace(launch=SimpleNamespace(attributes={}))], turn, 1)
     with patch("time.perf_counter", itertools.count(step=10).__next__):
         pair = sides._sample(turns)
     assert (pair.base, pair.head, len(orders)) == (*seconds, calls)

@@ -7,11 +7,10 @@ import time
 import github_stand_in
 import pytest
 from markdown_it import MarkdownIt
-from reports import BASE, HEAD, report, row, saved, side
+from reports import BASE, HEAD, of_error, of_identical, report, row, saved, side
 
 from torchrl_asv import cli
 from torchrl_asv.github import comment
-from torchrl_asv.report import conclusion as data
 
 MARKER = "<!-- torchrl-asv 1 -->"
 MARKUP = "x`` @everyone <img src=x> [link](//example.invalid)\n\n# Title\r</details> `"
@@ -87,7 +86,7 @@ def test_only_the_pull_request_whose_head_was_measured_gets_it(github, post):
         (report(row("case"), base=side("a" * 40 + "\n")), "no report"),
         (report(row("case"), identical=True), "no report"),
         (report(row("case"), shard={"number": 1, "plan": []}), "one shard"),
-        (data.of_error("It does not build"), "It does not build"),
+        (of_error("It does not build"), "It does not build"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else None,
 )
@@ -116,7 +115,7 @@ def test_the_verdict_and_the_commands_are_not_taken_from_the_report(tmp_path):
     assert f"    asv find {BASE[:12]}..{HEAD[:12]} case" in text
     gap = report(row("case"), shards=[{"number": 1, "missing": True}])
     assert "**No answer: " in text_of(gap, tmp_path)
-    assert "identical Builds" in text_of(data.of_identical(side(BASE), side(HEAD), []), tmp_path)
+    assert "identical Builds" in text_of(of_identical(), tmp_path)
 
 
 def test_text_from_the_report_stays_text(tmp_path):
@@ -133,7 +132,7 @@ def test_text_from_the_report_stays_text(tmp_path):
     ]
     base = side(BASE) | {"label": MARKUP, "tensordict": MARKUP}
     hostile = report(*rows, base=base, notes=[MARKUP, "\ud800"], machine=MARKUP, torch=MARKUP)
-    for contents in (hostile, data.of_error(MARKUP)):
+    for contents in (hostile, of_error(MARKUP)):
         html = MarkdownIt().render(text_of(contents, tmp_path))
         assert "@everyone" in html
         outside = re.sub(r"<code>.*?</code>", "", html, flags=re.DOTALL)

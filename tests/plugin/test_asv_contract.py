@@ -6,8 +6,6 @@ from pathlib import Path
 
 import asv
 import pytest
-from asv import runner
-from asv.benchmarks import Benchmarks
 from asv.commands import Command, make_argparser
 from asv.environment import Environment
 from asv.graph import Graph
@@ -15,10 +13,8 @@ from asv.machine import Machine
 from asv.plugins.git import Git
 
 from torchrl_asv.builds.runtime import pins
+from torchrl_asv.plugin.environment import TorchRLEnvironment, TorchRLRepo
 from torchrl_asv.plugin.flags import factor_given
-from torchrl_asv.plugin.repo import TorchRLRepo
-from torchrl_asv.plugin.spawner import Spawner
-from torchrl_asv.project.environment import TorchRLEnvironment
 from torchrl_asv.site import charts, libraries
 
 
@@ -34,12 +30,11 @@ def test_the_driver_and_the_worker_have_the_versions_that_were_read():
 @pytest.mark.parametrize(
     ("ours", "theirs", "methods"),
     [
-        (Spawner, runner.Spawner, ["run", "create_setup_cache", "close"]),
         (TorchRLRepo, Git, ["__init__", "get_hash_from_name", "get_hashes_from_range"]),
         (
             TorchRLEnvironment,
             Environment,
-            ["__init__", "create", "_setup", "install_project", "_get_installed_commit_hash"],
+            ["__init__", "create", "install_project", "_get_installed_commit_hash"],
         ),
     ],
 )
@@ -49,14 +44,6 @@ def test_our_overrides_fit(ours, theirs, methods):
 
 
 def test_the_functions_that_we_replace():
-    assert parameters(runner.get_spawner) == parameters(Spawner)
-    assert parameters(Benchmarks.discover)[:5] == [
-        "conf",
-        "repo",
-        "environments",
-        "commit_hash",
-        "regex",
-    ]
     assert {"machine_name", "_path"} <= set(parameters(Machine.load))
 
 

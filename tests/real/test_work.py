@@ -9,17 +9,16 @@ import contextlib
 import json
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from asv.config import Config
 from fakes import ROOT
 
 from torchrl_asv.engine.outcomes import FailedError, SkippedError
-from torchrl_asv.engine.server import Server
-from torchrl_asv.project.environment import our_environments
-from torchrl_asv.project.project import Session
+from torchrl_asv.engine.server import Launch, Server
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.suite.discovery import discover
 
@@ -65,15 +64,13 @@ def server(tmp_path_factory, real_state):
         shutil.copy(checks, suite)
     (suite / "names.json").write_text(json.dumps({name: c.module for name, c in CASES.items()}))
     with contextlib.chdir(ROOT):
-        session = Session(Config.load())
-        with session.exclusive():
-            (env,) = our_environments(session.conf, None)
-            commit = session.repository.commit(os.environ.get("WORK_REVISION", "v0.15.0"))
+        project = Project(config.load())
+        with project.exclusive():
+            env = one_environment(project)
+            commit = project.repository.commit(os.environ.get("WORK_REVISION", "v0.15.0"))
             build = env.builder.build(commit)
-            cases = [*session.suite.cases, checking("")]
-            with contextlib.closing(
-                Server(replace(env.launch(), suite=suite), build, cases)
-            ) as server:
+            cases, project.suite_folder = [*project.suite.cases, checking("")], suite
+            with contextlib.closing(Server(Launch(env), build, cases)) as server:
                 yield server
 
 

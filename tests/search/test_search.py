@@ -2,44 +2,54 @@
 
 import math
 import random
+from types import SimpleNamespace
 
 import pytest
+from simulate import case
 
+from torchrl_asv.engine.outcomes import FailedError, KilledError, Outcome, SkippedError
+from torchrl_asv.engine.probes import Probes
 from torchrl_asv.search.bisect import Search, Step
 from torchrl_asv.search.blame import share_out
-from torchrl_asv.search.evidence import Evidence, Fault, Problem
+from torchrl_asv.search.evidence import Fault, Problem
 from torchrl_asv.stats.rule import Verdict
 from torchrl_asv.stats.samples import Pair
-from torchrl_asv.support.errors import Error
+from torchrl_asv.support.errors import Error, MachineError
 
-FAULTS = {"s": Fault.SKIP, "f": Fault.FAIL}
+FAULTS = {"s": SkippedError, "f": FailedError, "k": KilledError}
 
 
-class Lab:
-    """A value is a number, or s (skips), f (fails) or n (does not build)."""
+class Commits:
+    """An executor. A value is a number, or s (skips), f (fails), k (killed) or n (no build)."""
 
     def __init__(self, values, noise=0.0, seed=0, builds=None):
         self.values = values if isinstance(values, dict) else dict(enumerate(values))
         self.noise, self.random, self.builds = noise, random.Random(seed), builds
         self.named, self.measured = {}, []
 
-    def identify(self, point):
+    def build(self, point):
         if self.values[point] == "n":
             return Problem(Fault.BUILD, "no")
         name = str(self.builds[point] if self.builds else point)
         self.named[name] = self.values[point]
-        return name
+        return SimpleNamespace(name=name, commit=SimpleNamespace(commitsel=name))
 
-    def measure(self, base, head, turn):
-        self.measured.append((base, head))
-        old, new = values = self.named[base], self.named[head]
+    def pairs(self, builds, cases, turn):
+        self.measured.append(tuple(build.name for build in builds))
+        old, new = values = [self.named[build.name] for build in builds]
         if old in FAULTS or new in FAULTS:
-            return tuple(Problem(FAULTS[v], "why") if v in FAULTS else None for v in values)
-        return Pair(old, new * math.exp(self.random.gauss(0, self.noise)))
+            yield Outcome(
+                cases[0], None, [FAULTS[v]("why") if v in FAULTS else None for v in values]
+            )
+        else:
+            yield Outcome(cases[0], Pair(old, new * math.exp(self.random.gauss(0, self.noise))))
+
+    def probes(self, wanted=Verdict.SLOWER):
+        return Probes(self, self.build, case("it", "time" if self.noise else "track"), wanted)
 
 
-def search(lab, wanted=Verdict.SLOWER, likely=()):
-    return Search(Evidence(lab, wanted, timed=lab.noise > 0), len(lab.values) - 1, likely).run()
+def search(commits, wanted=Verdict.SLOWER, likely=()):
+    return Search(commits.probes(wanted), len(commits.values) - 1, likely).run()
 
 
 def steps(result):
@@ -75,21 +85,21 @@ def parse(text):
     ],
 )
 def test_known_lines(values, expected, noise):
-    assert steps(search(Lab(parse(values), noise))) == expected
+    assert steps(search(Commits(parse(values), noise))) == expected
 
 
 def test_an_improvement_is_found_on_request():
-    assert steps(search(Lab(parse("5 5 5 5 5 1 1 1 1")), Verdict.FASTER)) == [("commit", 4, 5)]
+    assert steps(search(Commits(parse("5 5 5 5 5 1 1 1 1")), Verdict.FASTER)) == [("commit", 4, 5)]
 
 
 def test_a_line_without_values_has_no_ends_and_is_given_up_quickly():
-    lab = Lab(["s"] * 641)
-    assert search(lab).ends is None
-    assert len(lab.named) < 15
+    commits = Commits(["s"] * 641)
+    assert search(commits).ends is None
+    assert len(commits.named) < 15
 
 
 def test_a_slow_slide_is_one_range_and_no_commit():
-    ((kind, low, high),) = steps(search(Lab([1.015**n for n in range(20)])))
+    ((kind, low, high),) = steps(search(Commits([1.015**n for n in range(20)])))
     assert kind == "spread" and low <= 1 and high >= 18
 
 
@@ -104,46 +114,56 @@ def test_a_step_among_noise_and_broken_commits_is_always_in_the_smallest_range(s
             values[index] = generator.choice("sfn")
     low = max(index for index, value in enumerate(values) if value == 1)
     high = values.index(1.1)
-    found = steps(search(Lab(values, generator.choice([0.005, 0.01, 0.02]), seed)))
+    found = steps(search(Commits(values, generator.choice([0.005, 0.01, 0.02]), seed)))
     assert found == [("commit" if high - low == 1 else "hidden", low, high)]
 
 
 @pytest.mark.parametrize("noise", [0.01, 0.03, 0.08])
 def test_noise_alone_blames_nobody(noise):
-    assert not any(search(Lab([1] * 65, noise, seed)).steps for seed in range(30))
+    assert not any(search(Commits([1] * 65, noise, seed)).steps for seed in range(30))
 
 
 def test_heavy_noise_never_blames_an_innocent_commit():
     for seed in range(30):
-        found = search(Lab([1] * 20 + [1.1] * 45, 0.05, seed)).steps
+        found = search(Commits([1] * 20 + [1.1] * 45, 0.05, seed)).steps
         assert all(step.span[0] < 20 <= step.span[1] for step in found)
 
 
 def test_work_grows_with_the_logarithm():
     def cost(size):
-        labs = [Lab([1] * (size // 3) + [1.1] * (size - size // 3), 0.01, s) for s in range(10)]
-        for lab in labs:
-            search(lab)
-        return sum(len(lab.measured) for lab in labs), max(len(lab.named) for lab in labs)
+        ranges = [
+            Commits([1] * (size // 3) + [1.1] * (size - size // 3), 0.01, s) for s in range(10)
+        ]
+        for commits in ranges:
+            search(commits)
+        return sum(len(commits.measured) for commits in ranges), max(
+            len(commits.named) for commits in ranges
+        )
 
     assert cost(641)[0] < 1.6 * cost(65)[0]
     assert cost(641)[1] <= 12
 
 
 def test_identical_builds_cost_no_measurement():
-    lab = Lab([1] * 40 + [5] * 24, builds=["old"] * 40 + ["new"] * 24)
-    assert steps(search(lab, likely={40})) == [("commit", 39, 40)]
-    assert set(lab.measured) == {("old", "new")}
+    commits = Commits([1] * 40 + [5] * 24, builds=["old"] * 40 + ["new"] * 24)
+    assert steps(search(commits, likely={40})) == [("commit", 39, 40)]
+    assert set(commits.measured) == {("old", "new")}
 
 
 def test_a_case_that_stops_working_on_one_commit_ends_the_search():
-    class Flaky(Lab):
-        def measure(self, base, head, turn):
+    class Flaky(Commits):
+        def pairs(self, builds, cases, turn):
             self.named["0"] = "f" if len(self.measured) > 2 else 1
-            return super().measure(base, head, turn)
+            return super().pairs(builds, cases, turn)
 
     with pytest.raises(Error, match="runs every time"):
         search(Flaky([1, 1, 5]))
+
+
+@pytest.mark.parametrize("values", ["1 1 k k", "1 k 5", "k 1 5"])
+def test_a_signal_is_never_blamed_on_a_commit(values):
+    with pytest.raises(MachineError):
+        search(Commits(parse(values)))
 
 
 @pytest.mark.parametrize(
@@ -160,7 +180,7 @@ def test_a_case_that_stops_working_on_one_commit_ends_the_search():
     ],
 )
 def test_swapping_tensordicts(new_tensordict, new_torchrl, both, expected):
-    lab = Lab({0: 1, 1: both, (0, 1): new_tensordict, (1, 0): new_torchrl})
+    commits = Commits({0: 1, 1: both, (0, 1): new_tensordict, (1, 0): new_torchrl})
     step = Step("broken" if both == "f" else "commit", (0, 1))
-    blames = share_out(Evidence(lab, Verdict.SLOWER, timed=False), step)
+    blames = share_out(commits.probes(), step)
     assert [blame.package for blame in blames] == expected

@@ -1,44 +1,35 @@
 """The decision rule, on recorded ratios and on seeded simulations."""
 
-import csv
+import itertools
 import math
 import random
 from collections import Counter
 
 import pytest
-from fakes import ROOT
+from simulate import RECORDED, comparison
 
-from torchrl_asv.stats.rule import CHANGES, MOST_PAIRS_BEYOND_FLOOR, Rule, process_variance
+from torchrl_asv.engine.policies import MOST_PAIRS_IF_LARGE
+from torchrl_asv.stats.rule import CHANGES, Rule, excess_variance
 from torchrl_asv.stats.samples import Block, Pair, summarize
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def recorded():
-    with (ROOT / "tests/data/same-code-ratios.csv").open() as file:
-        return [[float(cell) for cell in row[1:]] for row in list(csv.reader(file))[1:]]
+    return RECORDED
 
 
 def run(series):
-    """The verdicts of one run that looks again after every pair."""
-    rule, judgements = Rule(len(series)), {}
-    seen = [[] for _ in series]
-    for turn in range(len(series[0])):
-        waiting = [
-            i
-            for i in range(len(series))
-            if i not in judgements
-            or (judgements[i].verdict == "undecided" and turn < judgements[i].most_pairs)
-        ]
-        for index in waiting:
-            seen[index].append(Pair(1, series[index][turn]))
-        pooled = process_variance(seen)
-        judgements |= {index: rule.judge(seen[index], pooled) for index in waiting}
-    return list(judgements.values())
+    """The cases of one run of the shipped sampler, each of which repeats these ratios."""
+    return comparison([itertools.cycle(ratios).__next__ for ratios in series]).cases
 
 
 def resampled(recorded, seed, shift=1.0):
     generator = random.Random(seed)
     return run([[shift * r for r in generator.sample(row, len(row))] for row in recorded])
+
+
+def siblings(cases):
+    return list(map(excess_variance, cases))
 
 
 def test_recorded_identical_code_raises_no_alarm(recorded):
@@ -61,14 +52,14 @@ def test_recorded_ratios_with_a_shift(recorded, shift, found, missed):
 def simulated(seed, cases, spread, shift=1.0):
     generator = random.Random(seed)
     spreads = [spread * generator.lognormvariate(0, 0.3) for _ in range(cases)]
-    pairs = range(MOST_PAIRS_BEYOND_FLOOR)
+    pairs = range(MOST_PAIRS_IF_LARGE)
     return run([[shift * generator.lognormvariate(0, s) for _ in pairs] for s in spreads])
 
 
 def with_outliers(seed, shift):
     """One pair in five is far out, in either direction."""
     draw = random.Random(seed)
-    spreads = [draw.choices([0.02, 0.12], [4, 1], k=MOST_PAIRS_BEYOND_FLOOR) for _ in range(30)]
+    spreads = [draw.choices([0.02, 0.12], [4, 1], k=MOST_PAIRS_IF_LARGE) for _ in range(30)]
     return run([[shift * draw.lognormvariate(0, s) for s in case] for case in spreads])
 
 
@@ -91,8 +82,9 @@ def test_intervals_hold_the_truth():
     assert sum(j.low <= 1.07 <= j.high for j in found) >= 0.93 * len(found)
 
 
-def judge(ratios, floor=1.03, variance=0.0):
-    return Rule(100, floor).judge([Pair(1, ratio, variance) for ratio in ratios], 0.01**2).verdict
+def judge(ratios, floor=None, variance=0.0):
+    rule = Rule(100, floor, floor) if floor else Rule(100)
+    return rule.judge([Pair(1, ratio, variance) for ratio in ratios], 0.01**2).verdict
 
 
 def test_close_calls_and_thin_evidence_are_undecided():
@@ -108,6 +100,11 @@ def test_rare_slow_pairs_are_never_trimmed_into_same_or_faster():
     assert judge([0.93] * 17 + [1.15] * 3, variance=0.03**2) == "faster"
 
 
+def test_same_rests_on_all_pairs_whatever_the_floor():
+    assert judge([1.05] * 14 + [2.0] * 3, floor=1.1) == "undecided"
+    assert judge([1.05] * 17 + [2.0] * 3, floor=1.1) == "undecided"
+
+
 def test_one_stalled_pair_does_not_hide_a_change():
     assert judge([1.09, 1.1, 1.11, 1.1] * 4 + [3.7]) == "slower"
 
@@ -119,7 +116,7 @@ def test_cases_with_two_speeds_keep_the_error_rate():
     def ratio():
         return draw.choice([1, 3.3]) / draw.choice([1, 3.3]) * draw.lognormvariate(0, 0.01)
 
-    series = [[ratio() for _ in range(MOST_PAIRS_BEYOND_FLOOR)] for _ in range(300)]
+    series = [[ratio() for _ in range(MOST_PAIRS_IF_LARGE)] for _ in range(300)]
     verdicts = {judge(case[:count]) for case in series for count in range(17, len(case) + 1)}
     assert verdicts == {"undecided"}
 
@@ -163,8 +160,8 @@ def test_blocks_cancel_drift_and_keep_a_rare_slow_call():
     assert rare.variance > 0.1**2
 
 
-def test_a_recorded_run_in_which_four_wild_pairs_agreed_raises_no_alarm():
-    """Ratios on identical code. Alone, the first case looks 17% slower."""
+def test_a_recorded_run_in_which_four_noisy_pairs_agreed_raises_no_alarm():
+    """Ratios on identical code. The first case looks 17% slower."""
     recorded = [
         [1.19, 1.11, 1.21, 1.17],
         [1.11, 1.64, 0.73, 0.96],
@@ -175,23 +172,24 @@ def test_a_recorded_run_in_which_four_wild_pairs_agreed_raises_no_alarm():
         *[[1.0, 1.01]] * 3,
     ]
     case, *family = ([Pair(1, ratio, 0.01**2) for ratio in ratios] for ratios in recorded)
-    assert Rule(108).judge(case, 0.02**2).verdict == "slower"
-    assert Rule(108).judge(case, 0.02**2, family).verdict == "undecided"
-    assert Rule(108).judge(family[-1] * 3, 0.02**2, [case, *family]).verdict == "same"
+    assert Rule(108).judge(case, 0.02**2).verdict == "undecided"
+    assert Rule(108).judge(case * 2, 0.02**2).verdict == "slower"
+    assert Rule(108).judge(case * 2, 0.02**2, siblings(family)).verdict == "undecided"
+    assert Rule(108).judge(family[-1] * 3, 0.02**2, siblings([case, *family])).verdict == "same"
 
 
-def wild_changes(seed, shift):
+def noisy_changes(seed, shift):
     """How many of a benchmark's 7 cases, whose processes differ by 45%, are called changed."""
     draw, rule = random.Random(seed), Rule(108)
     family = [[Pair(1, shift * draw.lognormvariate(0, 0.45)) for _ in range(32)] for _ in range(7)]
 
     def verdict(case, count):
         others = [pairs[:count] for pairs in family if pairs is not case]
-        return rule.judge(case[:count], 0.02**2, others).verdict
+        return rule.judge(case[:count], 0.02**2, siblings(others)).verdict
 
     return sum(any(verdict(case, n) in CHANGES for n in range(4, 33)) for case in family)
 
 
-def test_wild_cases_keep_the_error_rate_and_still_show_a_large_change():
-    assert sum(wild_changes(seed, 1) for seed in range(200)) <= 0.02 * 200
-    assert sum(wild_changes(seed, 4) for seed in range(20)) == 7 * 20
+def test_noisy_cases_keep_the_error_rate_and_still_show_a_large_change():
+    assert sum(noisy_changes(seed, 1) for seed in range(200)) <= 0.02 * 200
+    assert sum(noisy_changes(seed, 4) for seed in range(20)) == 7 * 20

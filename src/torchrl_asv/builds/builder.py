@@ -12,9 +12,10 @@ from pathlib import Path
 from ..git.repository import Commit
 from ..support.console import say
 from ..support.errors import BuildError
+from ..support.hashing import digest
 from ..support.processes import CommandError, run_logged
 from . import guard, packages, pairing, tensordicts
-from .cache import Cache, digest
+from .cache import Cache
 from .index import Index, Published
 from .native import NativeInputs
 from .runtime import Runtime
@@ -67,7 +68,7 @@ class Build:
 
 
 # Entered around a proof that is not cached, for work on another core. The proof may yet fail.
-Meanwhile = Callable[[Build], AbstractContextManager[object]]
+DuringProof = Callable[[Build], AbstractContextManager[object]]
 
 
 def known_identical(one: Commit, other: Commit) -> bool:
@@ -88,10 +89,10 @@ class Builder:
         self._index = Index(runtime.python, runtime.logs)
         self._alive: weakref.WeakSet[Build] = weakref.WeakSet()
 
-    def build(self, commit: Commit, meanwhile: Meanwhile = nullcontext) -> Build:
+    def build(self, commit: Commit, during_proof: DuringProof = nullcontext) -> Build:
         """The commit with its own tensordict."""
         started = time.monotonic()
-        build = self._own(commit, meanwhile)
+        build = self._own(commit, during_proof)
         say(f"Commit {build}, ready in {time.monotonic() - started:.1f} s")
         return build
 
@@ -128,11 +129,11 @@ class Builder:
         except BuildError:
             return None
 
-    def _own(self, commit: Commit, meanwhile: Meanwhile = nullcontext) -> Build:
+    def _own(self, commit: Commit, during_proof: DuringProof = nullcontext) -> Build:
         package = packages.install(commit, self.runtime, self.cache)
         if self._override:
             only = [(self._override, "TORCHRL_ASV_TENSORDICT")]
-            return self._first_proven(commit, package, only, meanwhile)
+            return self._first_proven(commit, package, only, during_proof)
         # A choice is kept, so that it neither needs the index again nor moves as that grows.
         key = f"pairing-{commit.hash}"
         kept = self.cache.get(key)
@@ -144,7 +145,7 @@ class Builder:
                     yield wheel, reason
             yield from pairing.candidates(commit, self._index)
 
-        build = self._first_proven(commit, package, candidates(), meanwhile)
+        build = self._first_proven(commit, package, candidates(), during_proof)
         with self.cache.creating(key) as draft:
             (draft / CHOICE).write_text(json.dumps([str(build.tensordict), build.reason]))
         if not kept:
@@ -156,7 +157,7 @@ class Builder:
         commit: Commit,
         package: Path,
         candidates: Iterable[Candidate],
-        meanwhile: Meanwhile = nullcontext,
+        during_proof: DuringProof = nullcontext,
     ) -> Build:
         failures: dict[Tensordict, CommandError] = {}
         for tensordict, reason in candidates:
@@ -167,7 +168,7 @@ class Builder:
             folder = tensordicts.install(tensordict, self.runtime, self.cache, self._index)
             build = Build(commit, package, tensordict, folder, reason)
             try:
-                self._prove(build, meanwhile)
+                self._prove(build, during_proof)
             except CommandError as error:
                 failures[tensordict] = error
                 if "tensordict" not in error.output.lower():
@@ -180,10 +181,10 @@ class Builder:
             raise BuildError(f"No tensordict fits {commit.label}. Set TORCHRL_ASV_TENSORDICT.")
         raise BuildError(_import_failure(commit, failures))
 
-    def _prove(self, build: Build, meanwhile: Meanwhile) -> None:
+    def _prove(self, build: Build, during_proof: DuringProof) -> None:
         key = f"proof-{digest(build.torchrl_folder.name, build.tensordict_folder.name)}"
         if not self.cache.get(key):
-            with meanwhile(build), self.cache.creating(key), self.cache.scratch() as empty:
+            with during_proof(build), self.cache.creating(key), self.cache.scratch() as empty:
                 run_logged(
                     [self.runtime.python, "-c", PROOF],
                     self.runtime.logs / f"import-{build.commit.hash[:8]}-{build.tensordict}.log",

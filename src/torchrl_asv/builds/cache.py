@@ -1,7 +1,6 @@
 """Immutable folders, stored by the hash of their inputs. An entry is whole or it is absent."""
 
 import contextlib
-import hashlib
 import json
 import os
 import shutil
@@ -9,15 +8,12 @@ import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from ..support.console import say
+from ..support.locks import holding
 
 MANIFEST = "manifest.json"
-
-
-def digest(*inputs: object) -> str:
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:20]
 
 
 def _sizes(folder: Path) -> dict[str, int]:
@@ -41,17 +37,9 @@ class Cache:
     def locked(self) -> Iterator[None]:
         """Wait for any other run, then clear what a killed one left."""
         self._entries.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.root / "lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            say(f"Another run is using {self.root}. Waiting for it to end.")
-            lock.acquire()
-        try:
+        with holding(FileLock(self.root / "lock"), self.root):
             shutil.rmtree(self._scratch, ignore_errors=True)
             yield
-        finally:
-            lock.release()
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -46,6 +46,10 @@ class Published:
         return f"nightly-{self.version}" if self.nightly else str(self.version)
 
 
+def is_version(text: str) -> bool:
+    return not text.startswith("nightly") and Published.parse("", text) is not None
+
+
 class Index:
     def __init__(self, python: Path, logs: Path) -> None:
         self._pip = [str(python), "-I", "-m", "pip", "--no-input", "--disable-pip-version-check"]

@@ -13,13 +13,13 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from ..git.repository import Commit
-from ..project.settings import is_version
 from ..support.console import say
 from ..support.errors import BuildError
+from ..support.hashing import digest
 from ..support.processes import CommandError
 from . import compiler
-from .cache import Cache, digest
-from .index import unpack
+from .cache import Cache
+from .index import is_version, unpack
 from .native import NativeInputs
 from .runtime import Runtime
 from .wheels import build_wheel

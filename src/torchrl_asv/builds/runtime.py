@@ -8,9 +8,9 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from ..support.errors import Error
+from ..support.hashing import digest
 from ..support.processes import CommandError, clean_environ, run_logged
 from . import guard
-from .cache import digest
 
 
 def pins() -> dict[str, str]:

@@ -9,9 +9,10 @@ from pathlib import Path
 from ..git.command import git
 from ..support.console import say
 from ..support.errors import Error
+from ..support.hashing import digest
 from ..support.processes import CommandError
 from . import compiler
-from .cache import Cache, digest
+from .cache import Cache
 from .index import Index, Published, unpack
 from .runtime import Runtime
 from .wheels import build_wheel

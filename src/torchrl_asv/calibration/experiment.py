@@ -5,37 +5,35 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..builds.cache import digest
 from ..git.repository import Repository
 from ..project import config, layout
-from ..project.environment import one_environment
-from ..project.project import Session
+from ..project.environment import Environment
 from ..support.atomic import replace_text
 from ..support.console import say
 from ..support.errors import Error
+from ..support.hashing import digest
 from .plants import Planter
 
 
-class Bench:
-    def __init__(self, session: Session, experiment: str) -> None:
-        if session.settings.device != "cpu" or session.settings.stock:
+class Experiment:
+    def __init__(self, environment: Environment, name: str) -> None:
+        self.env, project = environment, environment.project
+        if project.settings.device != "cpu" or project.settings.stock:
             raise Error(
                 "Trials set their own mode. Unset TORCHRL_ASV_DEVICE and TORCHRL_ASV_STOCK."
             )
-        session.refuse_variables("trials")
-        self._session = session
-        self.base = session.repository.commit(session.conf.branches[0] or "main")
-        self.env = one_environment(session.conf, None)
-        versions = [benchmark["version"] for benchmark in session.suite.benchmarks]
+        project.refuse_variables("trials")
+        self.base = project.repository.commit(project.branches[0])
+        versions = [benchmark["version"] for benchmark in project.suite.benchmarks]
         key = digest(self.base.hash, self.env.name, versions)[:8]
-        self.folder = layout.state_folder(f"{experiment}/{key}")
+        self.folder = layout.state_folder(f"{name}/{key}")
         say(f"Trials on {self.base.label} are kept in {self.folder}; delete it to start again.")
-        self.planter = Planter(session.repository.path, self.base.hash, self.folder / "repository")
+        self.planter = Planter(project.repository.path, self.base.hash, self.folder / "repository")
         self.project = self.new_project(self.folder / "project")
 
     def prebuild(self, base: str, head: str) -> None:
         """So that a trial's time is that of cached Builds."""
-        with self._session.exclusive():
+        with self.env.project.exclusive():
             clone = Repository(self.planter.clone)
             self.env.builder.pair(clone.commit(base), clone.commit(head))
 
@@ -59,9 +57,13 @@ class Bench:
         (folder / layout.STATE).mkdir(parents=True, exist_ok=True)
         cache = folder / layout.STATE / "cache"
         cache.unlink(missing_ok=True)
-        cache.symlink_to(self._session.cache.root)
-        conf = self._session.conf
-        contents = config.contents(str(self.planter.clone), conf.benchmark_dir)
-        contents |= {"env_dir": conf.env_dir, "matrix": conf.matrix, "pythons": conf.pythons}
+        cache.symlink_to(self.env.project.cache.root)
+        conf = self.env.project.conf
+        contents = config.contents(str(self.planter.clone), str(self.env.project.suite_folder))
+        contents |= {
+            "env_dir": str(Path(conf.env_dir).absolute()),
+            "matrix": conf.matrix,
+            "pythons": conf.pythons,
+        }
         (folder / config.NAME).write_text(json.dumps(contents))
         return folder

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..project import layout
-from ..project.project import Session
+from ..project.environment import Environment
 from ..suite.cases import Case
 from . import plants, summary, trials
-from .experiment import Bench
+from .experiment import Experiment
 
 OURS = ("quiet", "loaded", "core", "planted", "hidden", "single")
 FORKED_STOCK = ("stock", "stock-planted", "stock-whole")
@@ -33,11 +33,11 @@ class Trial:
         return [base, self.commit, *launch, *(f"--bench={case.name}" for case in self.cases)]
 
 
-def calibrate(session: Session, kinds: Sequence[str], runs: int | None) -> str:
+def calibrate(environment: Environment, kinds: Sequence[str], runs: int | None) -> str:
     """Make the missing trials of these kinds, at most `runs` of each. Returns the table of all."""
-    bench = Bench(session, "calibration")
-    base, folder, planter = bench.base, bench.folder, bench.planter
-    core = [case for case in session.suite.cases if case.set == "core"]
+    experiment = Experiment(environment, "calibration")
+    base, folder, planter = experiment.base, experiment.folder, experiment.planter
+    core = [case for case in environment.project.suite.cases if case.set == "core"]
     wanted = {
         trial.name: trial
         for trial in _plan(planter, core)
@@ -46,18 +46,18 @@ def calibrate(session: Session, kinds: Sequence[str], runs: int | None) -> str:
 
     def run(name: str) -> dict[str, Any]:
         trial = wanted[name]
-        bench.prebuild(base.hash, trial.commit)
+        experiment.prebuild(base.hash, trial.commit)
         # Stock asv would report the stored results of an earlier trial's cases with this one's.
-        shutil.rmtree(bench.project / layout.RESULTS, ignore_errors=True)
+        shutil.rmtree(experiment.project / layout.RESULTS, ignore_errors=True)
         variables = {"TORCHRL_REPO": "", "TORCHRL_ASV_STOCK": str(int(trial.kind in STOCK))}
         log = folder / f"{trial.name}.log"
         return trials.run(
-            bench.project, trial.arguments(base.hash), variables, trial.kind == "loaded", log
+            experiment.project, trial.arguments(base.hash), variables, trial.kind == "loaded", log
         )
 
-    bench.make(list(wanted), run)
+    experiment.make(list(wanted), run)
     inside = sum(not case.multiprocess for case in core)
-    return summary.table(bench.records(), inside / len(range(0, inside, SAMPLE_EVERY)))
+    return summary.table(experiment.records(), inside / len(range(0, inside, SAMPLE_EVERY)))
 
 
 def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Trial]:

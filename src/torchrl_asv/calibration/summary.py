@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tabulate import tabulate
+
 from ..support.console import count
 from . import plants
 
@@ -22,7 +24,7 @@ def table(trials: Trials, sample_weight: float = 1) -> str:
         *_costs(trials),
         *_against_stock(trials, sample_weight),
     ]
-    return "\n".join(["| What | Result |", "|---|---|", *(f"| {a} | {b} |" for a, b in rows)])
+    return tabulate(rows, ["What", "Result"], "github")
 
 
 def _of(trials: Trials, *kinds: str) -> dict[str, dict[str, Any]]:

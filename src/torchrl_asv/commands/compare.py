@@ -1,128 +1,218 @@
-"""`asv continuous`: the paired comparison and its report, or asv's own on the same Builds."""
+"""`asv continuous`: the paired comparison of two commits, and its report."""
 
-import time
-from collections.abc import Callable, Sequence
-from typing import Any
-from unittest.mock import patch
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from asv import environment
+from msgspec import UNSET
 
 from ..builds.builder import Build, known_identical
-from ..engine.sampler import Comparison, Finding
+from ..engine import policies
+from ..engine.executor import ProcessExecutor
+from ..engine.outcomes import (
+    FailedError,
+    KilledError,
+    MachineFaultError,
+    NotMeasuredError,
+    describe,
+)
+from ..engine.progress import measure
+from ..engine.sampler import Measurement
+from ..engine.server import Launch
 from ..git import revisions
-from ..git.revisions import Ends
-from ..plugin.flags import Flags
-from ..project import machine
-from ..project.environment import TorchRLEnvironment, one_environment
-from ..project.project import Session
-from ..report import conclusion as data
-from ..report import document, files
+from ..report import comparison, files
+from ..report.conclusion import concluded
+from ..report.model import CaseResult, ComparisonReport, IdenticalReport, Report, Shard, replace
+from ..search.evidence import sign
+from ..stats import rule
+from ..stats.rule import CHANGES, Rule, Verdict
 from ..suite import shards
 from ..suite.cases import Case
+from ..support.clock import clock
 from ..support.console import count, say, show_output
+from ..support.errors import Error
+from ..support.progress import Progress
+from . import reporting
+
+# `same` cannot be shown for a time within less than this, because of `rule.SYSTEMATIC`.
+FINEST_FACTOR = 1.015
 
 
-def run(session: Session, args: Any) -> int:
-    files.retire()
-    flags = Flags.read(args)
-    env = one_environment(session.conf, args.env_spec)
-    with session.cache.scratch() as scratch:
-        ends = revisions.resolve(session.repository, args.base, args.branch, scratch)
-        for note in ends.notes:
-            say(note)
-        builds = None if known_identical(ends.base, ends.head) else build_both(env, ends)
+@dataclass(frozen=True)
+class Request:
+    base: str | None
+    head: str
+    patterns: Sequence[str] = ()
+    factor: float | None = None
+    pairs: int | None = None
+    quick: bool = False
+    machine: str | None = None
+    show_output: bool = False
+    samples: bool = True
+    by_name: bool = False
+    expand: bool = False
+
+    def __post_init__(self) -> None:
+        if self.factor is not None and not 1 <= self.factor < 1e9:
+            raise Error(
+                f"--factor is {self.factor}. Give 1 or more: 1.1 ignores changes below 10%."
+            )
+        if self.pairs is not None and self.pairs < rule.PAIRS_FOR_CHANGE:
+            raise Error(
+                f"-a rounds={self.pairs} is too few process pairs to prove a change."
+                f" Give {rule.PAIRS_FOR_CHANGE} or more, or leave it out."
+            )
+
+    def policy(self, cases: int) -> policies.UntilCount:
+        """`cases` counts those of all shards, which share one error rate."""
+        floor, margin = self.factor or rule.DEFAULT_FLOOR, self.factor or rule.DEFAULT_MARGIN
+        if self.pairs or self.quick:
+            judge = policies.Judge(Rule(cases, floor, margin, looks=1))
+            return policies.UntilCount(judge, 1 if self.quick else self.pairs or 1)
+        return policies.UntilDecided(policies.Judge(Rule(cases, floor, margin)))
+
+
+def compare(launch: Launch, request: Request) -> int:
+    project = launch.project
+    cases = project.choose(request.patterns)
+    with project.exclusive(), project.cache.scratch() as scratch:
+        files.retire()
+        ends = resolve(launch, request.base, request.head, scratch)
+        builds = None if known_identical(ends.base, ends.head) else build_both(launch, ends)
         if builds is None or builds[0].folders == builds[1].folders:
-            report = data.of_identical(data.side(ends.base), data.side(ends.head), ends.notes)
+            base, head = map(reporting.side, (ends.base, ends.head))
+            report: Report = IdenticalReport(base=base, head=head, notes=ends.notes)
         else:
-            report = _compare(session, env, ends, builds, flags, args)
-    shown = document.sections(report, by_name=args.sort != "ratio", expand=not args.only_changed)
-    files.present(report, document.sections(report), shown)
-    return report["exit_status"]
+            report = _compare(launch, request, builds, cases, ends.notes)
+        shown = comparison.sections(report, request.by_name, request.expand)
+        return files.present(report, comparison.sections(report), shown)
 
 
-def build_both(env: TorchRLEnvironment, ends: Ends) -> tuple[Build, Build]:
-    base, head = env.builder.pair(ends.base, ends.head)
+def resolve(launch: Launch, base: str | None, head: str, scratch: Path) -> revisions.Ends:
+    say(f"Repository {launch.project.repository.location}")
+    ends = revisions.resolve(launch.project.repository, base, head, scratch)
+    for note in ends.notes:
+        say(note)
+    return ends
+
+
+def build_both(launch: Launch, ends: revisions.Ends) -> tuple[Build, Build]:
+    base, head = launch.environment.builder.pair(ends.base, ends.head)
     say(f"Base {base}")
     say(f"Head {head}")
     return base, head
 
 
 def _compare(
-    session: Session,
-    env: TorchRLEnvironment,
-    ends: Ends,
-    builds: tuple[Build, Build],
-    flags: Flags,
-    args: Any,
-) -> data.Report:
-    notes = list(ends.notes)
+    launch: Launch, request: Request, builds: Sequence[Build], cases: list[Case], notes: list[str]
+) -> ComparisonReport:
+    project, policy = launch.project, request.policy(len(cases))
+    notes = notes + _limits(launch, request, builds, len(cases))
+    shard = None
+    if project.settings.shard:
+        number, total = project.settings.shard
+        parts = shards.divide(cases, shards.durations(project.suite), total)
+        shard = Shard(number, [{c.name: list(c.upstream_ids) for c in part} for part in parts])
+        cases = parts[number - 1]
+    say(f"Comparing {count(len(cases), 'case')}")
+    executor = ProcessExecutor(launch, quick=request.quick)
+    measurements, rows = [Measurement(case) for case in cases], None
+    started, interrupted = clock.now(), True
+    with contextlib.suppress(KeyboardInterrupt):
+        measure(executor, builds, measurements, policy)
+        rows = [result(measurement, policy, request) for measurement in measurements]
+        _explain(executor, builds, dict(zip(cases, rows, strict=True)))
+        interrupted = False
+    for measurement in measurements if request.show_output else ():
+        for side, output in zip(("base", "head"), measurement.outputs, strict=True):
+            show_output(measurement.case.name, side, output)
+    report = ComparisonReport(
+        base=reporting.side(builds[0].commit, builds[0]),
+        head=reporting.side(builds[1].commit, builds[1]),
+        notes=notes,
+        seconds=round(clock.now() - started, 1),
+        floor=policy.judge.rule.floor,
+        margin=policy.judge.rule.margin,
+        quick=request.quick,
+        interrupted=interrupted,
+        shard=shard or UNSET,
+        cases=rows or [result(measurement, policy, request) for measurement in measurements],
+        **reporting.circumstances(executor, request.machine),
+    )
+    return concluded(report)
+
+
+def _limits(launch: Launch, request: Request, builds: Sequence[Build], chosen: int) -> list[str]:
+    """What a reader must know that this comparison cannot show."""
+    settings, notes = launch.project.settings, []
     if builds[0].tensordict != builds[1].tensordict:
         notes.append(
             "The sides have different tensordicts, so a change may come from either package."
         )
-        say(notes[-1])
-    if left_out := len(session.suite.cases) - len(session.cases):
-        chooser = "-b" if session.patterns else f"TORCHRL_ASV_SET={session.settings.set}"
-        device = "" if session.settings.device == "cpu" else f" on {session.settings.device}"
+    if (request.factor or FINEST_FACTOR) < FINEST_FACTOR:
+        notes.append(f"Times are seldom shown to be `same` with a --factor under {FINEST_FACTOR}.")
+    if left_out := len(launch.project.suite.cases) - chosen:
+        chooser = "-b" if request.patterns else f"TORCHRL_ASV_SET={settings.set}"
+        device = "" if settings.device == "cpu" else f" on {settings.device}"
         notes.append(f"Not run: {count(left_out, 'case')} of the suite outside {chooser}{device}.")
-    cases, shard = _own_share(session)
-    comparison = Comparison(
-        env.launch(), builds, cases, flags.floor, flags.fixed_pairs, len(session.cases)
+    return notes
+
+
+def result(measurement: Measurement, policy: policies.UntilCount, request: Request) -> CaseResult:
+    case, pairs, problems = measurement.case, measurement.pairs, measurement.problems
+    shown = Measurement(case) if request.quick else measurement
+    row = CaseResult(
+        name=case.name,
+        upstream_ids=list(case.upstream_ids),
+        seconds=round(measurement.seconds, 2),
+        samples=shown.pairs if request.samples else UNSET,
+        **reporting.values(shown),
     )
-    say(f"Comparing {count(len(cases), 'case')}")
-    started, interrupted = time.monotonic(), False
-    try:
-        if args.quick:
-            comparison.try_out()
-        else:
-            comparison.measure()
-            comparison.explain()
-    except KeyboardInterrupt:
-        interrupted = True
-    if args.show_stderr:
-        _show_outputs(comparison.findings)
-    return data.of_findings(
-        comparison.findings,
-        args.record_samples,
-        base=data.side(ends.base, builds[0]),
-        head=data.side(ends.head, builds[1]),
-        machine=machine.load(args.machine).machine,
-        floor=flags.floor,
-        margin=comparison.rule.margin,
-        quick=args.quick,
-        interrupted=interrupted,
-        seconds=round(time.monotonic() - started, 1),
-        notes=notes,
-        **shard,
-        **session.facts(env.runtime),
-    )
+    if problems:
+        return _without_value(measurement, row)
+    if policy.pairs_wanted(measurement):
+        row.verdict, row.reason = Verdict.UNDECIDED, "not finished" if pairs else "not run"
+    elif request.quick:
+        row.reason = "it runs; --quick measures nothing"
+    elif row.verdict == Verdict.UNDECIDED:
+        late = len(pairs) < policy.most_pairs(measurement)
+        row.reason = (
+            f"too close to call after {len(pairs)} pairs{', which used up its time' * late}"
+        )
+    if pairs and (failures := measurement.failures):
+        tries = f"in {len(failures)} of {measurement.tries} tries {describe(failures[0].problems)}"
+        row.flaky, row.reason = True, "; ".join(filter(None, [row.reason, f"flaky: {tries}"]))
+    return row
 
 
-def _own_share(session: Session) -> tuple[Sequence[Case], dict[str, Any]]:
-    """The cases to measure here, and what a merge must know of the others."""
-    if not session.settings.shard:
-        return session.cases, {}
-    number, total = session.settings.shard
-    parts = shards.divide(session.cases, shards.durations(session.suite), total)
-    plan = [{case.name: list(case.upstream_ids) for case in part} for part in parts]
-    return parts[number - 1], {"shard": {"number": number, "plan": plan}}
+def _without_value(measurement: Measurement, row: CaseResult) -> CaseResult:
+    problems = measurement.problems or ()
+    row.reason = describe(problems) + f" (after {count(row.pairs, 'pair')})" * bool(row.pairs)
+    row.machine_fault = any(isinstance(problem, MachineFaultError) for problem in problems)
+    # When head alone is killed, each time beside a base that runs, head is the cause.
+    if measurement.broken and (isinstance(problems[1], KilledError) or not row.machine_fault):
+        verdict, row.machine_fault = Verdict.BROKEN, False
+    elif row.pairs:
+        return replace(row, verdict=Verdict.UNDECIDED, flaky=True)
+    elif any(isinstance(p, FailedError) for f in measurement.failures for p in f.problems):
+        verdict = Verdict.FAILED
+    else:
+        verdict = Verdict.SKIPPED if problems[1] else Verdict.NEW
+    return replace(row, verdict=verdict, ratio=None, low=None, high=None)
 
 
-def _show_outputs(findings: Sequence[Finding]) -> None:
-    for finding in findings:
-        for side, output in zip(("base", "head"), finding.outputs, strict=True):
-            show_output(finding.case.name, side, output)
-
-
-def run_stock(
-    session: Session, args: Any, original: Callable[[Any, Any], int | None]
-) -> int | None:
-    files.retire()
-    head = session.repository.commit(args.branch)
-    ends = Ends(session.repository.commit(args.base or f"{head.hash}^"), head, [])
-    environments = list(environment.get_environments(session.conf, args.env_spec))
-    for env in environments:
-        if isinstance(env, TorchRLEnvironment):
-            env.compare(*build_both(env, ends))
-    with patch.object(environment, "get_environments", lambda *_: environments):
-        return original(session.conf, args)
+def _explain(
+    executor: ProcessExecutor, builds: Sequence[Build], rows: dict[Case, CaseResult]
+) -> None:
+    if not (changed := [case for case, row in rows.items() if row.verdict in CHANGES]):
+        return
+    with executor.servers(builds, changed) as servers, Progress() as progress:
+        for done, case in enumerate(changed):
+            progress.show(f"Profiling changed case {done + 1} of {len(changed)}")
+            try:
+                rows[case].why = reporting.why(
+                    case, servers.explain(case, sign(rows[case].verdict))
+                )
+            except NotMeasuredError as problem:
+                rows[case].reason = rows[case].reason or f"no profile: {problem}"

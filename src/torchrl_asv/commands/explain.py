@@ -1,53 +1,43 @@
 """`torchrl-asv explain`: the whole difference between two commits' profiles of a case."""
 
-import dataclasses
 import re
 from collections.abc import Sequence
 
-from ..engine.paired import Outcome, Sides
-from ..git import revisions
+from ..engine.executor import ProcessExecutor
+from ..engine.outcomes import NotMeasuredError
+from ..engine.server import Launch
 from ..project import layout
-from ..project.environment import one_environment
-from ..project.project import Session
 from ..report import document, render
-from ..stats import causes
-from ..support.console import say
+from ..stats.causes import Explanation
 from ..support.errors import Error
-from .compare import build_both
+from .compare import build_both, resolve
 
 
-def run(session: Session, base: str, head: str, patterns: Sequence[str]) -> None:
-    cases = session.choose(patterns)
-    with session.exclusive(), session.cache.scratch() as scratch:
-        say(f"Repository {session.repository.location}")
-        ends = revisions.resolve(session.repository, base, head, scratch)
-        for note in ends.notes:
-            say(note)
-        env = one_environment(session.conf, None)
-        with Sides(env.launch(), build_both(env, ends), cases, 0) as sides:
+def explain(launch: Launch, base: str, head: str, patterns: Sequence[str]) -> None:
+    project = launch.project
+    cases = project.choose(patterns)
+    with project.exclusive(), project.cache.scratch() as scratch:
+        builds = build_both(launch, resolve(launch, base, head, scratch))
+        with ProcessExecutor(launch).servers(builds, cases) as servers:
             for case in cases:
                 stem = re.sub(r"[^\w.]+", "-", case.name).strip("-")
                 folder = layout.state_folder("reports/profiles")
                 files = [folder / f"{stem}.{side}.prof" for side in ("base", "head")]
-                profiles = sides.profile(case, files)
-                if isinstance(profiles, Outcome):
-                    problem = next(filter(None, profiles.problems))
-                    raise Error(f"{case.name} does not run on both sides: {problem}")
-                print(f"\n{case.name}\n{_describe(causes.explain(profiles[0], profiles[1]))}")
+                try:
+                    explanation = servers.explain(case, 0, files)
+                except NotMeasuredError as problem:
+                    raise Error(f"{case.name} does not run on both sides: {problem}") from None
+                print(f"\n{render.plain(case.name)}\n{_describe(explanation)}")
                 print(f"Profiles, for pstats or snakeviz:\n  {files[0]}\n  {files[1]}")
 
 
-def _describe(explanation: causes.Explanation) -> str:
+def _describe(explanation: Explanation) -> str:
     lines = [document.counts(explanation.python_calls, explanation.tensor_operations)]
     lines.append("Functions, with the change in their own time as a share of one call on base:")
     lines += [
-        f"  {render.plain(document.suspect_line(dataclasses.asdict(suspect)))}"
+        f"  {render.plain(document.suspect_line(suspect))}"
         for suspect in explanation.suspects
         if suspect.touched or abs(suspect.share) >= 0.0005
     ]
-    if changed := {
-        name: pair for name, pair in explanation.operations.items() if pair[0] != pair[1]
-    }:
-        lines.append("Tensor operations:")
-        lines += [f"  {name}: {old} to {new}" for name, (old, new) in changed.items()]
-    return "\n".join(lines)
+    moved = [f"  {name}: {a} to {b}" for name, (a, b) in explanation.operations.items() if a != b]
+    return "\n".join(lines + ["Tensor operations:", *moved] * bool(moved))

@@ -1,148 +1,227 @@
 """`asv find`: a bisection by paired comparisons, and its report."""
 
-import contextlib
+import dataclasses
 import math
-import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ..builds.builder import Build
-from ..builds.cache import digest
+from ..engine.executor import ProcessExecutor
+from ..engine.journal import Journal
+from ..engine.outcomes import NotMeasuredError, Outcome, describe
+from ..engine.policies import Judge, UntilDecided
 from ..engine.pool import Pool
-from ..engine.probes import Builds, CaseLab, Journal
-from ..engine.sampler import Comparison, Finding
+from ..engine.probes import Probes
+from ..engine.progress import measure
+from ..engine.sampler import Measurement
+from ..engine.server import Launch
 from ..git import revisions
 from ..project import layout, machine
-from ..project.environment import one_environment
-from ..project.project import Session
-from ..report import culprits, files
-from ..search import blame
-from ..search.bisect import Kind, Search, Span
-from ..search.blame import Blame, Package
-from ..search.evidence import Evidence
-from ..stats.rule import Verdict
+from ..report import files, search
+from ..report.model import Culprit, LogEntry, SearchReport, SteppedOver
+from ..search.bisect import Search, Span, Step
+from ..search.blame import Blame, Package, share_out
+from ..search.evidence import Fault, Point, Problem, sign
+from ..stats.rule import Judgement, Rule, Verdict
 from ..suite.cases import Case
-from ..support.console import count, say
-from ..support.errors import Error
+from ..support.clock import clock
+from ..support.console import count, say, show_output
+from ..support.errors import BuildError, Error, MachineError
+from ..support.hashing import digest
+from . import reporting
 
-CHOICE = "choice"
-
-Searcher = Callable[[Case], tuple[CaseLab, Evidence, Search]]
+LISTED_COMMITS = 10
 
 
-def run(session: Session, args: Any) -> int:
-    started = time.monotonic()
-    line = revisions.line(session.repository, args.range)
-    for note in line.notes:
-        say(note)
-    env = one_environment(session.conf, args.env_spec)
-    builds, last = Builds(env.builder, line.commits), len(line.commits) - 1
-    wanted = Verdict.FASTER if args.invert else Verdict.SLOWER
-    host = machine.load(args.machine).machine
-    cases = [(case.name, case.benchmark["version"]) for case in session.cases]
-    key = digest(line.commits[0].hash, line.commits[-1].hash, cases, wanted, env.name, host)
-    journal = Journal(layout.state_folder("searches") / f"{key}.json")
-    say(f"Searching {count(last, 'commit')} after {line.commits[0].label}")
-    pools = contextlib.ExitStack()
+@dataclass(frozen=True)
+class Request:
+    range: str
+    pattern: str
+    wanted: Verdict = Verdict.SLOWER
+    machine: str | None = None
+    show_output: bool = False
 
-    def searcher(case: Case) -> tuple[CaseLab, Evidence, Search]:
-        pools.close()  # one case is followed at a time
-        pool = pools.enter_context(contextlib.closing(Pool(env.launch(), [case])))
-        lab = CaseLab(builds, env.launch(), pool, journal, case, args.show_stderr)
-        evidence = Evidence(lab, wanted, case.benchmark["type"] == "time", len(cases))
-        return lab, evidence, Search(evidence, last, line.change_source)
 
-    try:
-        if CHOICE not in journal.entries:
-            journal.record(CHOICE, _choose(session.cases, searcher))
-        choice = journal.entries[CHOICE]
-        lab, evidence, search = searcher(next(c for c in session.cases if c.name == choice["case"]))
-        say(f"Following {lab.case.name}")
-        result = search.run()
-        found = [
-            _culprit(lab, evidence, share)
-            for step in result.steps
-            for share in (
-                blame.share_out(evidence, step)
-                if _tensordict_moves(builds, step.span)
-                else [Blame(step, Package.TORCHRL, *step.span)]
+def find(launch: Launch, request: Request) -> int:
+    project = launch.project
+    cases = project.choose([request.pattern])
+    with project.exclusive(), Pool(launch, cases) as pool:
+        files.retire()
+        say(f"Repository {project.repository.location}")
+        bisection = Bisection(launch, request, cases, pool)
+        try:
+            report = bisection.run()
+        except KeyboardInterrupt:
+            raise Error("Interrupted. The same command resumes the search.") from None
+        except Error as error:
+            if not isinstance(error, MachineError):
+                bisection.journal.discard()  # replaying it would only end in the same error
+            raise
+        status = files.present(report, search.sections(report))
+        bisection.journal.discard()
+        return status
+
+
+class Bisection:
+    def __init__(self, launch: Launch, request: Request, cases: Sequence[Case], pool: Pool) -> None:
+        self._started, self._request, self._cases, self._pool = clock.now(), request, cases, pool
+        self._range = revisions.search_range(launch.project.repository, request.range)
+        commits = self._commits = self._range.commits
+        for note in self._range.notes:
+            say(note)
+        self._builder, self._executor = launch.environment.builder, ProcessExecutor(launch, pool)
+        self._builds: dict[Point, Build | Problem] = {}
+        versions = [(case.name, case.benchmark["version"]) for case in cases]
+        where = launch.environment.name, machine.describe(request.machine)["machine"]
+        key = digest(commits[0].hash, commits[-1].hash, versions, request.wanted, where)
+        self.journal = Journal(
+            layout.state_folder("searches") / f"{key}.json", self._executor, self._show
+        )
+        say(f"Searching {count(len(commits) - 1, 'commit')} after {commits[0].label}")
+
+    def run(self) -> SearchReport:
+        commits = self._commits
+        case, notes, bounds = self._choose() if self._cases[1:] else (self._cases[0], [], [])
+        say(f"Following {case.name}")
+        probes, bisection = self._search(case)
+        result = bisection.run()
+        culprits = [self._culprit(probes, b) for s in result.steps for b in self._blames(probes, s)]
+        if result.ends and result.ends[0]:
+            notes.append(
+                f"The first commit found to give a value is {commits[result.ends[0]].label}."
             )
+        for low, high in result.doubts:
+            span = f"{commits[low].revision}..{commits[high].revision}"
+            notes.append(f"A further change in {span} is neither shown nor ruled out.")
+        report = SearchReport(
+            base=reporting.side(commits[0], self._built(0)),
+            head=reporting.side(commits[-1], self._built(len(commits) - 1)),
+            notes=self._range.notes + notes,
+            seconds=round(clock.now() - self._started, 1),
+            case=case.name,
+            upstream_ids=list(case.upstream_ids),
+            overall=result.overall,
+            measurements=probes.tries,
+            builds=len({b.name for b in self._builds.values() if isinstance(b, Build)}),
+            stepped_over=[
+                SteppedOver(commits[index].hash, problem.fault, problem.reason)
+                for index, problem in probes.unusable.items()
+            ],
+            culprits=culprits,
+            **reporting.circumstances(self._executor, self._request.machine),
+        )
+        return search.concluded(report, self._request.wanted, bounds)
+
+    def _search(self, case: Case) -> tuple[Probes, Search]:
+        probes = Probes(self.journal, self._build, case, self._request.wanted, len(self._cases))
+        return probes, Search(probes, len(self._commits) - 1, self._range.change_source)
+
+    def _build(self, point: Point) -> Build | Problem:
+        if point not in self._builds:
+            try:
+                if isinstance(point, int):
+                    build = self._builder.build(self._commits[point], self._pool.preparing)
+                else:
+                    build = self._builder.crossed(*filter(None, map(self._built, point)))
+                self._builds[point] = build
+            except BuildError as error:
+                say(str(error))
+                self._builds[point] = Problem(Fault.BUILD, " ".join(str(error).splitlines()))
+        return self._builds[point]
+
+    def _built(self, point: Point) -> Build | None:
+        return build if isinstance(build := self._build(point), Build) else None
+
+    def _blames(self, probes: Probes, step: Step) -> list[Blame]:
+        old, new = map(self._built, step.span)
+        if old and new and old.tensordict != new.tensordict:
+            return share_out(probes, step)
+        return [Blame(step, Package.TORCHRL, *step.span)]
+
+    def _culprit(self, probes: Probes, blame: Blame) -> Culprit:
+        case, (low, high), why = probes.case, blame.step.span, None
+        blamed = [] if blame.package == Package.TENSORDICT else self._commits[low + 1 : high + 1]
+        sides = [self._built(point) for point in (blame.base, blame.head)]
+        if problem := probes.problem(high):
+            measurement = Measurement(case, judgement=Judgement(Verdict.BROKEN))
+        else:
+            measurement = probes.measurement(blame.base, blame.head)
+            judgement = probes.decide(blame.base, blame.head)
+            measurement = dataclasses.replace(measurement, judgement=judgement)
+            say("Profiling both sides of the step")
+            try:
+                with self._executor.servers(list(filter(None, sides)), [case]) as servers:
+                    why = reporting.why(case, servers.explain(case, sign(probes.wanted)))
+            except NotMeasuredError as error:
+                say(f"No profile: {error}")
+        return Culprit(
+            commits=[commit.hash for commit in blamed],
+            kind=blame.step.kind,
+            package=blame.package,
+            after=self._commits[low].hash,
+            until=self._commits[high].hash,
+            tensordict=[str(build.tensordict) if build else None for build in sides],
+            reason=f"{problem.fault}: {problem.reason}" if problem else "",
+            log=[LogEntry(commit.hash, **commit.about) for commit in blamed[:LISTED_COMMITS]],
+            why=why,
+            **reporting.values(measurement),
+        )
+
+    def _choose(self) -> tuple[Case, list[str], list[float]]:
+        """Of a family, the case that changed most between the ends; notes; the others' bounds."""
+        cases, wanted = self._cases, self._request.wanted
+        found = self._compare((0, len(self._commits) - 1))
+        broken = [m.case for m in found if m.broken]
+        if not any(m.pairs for m in found):
+            found = self._compare(self._search((broken or cases)[0])[1].working_ends())
+        measured = [m for m in found if m.pairs and m.case not in broken]
+
+        def change(measurement: Measurement) -> tuple[bool, float]:
+            judgement = measurement.judgement
+            shown = judgement.verdict == wanted
+            if judgement.ratio is None:  # from or to zero
+                return shown, math.inf if shown else 0
+            return shown, sign(wanted) * math.log(judgement.ratio)
+
+        best = max(measured, key=change, default=None)
+        if best and (change(best)[0] or not broken):
+            case, why = best.case, "changed most between the ends"
+        else:
+            case, why = (broken[0], "breaks") if broken else (cases[0], "comes first")
+        notes = [f"Of {count(len(cases), 'case')}, the search follows {case.name}, which {why}."]
+        notes += [
+            f"Not compared, so name it alone to search it: {m.case.name}: {describe(m.problems)}"
+            for m in found
+            if m.problems and m.case != case
         ]
-    except KeyboardInterrupt:
-        raise Error("Interrupted. The same command resumes the search.") from None
-    except Error:
-        journal.discard()  # replaying it would only end in the same error
-        raise
-    finally:
-        pools.close()
-    report = culprits.report(
-        lab,
-        evidence,
-        result,
-        found,
-        choice["bounds"],
-        notes=line.notes + choice["notes"],
-        machine=host,
-        seconds=round(time.monotonic() - started, 1),
-        **session.facts(env.runtime),
-    )
-    files.present(report, culprits.sections(report))
-    journal.discard()
-    return report["exit_status"]
+        bounds = [m.judgement.high if sign(wanted) > 0 else m.judgement.low for m in measured]
+        return case, notes, list(filter(None, bounds))
 
+    def _compare(self, ends: Span | None) -> list[Measurement]:
+        old, new = map(self._built, ends) if ends else (None, None)
+        if not (old and new) or old.name == new.name:
+            return []
+        say(f"Comparing {count(len(self._cases), 'case')} between the ends")
+        measurements = [Measurement(case) for case in self._cases]
+        measure(
+            self.journal, (old, new), measurements, UntilDecided(Judge(Rule(len(measurements))))
+        )
+        return measurements
 
-def _tensordict_moves(builds: Builds, span: Span) -> bool:
-    old, new = map(builds.get, span)
-    return isinstance(old, Build) and isinstance(new, Build) and old.tensordict != new.tensordict
-
-
-def _culprit(lab: CaseLab, evidence: Evidence, share: Blame) -> dict[str, Any]:
-    broken = share.step.kind == Kind.BROKEN
-    why = None if broken else lab.explain(share.base, share.head, evidence.sign)
-    return culprits.culprit(lab, evidence, share, why)
-
-
-def _choose(cases: Sequence[Case], searcher: Searcher) -> dict[str, Any]:
-    """The case to follow: of a family, the one that changed most between the ends."""
-    if len(cases) == 1:
-        return {"case": cases[0].name, "notes": [], "bounds": []}
-    lab, evidence, search = searcher(cases[0])
-    ends: Span | None = (0, len(lab.builds.commits) - 1)
-    findings = _compare(lab, cases, ends)
-    broken = [f.case for f in findings if f.judgement.verdict == Verdict.BROKEN]
-    if not any(finding.pairs for finding in findings):
-        ends = (searcher(broken[0])[2] if broken else search).working_ends()
-        findings = _compare(lab, cases, ends)
-    measured = [f for f in findings if f.pairs and f.case not in broken]
-
-    def change(finding: Finding) -> tuple[bool, float]:
-        judgement = finding.judgement
-        shown = judgement.verdict == evidence.wanted
-        if judgement.ratio is None:  # from or to zero
-            return shown, math.inf if shown else 0
-        return shown, evidence.sign * math.log(judgement.ratio)
-
-    best = max(measured or findings, key=change, default=None)
-    if best and best.pairs and ends and (change(best)[0] or not broken):
-        case, why = best.case, "changed most between the ends"
-        searcher(case)[0].adopt(lab.builds[ends[0]], lab.builds[ends[1]], best)
-    else:
-        case, why = (broken[0], "breaks") if broken else (cases[0], "comes first")
-    notes = [f"Of {count(len(cases), 'case')}, the search follows {case.name}, which {why}."]
-    notes += [
-        f"Not compared, so name it alone to search it: {f.case.name}: {f.reason}"
-        for f in findings
-        if f not in measured and f.case != case
-    ]
-    bounds = [f.judgement.high if evidence.sign > 0 else f.judgement.low for f in measured]
-    return {"case": case.name, "notes": notes, "bounds": bounds}
-
-
-def _compare(lab: CaseLab, cases: Sequence[Case], ends: Span | None) -> list[Finding]:
-    old, new = map(lab.builds.get, ends) if ends else (None, None)
-    if not (isinstance(old, Build) and isinstance(new, Build)) or old.name == new.name:
-        return []
-    say(f"Comparing {count(len(cases), 'case')} between the ends")
-    comparison = Comparison(lab.launch, (old, new), cases)
-    comparison.measure()
-    return comparison.findings
+    def _show(self, builds: Sequence[Build], outcome: Outcome, turn: int) -> None:
+        for build, problem, output in zip(builds, outcome.problems, outcome.outputs, strict=True):
+            if self._request.show_output:
+                show_output(outcome.case.name, build.commit.label, output)
+            if problem:
+                say(f"  {build.commit.label} {problem.verb}: {problem}")
+        if pair := outcome.pair:
+            differ = builds[0].tensordict != builds[1].tensordict
+            old, new = (
+                b.commit.hash[:8] + f" (tensordict {b.tensordict})" * differ for b in builds
+            )
+            size = (
+                f"{pair.head / pair.base:.3f}x"
+                if pair.base > 0
+                else f"{pair.base:g} to {pair.head:g}"
+            )
+            say(f"  {old} to {new}, pair {turn + 1}: {size}")

@@ -1,18 +1,20 @@
-"""`torchrl-asv prune`: which stored results its options mean."""
+"""`torchrl-asv prune` and `asv rm`: which stored results their options mean."""
 
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
-from ..history import prune
+from ..history import removal
 from ..history.record import Combination, Record, case_name
-from ..project.project import Session
+from ..history.store import Store
+from ..project.project import Project
 from ..suite.cases import Case, Suite
 from ..suite.selection import matching
 from ..support.errors import Error
 
 
-def run(
-    session: Session,
+def prune(
+    project: Project,
     patterns: Sequence[str],
     parameters: Sequence[str],
     commits: str | None,
@@ -29,10 +31,11 @@ def run(
         if not value:
             raise Error(f"--param {text!r} lacks a value. Write NAME=VALUE, as in storage=list.")
         wanted.setdefault(name, set()).update([value, repr(value)])
-    hashes = _hashes(session, commits) if commits else None
-    with session.store.locked():
-        benchmarks = session.store.benchmarks()
-        names = _names(session, patterns) if patterns else None
+    hashes = _hashes(project, commits) if commits else None
+    store = Store(project.results)
+    with store.locked():
+        benchmarks = store.benchmarks()
+        names = _names(project, store, patterns) if patterns else None
 
         def doomed(record: Record, family: str, combination: Combination) -> bool:
             known = benchmarks.get(family, {}).get("param_names", ())
@@ -44,25 +47,43 @@ def run(
                 and all(values.get(name) in allowed for name, allowed in wanted.items())
             )
 
-        prune.prune(session.store, doomed, confirmed, " ".join(given))
+        removal.remove(store, doomed, confirmed, " ".join(given))
 
 
-def _hashes(session: Session, commits: str) -> tuple[str, ...]:
+def remove(project: Project, texts: Sequence[str], confirmed: bool) -> None:
+    patterns = [text.partition("=")[::2] for text in texts]
+    for text, (key, pattern) in zip(texts, patterns, strict=True):
+        if not (key and pattern.strip()):
+            raise Error(f"{text!r} lacks a value, so nothing was removed. Write NAME=PATTERN.")
+
+    def doomed(record: Record, family: str, _: Combination) -> bool:
+        facts = record.header["params"] | {"benchmark": family}
+        return all(
+            record.commit.startswith(pattern)
+            if key == "commit_hash"
+            else key in facts and fnmatchcase(str(facts[key]), pattern)
+            for key, pattern in patterns
+        )
+
+    removal.remove(Store(project.results), doomed, confirmed, " ".join(texts))
+
+
+def _hashes(project: Project, commits: str) -> tuple[str, ...]:
     """One revision means that commit alone. It may have left the repository."""
     if re.search(r"\.\.|\^!|\s", commits):
         if re.search(r"^\.\.|\.\.$", commits):
             raise Error(f"--commits {commits!r} lacks an end. Name both.")
-        return tuple(session.repository.hashes(commits))
+        return tuple(project.repository.hashes(commits))
     if re.fullmatch(r"[0-9a-f]{7,40}", commits):
         return (commits,)
-    return (session.repository.commit(commits).hash,)
+    return (project.repository.commit(commits).hash,)
 
 
-def _names(session: Session, patterns: Sequence[str]) -> set[str]:
+def _names(project: Project, store: Store, patterns: Sequence[str]) -> set[str]:
     """Among the stored cases, which may have left the suite."""
-    cases = {case.name: case for case in session.suite.cases}
-    for _, record in session.store.records():
+    cases = {case.name: case for case in project.suite.cases}
+    for _, record in store.records():
         for name, _, _ in record.cases():
             cases.setdefault(name, Case(name, "", {"name": name.partition("(")[0]}, 0, ""))
-    stored = Suite(session.store.root, tuple(cases.values()))
+    stored = Suite(store.root, tuple(cases.values()))
     return {case.name for pattern in patterns for case in matching(stored, pattern)}

@@ -1,51 +1,52 @@
 """`torchrl-asv schedule`: one scheduled run. Its only memory is the remote's results branch."""
 
-import argparse
-import time
 from collections.abc import Sequence
-from typing import Any
 
-from asv.commands.run import Run
-from asv.console import log
-
+from ..engine.server import Launch
 from ..git.remote import Remote
 from ..git.repository import Commit
 from ..history import sync
+from ..history.store import Store
 from ..project import machine
-from ..project.environment import one_environment
-from ..project.project import Session
+from ..support.clock import clock
 from ..support.console import count, duration, say
-from ..support.errors import NO_ANSWER
-from . import publish as stored
-from .run import Recorder, register
+from ..support.errors import NO_ANSWER, Error
+from . import publish
+from .run import Recorder, Request
 
 
-def run(
-    session: Session,
+def schedule(
+    launch: Launch,
     remote_name: str,
     patterns: Sequence[str],
     machine_name: str | None,
     minutes: float,
     backfill: int,
 ) -> int:
-    deadline = time.monotonic() + 60 * minutes
-    session.refuse_variables("a scheduled run", stock=True)
-    remote, host, store = Remote.named(remote_name), vars(machine.load(machine_name)), session.store
-    cases = session.choose(patterns)
-    log.enable()
-    with session.exclusive():
+    if not (minutes >= 0 and backfill >= 0):
+        raise Error("--minutes and --backfill cannot be negative. Give 0 or more.")
+    project, deadline = launch.project, clock.now() + 60 * minutes
+    project.refuse_variables("a scheduled run", stock=True)
+    remote, store, cases = (
+        Remote.named(remote_name),
+        Store(project.results),
+        project.choose(patterns),
+    )
+    with project.exclusive():
         with store.locked():
             sync.pull(store, remote)
-            register(session, host)
-        say(f"Repository {session.repository.location}")
-        recorder = Recorder(one_environment(session.conf, None), _arguments(), host)
-        tip = session.repository.commit(session.conf.branches[0] or "main")
-        line = [Commit(session.repository, known) for known in session.repository.hashes(tip.hash)]
+            store.register(machine.describe(machine_name), project.suite)
+        repository = project.repository
+        say(f"Repository {repository.location}")
+        request = Request(machine=machine_name, skip=("successful", "failed"))
+        recorder = Recorder(launch, request, cases, store)
+        tip = repository.commit(project.branches[0])
+        line = [Commit(repository, known) for known in repository.hashes(tip.hash)]
         places = choose([len(recorder.wanted(commit)) for commit in line], len(cases), backfill)
         say(f"{count(len(cases), 'case')} on {count(len(places), 'commit')}")
         longest = 0.0
         for done, commit in enumerate(line[place] for place in places):
-            started = time.monotonic()
+            started = clock.now()
             if done and started + longest > deadline:
                 say(
                     f"The time is used up, at {duration(longest)} for a commit."
@@ -58,10 +59,10 @@ def run(
             finally:
                 with store.locked():
                     sync.push(store, remote)
-            longest = max(longest, time.monotonic() - started)
+            longest = max(longest, clock.now() - started)
     with store.locked():
         sync.push(store, remote)  # what an earlier run in this folder could not send
-    stored.publish_pages(session, remote_name)
+    publish.pages(project, remote_name)
     return NO_ANSWER if recorder.failures else 0
 
 
@@ -75,9 +76,3 @@ def choose(lacking: Sequence[int], cases: int, backfill: int) -> list[int]:
     unfinished = [place for place, n in enumerate(lacking) if n]
     new = [place for place in unfinished if place <= newest_stored]
     return new[::-1] + unfinished[len(new) :][:backfill]
-
-
-def _arguments() -> Any:
-    """Those of `asv run --skip-existing`."""
-    commands = argparse.ArgumentParser().add_subparsers()
-    return Run.setup_arguments(commands).parse_args(["--skip-existing"])

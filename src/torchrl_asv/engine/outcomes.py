@@ -1,19 +1,59 @@
-"""The ways in which a case gives no value."""
+"""What one try at a pair gives: values, or the ways in which a side gives none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..stats.samples import Pair
+from ..suite.cases import Case
+
+BASE, HEAD = 0, 1
 
 
 class NotMeasuredError(Exception):
     """The message is a one-line reason; `output` is the end of what the case printed."""
 
     output = ""
+    verb = "fails"
 
 
 class SkippedError(NotMeasuredError):
     """The benchmark declined to run, for a stated reason."""
 
+    verb = "skips"
+
 
 class FailedError(NotMeasuredError):
-    """It raised, crashed, was killed or ran out of time."""
+    """It raised or crashed."""
 
 
 class TimedOutError(FailedError):
     pass
+
+
+class MachineFaultError(FailedError):
+    """The disk or the memory ran out. It says nothing about the commit."""
+
+
+class KilledError(MachineFaultError):
+    """By a signal from outside. The kernel sends one when memory runs out."""
+
+
+Problems = Sequence[NotMeasuredError | None]
+
+
+@dataclass
+class Outcome:
+    """Its lists hold base, then head."""
+
+    case: Case
+    pair: Pair | None = None
+    problems: list[NotMeasuredError | None] = field(default_factory=lambda: [None, None])
+    outputs: list[str] = field(default_factory=lambda: ["", ""])
+    seconds: float = 0
+
+
+def describe(problems: Problems) -> str:
+    base, head = (problem and f"{problem.verb}: {problem}" for problem in problems)
+    if base == head:
+        return f"each side {base}"
+    return "; ".join(f"{side} {text}" for side, text in (("base", base), ("head", head)) if text)

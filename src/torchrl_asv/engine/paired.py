@@ -5,23 +5,20 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
 
-from ..builds.builder import Build
+from ..stats.causes import Explanation, explain
 from ..stats.samples import Block, Pair, summarize
 from ..suite.cases import Case
-from .outcomes import NotMeasuredError
-from .pool import Pool
+from .outcomes import BASE, HEAD, NotMeasuredError, Outcome, describe
 from .process import CaseProcess, Timing
-from .server import Launch
+from .server import Server
 from .turns import Turns
 
 T = TypeVar("T")
-BASE, HEAD = 0, 1
 
 SLICE_SECONDS = 0.003
 WARM_UP_SECONDS = 0.015
@@ -39,64 +36,34 @@ IMPORT_SECONDS = 7
 PROFILE_SECONDS = 0.3
 
 
-@dataclass
-class Outcome:
-    """Its lists hold base, then head."""
+class ServerPair:
+    """The servers of base and head. Which goes first follows from `turn`, so that it varies."""
 
-    pair: Pair | None = None
-    problems: list[NotMeasuredError | None] = field(default_factory=lambda: [None, None])
-    outputs: list[str] = field(default_factory=lambda: ["", ""])
-
-
-class Sides:
-    """Two servers. Their roles and their hash seed follow from `turn`, so both vary."""
-
-    def __init__(
-        self,
-        launch: Launch,
-        builds: Sequence[Build],
-        cases: Sequence[Case],
-        turn: int,
-        pool: Pool | None = None,
-    ) -> None:
-        """The servers are fresh and end with the block, unless they belong to a `pool`."""
-        self._pool, self._turn = pool or Pool(launch, cases), turn
-        self._servers = self._pool.servers(builds, turn)
-        self._owned = [] if pool else self._servers
+    def __init__(self, servers: Sequence[Server], turn: int, cases: int) -> None:
+        self._servers = servers
         self._order = (BASE, HEAD) if turn % 2 == 0 else (HEAD, BASE)
-        self._import_share = IMPORT_SECONDS / max(len(cases), 1)
-        self._attributes = launch.attributes
-        self._core: list[int] | None = None
-
-    def __enter__(self) -> "Sides":
+        self._import_share = IMPORT_SECONDS / cases
+        self._attributes = servers[0].launch.attributes
         self._core = _quietest_core()
-        try:
-            self._pool.start([self._servers[side] for side in self._order], self._turn)
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with contextlib.ExitStack() as stack:
-            for server in self._owned:
-                stack.callback(server.close)
 
     def measure(self, case: Case) -> Outcome:
-        outcome = Outcome()
+        outcome = Outcome(case)
         outcome.pair = self._run(case, outcome, self._sample)
         return outcome
 
     def try_out(self, case: Case) -> Outcome:
-        """Only whether it runs."""
-        outcome = Outcome()
-        self._run(case, outcome, lambda turns: [turns.once(side) for side in self._order])
+        """One call on each side, which shows only that it runs."""
+        outcome = Outcome(case)
+        outcome.pair = self._run(case, outcome, self._once)
         return outcome
 
-    def profile(self, case: Case, files: Sequence[Path] = ()) -> list[dict[str, Any]] | Outcome:
-        """Each side's profile, also saved to `files`; or else the outcome that says why not."""
-        outcome = Outcome()
-        return self._run(case, outcome, lambda turns: self._profile(case, turns, files)) or outcome
+    def explain(self, case: Case, direction: int, files: Sequence[Path] = ()) -> Explanation:
+        """From both sides' profiles, also saved to `files`. It raises if a side does not run."""
+        outcome = Outcome(case)
+        profiles = self._run(case, outcome, lambda turns: self._profile(case, turns, files))
+        if not profiles:
+            raise NotMeasuredError(describe(outcome.problems))
+        return explain(profiles[BASE], profiles[HEAD], direction)
 
     def _run(self, case: Case, outcome: Outcome, work: Callable[[Turns], T]) -> T | None:
         """Do `work` with both sides set up. If one drops out, still try the other."""
@@ -117,6 +84,8 @@ class Sides:
                     if result is None:
                         turns.once(side)
                     turns.ask(side, "teardown")
+        for side, problem in enumerate(outcome.problems):
+            outcome.outputs[side] = problem.output if problem else outcome.outputs[side]
         return None if any(outcome.problems) else result
 
     @contextlib.contextmanager
@@ -126,10 +95,13 @@ class Sides:
             yield process
         outcome.outputs[side] = process.output
 
+    def _once(self, turns: Turns) -> Pair:
+        values = {side: turns.once(side) for side in self._order}
+        return Pair(values[BASE], values[HEAD])
+
     def _sample(self, turns: Turns) -> Pair:
         if turns.timing is None:
-            values = {side: turns.once(side) for side in self._order}
-            return Pair(values[BASE], values[HEAD])
+            return self._once(turns)
         first, second = self._order
         overhead = turns.setup_seconds + self._import_share
         most = min(max(MOST_SECONDS, overhead), MOST_SECONDS_AFTER_LONG_SETUP)
@@ -180,15 +152,11 @@ class Sides:
             order = order[::-1]
             if time.perf_counter() > until or not turns.timing:
                 break
+        for side, file in enumerate(files):
+            turns.ask(side, "save_profile", path=str(file))
         # Counting tensor operations would make compiled code compile again.
         return [
-            turns.ask(
-                side,
-                "profile_summary",
-                path=str(files[side]) if files else None,
-                count=not case.compiles,
-            )
-            for side in (BASE, HEAD)
+            turns.ask(side, "profile_summary", count=not case.compiles) for side in (BASE, HEAD)
         ]
 
 

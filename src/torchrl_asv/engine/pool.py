@@ -5,36 +5,37 @@ from collections.abc import Iterator, Sequence
 
 from ..builds.builder import Build
 from ..suite.cases import Case
-from .server import Launch, Server
+from .server import Launch, Server, fresh_seed
 
 # An idle server takes no processor time, and about 400 MB.
 MOST_SERVERS = 10
 
 
-class Pool:
+class Pool(contextlib.AbstractContextManager["Pool"]):
     """There is a server for each Build and turn, so no two pairs of one comparison share one."""
 
-    def __init__(self, launch: Launch, cases: Sequence[Case]) -> None:
-        self._launch = launch
-        self._cases = cases
+    def __init__(self, launch: Launch, cases: Sequence[Case], first_seed: int = 0) -> None:
+        self.first_seed = first_seed or fresh_seed()
+        self._launch, self._cases = launch, cases
         # The least recently used first.
         self._servers: dict[tuple[str, int, int], Server] = {}
 
-    def servers(self, builds: Sequence[Build], turn: int) -> list[Server]:
-        """A Build that is compared with itself gets two."""
-        names = [build.name for build in builds]
-        return [
-            self._take(build, turn, names[:side].count(build.name))
-            for side, build in enumerate(builds)
-        ]
+    def __exit__(self, *_: object) -> None:
+        self._shrink(0)
 
-    def start(self, servers: Sequence[Server], turn: int) -> None:
-        """One import leaves a core free, on which that Build is imported for the next turn."""
-        cold = [server for server in servers if not server.started]
+    def started(self, builds: Sequence[Build], turn: int) -> list[Server]:
+        """A Build that is compared with itself gets two servers."""
+        names = [build.name for build in builds]
+        servers = [self._take(b, turn, names[:side].count(b.name)) for side, b in enumerate(builds)]
+        cold = [server for server in servers[:: -1 if turn % 2 else 1] if not server.started]
+        # One import leaves a core free, on which that Build is imported for the next turn.
         spare = self.preparing(cold[0].build, turn + 1) if len(cold) == 1 else None
         with spare or contextlib.nullcontext():
             for server in cold:
                 server.start()
+        for server in cold:
+            server.settle()
+        return servers
 
     @contextlib.contextmanager
     def preparing(self, build: Build, turn: int = 0) -> Iterator[None]:
@@ -48,16 +49,15 @@ class Pool:
             raise
         server.settle()
 
-    def close(self) -> None:
-        self._shrink(0)
-
     def _take(self, build: Build, turn: int, copy: int) -> Server:
         key = build.name, turn, copy
         server = self._servers.pop(key, None)
-        self._servers[key] = server or Server(self._launch, build, self._cases, hash_seed=turn + 1)
+        server = server or Server(self._launch, build, self._cases, self.first_seed + turn)
+        self._servers[key] = server
         self._shrink(MOST_SERVERS)
-        return self._servers[key]
+        return server
 
     def _shrink(self, size: int) -> None:
-        while len(self._servers) > size:
-            self._servers.pop(next(iter(self._servers))).close()
+        with contextlib.ExitStack() as stack:
+            while len(self._servers) > size:
+                stack.callback(self._servers.pop(next(iter(self._servers))).close)

@@ -1,145 +1,112 @@
-"""Builds and measures what a search asks for, and keeps each answer until the search is over."""
+"""A search's evidence, from the sampler. It asks for a pair only when it needs one."""
 
-import dataclasses
-import json
-from collections.abc import Sequence
-from contextlib import nullcontext
-from pathlib import Path
-from typing import Any
+import math
+import statistics
+from collections.abc import Callable
 
-from ..builds.builder import Build, Builder, Meanwhile
-from ..git.repository import Commit
-from ..search.evidence import Fault, Point, Problem, Problems
-from ..stats import causes
-from ..stats.samples import Pair
+from ..builds.builder import Build
+from ..search.evidence import Fault, Point, Problem, UnusableError
+from ..stats.rule import Judgement, Rule, Verdict
 from ..suite.cases import Case
-from ..support.atomic import replace_text
-from ..support.console import say, show_output
-from ..support.errors import BuildError
-from .outcomes import FailedError, NotMeasuredError
-from .paired import Outcome, Sides
-from .pool import Pool
-from .sampler import Finding
-from .server import Launch
+from ..support.errors import Error, MachineError
+from .outcomes import MachineFaultError
+from .policies import Judge, UntilCount, UntilDecided
+from .sampler import Executor, Measurement, Policy, sample
+
+# Any span that was compared may get a verdict, so all share the error rate: both halves, at each of
+# ten levels, for two steps.
+VERDICTS = 40
 
 
-class Journal:
-    """A search is deterministic, so replaying its answers resumes it."""
+class Probes:
+    def __init__(
+        self,
+        executor: Executor,
+        build: Callable[[Point], Build | Problem],
+        case: Case,
+        wanted: Verdict,
+        cases: int = 1,
+    ) -> None:
+        """`cases` is the number of cases that this one was chosen from."""
+        self.case, self.wanted = case, wanted
+        self._executor, self._make = executor, build
+        self._judge = Judge(Rule(max(cases, VERDICTS)))
+        self._builds: dict[Point, Build | Problem] = {}
+        # By the Build's name, which identical Builds share. None where the case has run.
+        self._problems: dict[str, Problem | None] = {}
+        self._measurements: dict[tuple[str, str], Measurement] = {}
+        self._decided: dict[Measurement, Judgement] = {}
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        try:
-            self.entries: dict[str, Any] = json.loads(path.read_text())
-            say(f"Resuming an interrupted search. To start again, delete {path}")
-        except FileNotFoundError:
-            self.entries = {}
-        except ValueError:
-            say(f"{path} is damaged, so the search starts again.")
-            self.entries = {}
+    @property
+    def unusable(self) -> dict[int, Problem]:
+        tried = sorted(point for point in self._builds if isinstance(point, int))
+        return {commit: problem for commit in tried if (problem := self.problem(commit))}
 
-    def record(self, key: str, value: Any) -> None:
-        self.entries[key] = value
-        replace_text(self._path, json.dumps(self.entries))
+    @property
+    def tries(self) -> int:
+        return sum(measurement.tries for measurement in self._measurements.values())
 
-    def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
+    def problem(self, point: Point) -> Problem | None:
+        """What is known against the point, once it is built."""
+        if point not in self._builds:
+            self._builds[point] = self._make(point)
+        build = self._builds[point]
+        return build if isinstance(build, Problem) else self._problems.get(build.name)
 
+    def try_out(self, point: Point) -> Problem | None:
+        if not self.problem(point) and self._build(point).name not in self._problems:
+            self._sample(point, point, UntilCount(self._judge))
+        return self.problem(point)
 
-class Builds:
-    """The Builds of a line of commits, made at need."""
+    def identical(self, one: Point, other: Point) -> bool:
+        usable = not (self.problem(one) or self.problem(other))
+        return usable and self._build(one).name == self._build(other).name
 
-    def __init__(self, builder: Builder, commits: Sequence[Commit]) -> None:
-        self.commits = commits
-        self.by_name: dict[str, Build] = {}
-        self._builder = builder
-        self._by_point: dict[Point, Build | Problem] = {}
+    def measurement(self, base: Point, head: Point, policy: Policy | None = None) -> Measurement:
+        measurement = self._sample(base, head, policy or UntilCount(self._judge))
+        if measurement.problems:
+            raise UnusableError
+        return measurement
 
-    def get(self, point: Point, meanwhile: Meanwhile = nullcontext) -> Build | Problem:
-        if point not in self._by_point:
-            try:
-                build = self._by_point[point] = self._make(point, meanwhile)
-                self.by_name.setdefault(build.name, build)
-            except BuildError as error:
-                say(str(error))
-                self._by_point[point] = Problem(Fault.BUILD, " ".join(str(error).splitlines()))
-        return self._by_point[point]
+    def judge(self, base: Point, head: Point, least: int) -> Judgement:
+        return self._judge(self.measurement(base, head, UntilCount(self._judge, least)))
 
-    def __getitem__(self, point: Point) -> Build:
-        build = self.get(point)
-        assert isinstance(build, Build)
+    def decide(self, base: Point, head: Point) -> Judgement:
+        if self.identical(base, head):
+            return Judgement(Verdict.SAME, 1, 1, 1)
+        measurement = self.measurement(base, head)
+        if measurement not in self._decided:
+            self.measurement(base, head, UntilDecided(self._judge, case_seconds=math.inf))
+            self._decided[measurement] = measurement.judgement
+        return self._decided[measurement]
+
+    def difference(self, base: Point, head: Point) -> float:
+        return statistics.fmean(p.head - p.base for p in self.measurement(base, head).pairs)
+
+    def _build(self, point: Point) -> Build:
+        problem, build = self.problem(point), self._builds[point]
+        if problem or isinstance(build, Problem):
+            raise UnusableError
         return build
 
-    def _make(self, point: Point, meanwhile: Meanwhile) -> Build:
-        if isinstance(point, int):
-            return self._builder.build(self.commits[point], meanwhile)
-        return self._builder.crossed(self[point[0]], self[point[1]])
-
-
-@dataclasses.dataclass(frozen=True)
-class CaseLab:
-    builds: Builds
-    launch: Launch
-    pool: Pool
-    journal: Journal
-    case: Case
-    show_outputs: bool
-
-    def identify(self, point: Point) -> str | Problem:
-        build = self.builds.get(point, self.pool.preparing)
-        return build.name if isinstance(build, Build) else build
-
-    def measure(self, base: str, head: str, turn: int) -> Pair | Problems:
-        key = self._key(base, head, turn)
-        if key not in self.journal.entries:
-            self.journal.record(key, self._measure(base, head, turn))
-        entry = self.journal.entries[key]
-        if isinstance(entry, dict):
-            return Pair(**entry)
-        old, new = (side and Problem(Fault(side[0]), side[1]) for side in entry)
-        return old, new
-
-    def adopt(self, base: Build, head: Build, finding: Finding) -> None:
-        """Spare measuring again what the comparison of a whole family has measured."""
-        for turn, pair in enumerate(finding.pairs):
-            self.journal.record(self._key(base.name, head.name, turn), dataclasses.asdict(pair))
-
-    def explain(self, base: Point, head: Point, direction: int) -> causes.Explanation | None:
-        say("Profiling both sides of the step")
-        with self._sides([self.builds[base], self.builds[head]], 0) as sides:
-            profiles = sides.profile(self.case)
-        if isinstance(profiles, Outcome):
-            say(f"No profile: {next(filter(None, profiles.problems))}")
-            return None
-        return causes.explain(profiles[0], profiles[1], direction)
-
-    def _sides(self, builds: Sequence[Build], turn: int) -> Sides:
-        return Sides(self.launch, builds, [self.case], turn, self.pool)
-
-    def _key(self, base: str, head: str, turn: int) -> str:
-        return f"{self.case.name} {base} {head} {turn}"
-
-    def _measure(self, base: str, head: str, turn: int) -> Any:
-        builds = [self.builds.by_name[name] for name in (base, head)]
-        with self._sides(builds, turn) as sides:
-            outcome = sides.measure(self.case)
-        for build, problem, output in zip(builds, outcome.problems, outcome.outputs, strict=True):
-            if self.show_outputs:
-                show_output(
-                    self.case.name, build.commit.label, problem.output if problem else output
+    def _sample(self, base: Point, head: Point, policy: Policy) -> Measurement:
+        self.problem(head)
+        old, new = builds = self._build(base), self._build(head)
+        measurement = self._measurements.setdefault((old.name, new.name), Measurement(self.case))
+        for outcome in sample(self._executor, builds, [measurement], policy):
+            if outcome.pair:
+                self._problems |= {old.name: None, new.name: None}
+        for side, (build, error) in enumerate(
+            zip(builds, measurement.problems or (), strict=False)
+        ):
+            if any(isinstance(f.problems[side], MachineFaultError) for f in measurement.failures):
+                raise MachineError(f"The case did not run on {build.commit.label}: {error}")
+            if error and self._problems.get(build.name, error) is None:
+                raise Error(
+                    f"The case ran on a commit and now {error.verb} on it: {error}."
+                    " A search needs a case that runs every time."
                 )
-            if problem:
-                say(f"  {build.commit.label} {_fault(problem)}: {problem}")
-        if not outcome.pair:
-            return [problem and (_fault(problem), str(problem)) for problem in outcome.problems]
-        pair, names = outcome.pair, [build.commit.hash[:8] for build in builds]
-        if builds[0].tensordict != builds[1].tensordict:
-            names = [f"{b.commit.hash[:8]} (tensordict {b.tensordict})" for b in builds]
-        size = (
-            f"{pair.head / pair.base:.3f}x" if pair.base > 0 else f"{pair.base:g} to {pair.head:g}"
-        )
-        say(f"  {names[0]} to {names[1]}, pair {turn + 1}: {size}")
-        return dataclasses.asdict(pair)
-
-
-def _fault(problem: NotMeasuredError) -> Fault:
-    return Fault.FAIL if isinstance(problem, FailedError) else Fault.SKIP
+            if error or old.name != new.name:
+                problem = Problem(Fault(error.verb), str(error)) if error else None
+                self._problems[build.name] = problem
+        return measurement

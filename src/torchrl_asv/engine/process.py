@@ -1,20 +1,29 @@
 """The driver's handle on the process of one case."""
 
 import contextlib
+import functools
 import math
 import os
 import selectors
 import signal
-import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..builds.builder import Build
+from ..support.clock import clock
 from ..support.errors import Error
-from ..support.processes import signal_group
+from ..support.processes import OUTSIDE_SIGNALS, exhaustion, signal_group
 from ..worker.channel import Channel
-from .outcomes import FailedError, NotMeasuredError, SkippedError, TimedOutError
+from .outcomes import (
+    FailedError,
+    KilledError,
+    MachineFaultError,
+    NotMeasuredError,
+    SkippedError,
+    TimedOutError,
+)
 
 KEPT_OUTPUT_BYTES = 2**16
 
@@ -42,10 +51,19 @@ class Timing:
 class CaseProcess:
     """All the waiting for it, together, may take `timeout` seconds, whatever it prints."""
 
-    def __init__(self, pid: int, channel: Channel, output: int, timeout: float, build: Build):
+    def __init__(
+        self,
+        pid: int,
+        channel: Channel,
+        output: int,
+        timeout: float,
+        build: Build,
+        end: Callable[[], int | None],
+    ):
+        """`end` ends whatever is left of it, and gives its exit code."""
         self.pid = pid
         self.failure: NotMeasuredError | None = None
-        self.died = False
+        self._end = functools.cache(end)
         self._channel = channel
         self._build = build
         self._timeout = self._time_left = timeout
@@ -80,6 +98,12 @@ class CaseProcess:
         """Seconds per call."""
         return self.ask("time", calls=calls)["seconds"] / calls
 
+    def value(self) -> float:
+        value = self.ask("value")["value"]
+        if not math.isfinite(value):
+            raise SkippedError(f"it returned {value}")
+        return value
+
     def ask(self, action: str, **arguments: Any) -> dict[str, Any]:
         self.send(action, **arguments)
         return self.receive()
@@ -95,19 +119,21 @@ class CaseProcess:
 
     def poll(self, seconds: float) -> dict[str, Any] | None:
         """Its reply, if that comes within `seconds`."""
-        until = time.perf_counter() + seconds
+        until = clock.now() + seconds
         while self._time_left > 0:
-            started = time.perf_counter()
+            started = clock.now()
             events = self._selector.select(max(0, min(until - started, self._time_left)))
             ready = [key.fileobj for key, _ in events]
             if self._pipe in ready:
                 self._read_output()
-            self._time_left -= time.perf_counter() - started
+            self._time_left -= clock.now() - started
             if self._channel in ready:
                 return self._take()
-            if time.perf_counter() >= until:
+            if clock.now() >= until:
                 return None
-        reason = f"it timed out after {self._timeout:g} s (raise the limit: -a timeout=N)"
+        reason = (
+            f"it timed out after {self._timeout:g} s (raise the limit: TORCHRL_ASV_TIMEOUT=SECONDS)"
+        )
         raise self._noted(TimedOutError(reason))
 
     def pause(self) -> None:
@@ -117,7 +143,11 @@ class CaseProcess:
         signal_group(self.pid, signal.SIGCONT)
 
     def close(self) -> None:
+        signal_group(self.pid)
+        self._end()
         self._read_output()
+        if self.failure:
+            self.failure.output = self.output
         self._selector.close()
         self._channel.close()
         os.close(self._pipe)
@@ -126,12 +156,15 @@ class CaseProcess:
         try:
             reply = self._channel.take()
         except (EOFError, OSError):
-            self.died = True
-            raise self._noted(FailedError("its process died")) from None
+            signal_group(self.pid)
+            status = self._end()
+            raise self._noted(
+                failure(f"its process {ending(status)}", self._build, status)
+            ) from None
         if "skipped" in reply:
             raise self._noted(SkippedError(reply["skipped"]))
         if "failed" in reply:
-            raise self._noted(FailedError(reply["failed"]))
+            raise self._noted(failure(reply["failed"], self._build))
         return reply
 
     def _noted(self, failure: NotMeasuredError) -> NotMeasuredError:
@@ -145,3 +178,18 @@ class CaseProcess:
                 self._selector.unregister(self._pipe)
             self._output += chunk
             del self._output[:-KEPT_OUTPUT_BYTES]
+
+
+def failure(reason: str, build: Build, status: int | None = None) -> FailedError:
+    """The machine's fault or the case's own, by the reason and the process's exit code."""
+    if sign := exhaustion(reason, build.torchrl_folder):
+        return MachineFaultError(reason if sign in reason else f"{reason}, and {sign}")
+    return (KilledError if status and -status in OUTSIDE_SIGNALS else FailedError)(reason)
+
+
+def ending(status: int | None) -> str:
+    if status is None:
+        return "died, and its fork server too"
+    if status < 0:
+        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"

@@ -3,7 +3,7 @@
 import contextlib
 import getpass
 import os
-import signal
+import secrets
 import socket
 import subprocess
 import tempfile
@@ -13,14 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from ..builds.builder import Build
-from ..builds.cache import Cache
-from ..builds.runtime import Runtime
+from ..project.environment import Environment
 from ..project.layout import shell_safe
+from ..project.project import Project
 from ..suite.cases import Case
+from ..support.clock import clock
 from ..support.processes import cause_in, signal_group
 from ..worker.channel import Channel
-from .outcomes import FailedError
-from .process import CaseProcess
+from .outcomes import FailedError, KilledError, TimedOutError
+from .process import CaseProcess, ending, failure
 
 WORKER = "_torchrl_asv_worker"
 IMPORT_SECONDS = 300
@@ -43,15 +44,28 @@ VARIABLES = {
 class Launch:
     """What all the servers of a run have in common."""
 
-    runtime: Runtime
-    cache: Cache
-    suite: Path
-    variables: Mapping[str, str] = field(default_factory=dict)
+    environment: Environment
     # asv's `-a`: benchmark attributes, `timeout` and `cpu_affinity`.
     attributes: Mapping[str, Any] = field(default_factory=dict)
-    default_timeout: float = 60
-    # asv's launch method `spawn`: a fresh import for each case.
-    import_each_time: bool = False
+    # asv's `--launch-method`.
+    method: str | None = None
+
+    @property
+    def project(self) -> Project:
+        return self.environment.project
+
+    @property
+    def import_each_time(self) -> bool:
+        return (self.method or self.project.conf.launch_method) == "spawn"
+
+    def timeout(self, case: Case) -> float:
+        asked = max(self.attributes.get("timeout", 0), self.project.settings.timeout or 0)
+        return asked or case.benchmark.get("timeout") or self.project.conf.default_benchmark_timeout
+
+
+def fresh_seed() -> int:
+    """A hash seed that favours one side would otherwise do so in every run."""
+    return secrets.randbelow(2**31) + 1
 
 
 class Server:
@@ -61,12 +75,12 @@ class Server:
         self.launch = launch
         self.build = build
         self._modules = list(dict.fromkeys(case.module for case in cases if not case.error))
-        self._hash_seed = hash_seed
+        self._hash_seed = hash_seed or fresh_seed()
         self._running: contextlib.ExitStack | None = None
         self._kept = contextlib.ExitStack()
         self._setup_caches: dict[str, Path] = {}
         self._imported = False
-        self._import_failure: str | None = None
+        self._import_failure: FailedError | None = None
 
     @property
     def started(self) -> bool:
@@ -77,14 +91,14 @@ class Server:
         if self._running:
             return
         with contextlib.ExitStack() as stack:
-            self._folder = stack.enter_context(self.launch.cache.scratch())
+            self._folder = stack.enter_context(self.launch.project.cache.scratch())
             # Sockets go here, and their paths must be short.
             temporary = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            compiled = shell_safe(self.launch.cache.workspace("inductor"))
+            compiled = shell_safe(self.launch.project.cache.workspace("inductor"))
             # Inductor keeps its precompiled headers here, wherever its cache is.
             Path(temporary, f"torchinductor_{_user()}").symlink_to(compiled)
             places = {"TMPDIR": temporary, "TORCHINDUCTOR_CACHE_DIR": str(compiled)}
-            python = shell_safe(self.launch.runtime.folder) / "bin" / "python"
+            python = shell_safe(self.launch.environment.runtime.folder) / "bin" / "python"
             ours, theirs = socket.socketpair()
             with theirs, (self._folder / "server.log").open("wb") as log:
                 self._process = subprocess.Popen(
@@ -120,13 +134,12 @@ class Server:
     def case(self, case: Case, folder: Path | None = None) -> Iterator[CaseProcess]:
         """A process for one case, in an empty folder. It ends with the block, children and all."""
         if case.error:
-            failure = FailedError(f"its module fails to import: {cause_in(case.error)}")
-            failure.output = case.error
-            raise failure
+            error = FailedError(f"its module fails to import: {cause_in(case.error)}")
+            error.output = case.error
+            raise error
         attributes = dict(self.launch.attributes)
         cpus = attributes.pop("cpu_affinity", None)
-        timeout = attributes.get("timeout") or case.benchmark.get("timeout")
-        process = self._fork(timeout or self.launch.default_timeout)
+        process = self._fork(self.launch.timeout(case))
         empty = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
         try:
             process.ask(
@@ -140,20 +153,14 @@ class Server:
             )
             yield process
         finally:
-            signal_group(process.pid)
-            status = self._end_case()
             process.close()
             empty.cleanup()
-            if process.failure:
-                process.failure.output = process.output
-                if process.died:
-                    process.failure.args = (_death(status),)
 
     def setup_cache(self, case: Case) -> Path | None:
         """The folder in which the case's `setup_cache` has run, if it has one."""
         key = case.benchmark.get("setup_cache_key")
         if key and key not in self._setup_caches:
-            folder = self._kept.enter_context(self.launch.cache.scratch())
+            folder = self._kept.enter_context(self.launch.project.cache.scratch())
             with self.case(case, folder=folder) as process:
                 process.ask("make_cache")
             self._setup_caches[key] = folder
@@ -172,11 +179,13 @@ class Server:
             ours.close()
             os.close(reading)
             self._halt()
-            raise FailedError("its fork server died") from None
+            raise KilledError("its fork server died") from None
         finally:
             theirs.close()
             os.close(writing)
-        return CaseProcess(pid, Channel(ours.detach()), reading, timeout, self.build)
+        return CaseProcess(
+            pid, Channel(ours.detach()), reading, timeout, self.build, self._end_case
+        )
 
     def _await_import(self) -> None:
         if not self._import_failure and not (self._running and self._imported):
@@ -185,13 +194,19 @@ class Server:
                 self._reply(IMPORT_SECONDS)
                 self._imported = True
             except TimeoutError:
-                self._import_failure = f"it took over {IMPORT_SECONDS} s"
+                reason = f"importing TorchRL and the suite took over {IMPORT_SECONDS} s"
+                self._import_failure = TimedOutError(reason)
             except (OSError, EOFError):
-                log = (self._folder / "server.log").read_text(errors="replace")
-                self._import_failure = cause_in(log)
+                self._imported = True  # so that its own exit is awaited
+                log = (self._folder / "server.log").read_text("utf-8", "replace")
+                self._halt()
+                status = self._process.returncode
+                cause = f"it {ending(status)}" if status else cause_in(log)
+                reason = f"importing TorchRL and the suite failed: {cause}"
+                self._import_failure = failure(reason, self.build, status)
         if self._import_failure:
             self._halt()
-            raise FailedError(f"importing TorchRL and the suite failed: {self._import_failure}")
+            raise self._import_failure
 
     def _end_case(self) -> int | None:
         """Have the server end whatever is left of the case. Returns the case's exit code."""
@@ -206,8 +221,10 @@ class Server:
         return status
 
     def _reply(self, seconds: float) -> dict[str, Any]:
-        if not self._control.poll(seconds):
-            raise TimeoutError
+        until = clock.now() + seconds
+        while not self._control.poll(max(0, until - clock.now())):
+            if clock.now() >= until:
+                raise TimeoutError
         return self._control.take()
 
     def _stop(self) -> None:
@@ -221,12 +238,13 @@ class Server:
         # Links expose the suite and the worker without their neighbours, which may shadow a Build.
         path = self._folder / "path"
         path.mkdir()
-        (path / self.launch.suite.name).symlink_to(self.launch.suite)
+        suite = self.launch.project.suite_folder
+        (path / suite.name).symlink_to(suite)
         (path / WORKER).symlink_to(Path(__file__).parents[1] / "worker")
         return {
-            **self.launch.runtime.environ(),
+            **self.launch.environment.runtime.environ(),
             **VARIABLES,
-            **self.launch.variables,
+            **self.launch.environment.variables,
             **self.build.variables(),
             "ASV_COMMIT": self.build.commit.hash,
             "PYTHONHASHSEED": str(self._hash_seed),
@@ -239,11 +257,3 @@ def _user() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return f"uid_{os.getuid()}"
-
-
-def _death(status: int | None) -> str:
-    if status is None:
-        return "its process died, and its fork server too"
-    if status < 0:
-        return f"its process was killed by signal {-status} ({signal.strsignal(-status)})"
-    return f"its process exited with status {status}"

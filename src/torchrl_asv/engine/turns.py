@@ -1,7 +1,6 @@
 """Two live processes of one case, of which one runs at a time."""
 
 import contextlib
-import math
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 import psutil
 
 from . import single
-from .outcomes import NotMeasuredError, SkippedError
+from .outcomes import NotMeasuredError
 from .process import CaseProcess, Timing
 
 # How long a side runs before a long call is suspended for the other's.
@@ -111,10 +110,7 @@ class Turns:
 
     def once(self, side: int) -> float:
         with self._turn(side) as process:
-            value = process.time(1) if self.timing else process.ask("value")["value"]
-            if not math.isfinite(value):
-                raise SkippedError(f"it returned {value}")
-            return value
+            return process.time(1) if self.timing else process.value()
 
     def _pass_turn(self, needed: bool) -> None:
         """A finished side still uses up its turn, or code that reads the clock would speed up."""

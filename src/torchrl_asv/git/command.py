@@ -4,8 +4,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..support.errors import Error
-from ..support.processes import clean_environ
+from ..support.errors import Error, MachineError
+from ..support.processes import clean_environ, exhaustion
 
 
 class GitError(Error):
@@ -30,7 +30,10 @@ def git(folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = No
     except FileNotFoundError:
         raise Error("git is not installed. Install it and run again.") from None
     if done.returncode:
-        raise GitError(f"git {arguments[0]} failed in {folder}: {done.stderr.strip()}")
+        message = f"git {arguments[0]} failed in {folder}: {done.stderr.strip() or 'a signal came'}"
+        if done.returncode < 0 or exhaustion(done.stderr):
+            raise MachineError(message)
+        raise GitError(message)
     return done.stdout.rstrip("\n")
 
 

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ..builds.cache import digest
 from ..support.console import say
 from ..support.errors import Error
+from ..support.hashing import digest
 from .command import GitError, git
 
 URL = re.compile(r"^([a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:)")
 WORKTREE = "WORKTREE"
+DEFAULT_BRANCHES = ("main", "master")
 RELEASE_REF = re.compile(r"^refs/(tags/v\d+\.\d+\.\d+\w*|(heads|remotes/[^/]+)/release/.+)$")
 
 
@@ -86,6 +87,7 @@ class Repository:
         except GitError:
             names = self.git("for-each-ref", "--format=%(refname:short)").splitlines()
             near = [name for name in names if name.endswith(f"/{revision}")]
+            near = near or [name for name in names if {name, revision} == set(DEFAULT_BRANCHES)]
             near = near or difflib.get_close_matches(revision, names)
             hint = f"Did you mean {' or '.join(near)}?" if near else "Check the name, or fetch it."
             raise Error(f"{self.location} has no revision {revision!r}. {hint}") from None
@@ -183,7 +185,9 @@ class Commit:
     def on_release_branch(self) -> bool:
         """Whether its line left main for a release, as against being main or a branch of it."""
         refs = self.repository.git("for-each-ref", "--format=%(refname)").splitlines()
-        mains = [ref for ref in refs if re.fullmatch(r"refs/(heads|remotes/[^/]+)/main", ref)]
+        mains = [
+            ref for ref in refs if re.fullmatch(r"refs/(heads|remotes/[^/]+)/(main|master)", ref)
+        ]
         # With no main to compare with, as in a clone of one tag, only the commit itself can tell.
         own = self.repository.git("rev-list", self.hash, "--not", *mains).split() if mains else []
         if mains and not own:

@@ -19,7 +19,7 @@ class Ends:
 
 
 @dataclass(frozen=True)
-class Line:
+class CommitRange:
     # Oldest first, GOOD included.
     commits: list[Commit]
     # The places of those that change the package's source.
@@ -27,7 +27,7 @@ class Line:
     notes: list[str]
 
 
-def line(repository: Repository, range_spec: str) -> Line:
+def search_range(repository: Repository, range_spec: str) -> CommitRange:
     """BAD's first-parent line, back to GOOD or to where the two meet."""
     if WORKTREE in re.split(r"\.{2,3}", range_spec):
         raise Error(f"A search is over commits. Commit your changes, and give HEAD for {WORKTREE}.")
@@ -50,7 +50,7 @@ def line(repository: Repository, range_spec: str) -> Line:
             f" starts where they part: {commits[0].label}."
         )
     changing = set(repository.hashes(spec, "torchrl"))
-    return Line(commits, {i for i, c in enumerate(commits) if c.hash in changing}, notes)
+    return CommitRange(commits, {i for i, c in enumerate(commits) if c.hash in changing}, notes)
 
 
 def resolve(repository: Repository, base: str | None, head: str, scratch: Path) -> Ends:

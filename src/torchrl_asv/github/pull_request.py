@@ -8,6 +8,7 @@ from pathlib import Path
 from github import Auth, Github, GithubException, GithubRetry
 from github.PullRequest import PullRequest
 
+from ..report.model import ErrorReport
 from ..support.console import say
 from ..support.errors import NO_ANSWER, Error
 from . import comment
@@ -75,8 +76,8 @@ def report_to(path: Path, author: str, environ: Mapping[str, str]) -> int:
         ) from None
     if not pulls:
         say(f"No open pull request has {run.head[:12]} as its head now, so none gets a comment.")
-    if "error" in report:
-        say(f"No answer: {report['error']!r}")  # on one line, or a runner could obey it
+    if isinstance(report, ErrorReport):
+        say(f"No answer: {report.error!r}")  # on one line, or a runner could obey it
         return NO_ANSWER
     return 0
 

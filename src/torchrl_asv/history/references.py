@@ -5,14 +5,16 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..builds.builder import Build
-from ..engine.sampler import Comparison, Finding
-from ..suite.cases import Case
-from .record import Cell, Record, value_of
+from asv_runner.statistics import compute_stats
 
-# A case gets pairs until its 95% interval reaches no further than this, within these bounds.
-PRECISION = 1.03
-FEWEST_PAIRS, MOST_PAIRS = 2, 8
+from ..builds.builder import Build
+from ..stats.rule import Judgement
+from ..stats.samples import Pair
+from ..suite.cases import Case
+from .record import Cell, Record
+
+# That of the intervals in asv's columns.
+CONFIDENCE = 0.99
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Reference:
     seconds: float
 
 
-class Known:
+class StoredSeries:
     """What is stored for one machine and environment, of the cases' present versions."""
 
     def __init__(self, cases: Sequence[Case], records: Iterable[Record]) -> None:
@@ -48,53 +50,33 @@ class Known:
                 self.references[name], self._newest[name] = Reference(*reference), moment
 
 
-class Levels(Comparison):
-    """A comparison that stops at a precision, not at a verdict."""
-
-    def cell(self, finding: Finding, reference: Reference, samples: bool) -> Cell:
-        """In asv's columns, whose intervals are of 99%."""
-        wide = dataclasses.replace(self.rule, confidence=0.99).judge(finding.pairs, self.pooled())
-        raw = statistics.fmean(pair.head for pair in finding.pairs)
-        if not (wide.ratio and wide.low and wide.high):  # a timer of the suite's own read zero
-            return {"result": raw, "note": {}}
-        times = [reference.seconds * pair.head / pair.base for pair in finding.pairs]
-        quartiles = statistics.quantiles(times * 2, method="inclusive")
-        note = {"reference": dataclasses.astuple(reference), "raw": raw, "pairs": len(times)}
-        return {
-            "result": reference.seconds * wide.ratio,
-            "stats_ci_99_a": reference.seconds * wide.low,
-            "stats_ci_99_b": reference.seconds * wide.high,
-            "stats_q_25": quartiles[0],
-            "stats_q_75": quartiles[2],
-            "stats_number": 1,
-            "stats_repeat": len(times),
-            "samples": times if samples else None,
-            "note": note,
-        }
-
-    def _judge(self, finding: Finding) -> None:
-        count = len(finding.pairs)
-        judgement = self.rule.judge(finding.pairs, self.pooled())
-        precise = (judgement.high or 1) <= (judgement.ratio or 1) * PRECISION
-        costly = finding.out_of_time()
-        if self._fixed_pairs:
-            enough = count >= self._fixed_pairs
-        else:
-            enough = count >= MOST_PAIRS or (count >= FEWEST_PAIRS and (precise or costly))
-        if enough:
-            finding.close()
+def paired_cell(pairs: Sequence[Pair], judgement: Judgement, reference: Reference) -> Cell:
+    raw = statistics.fmean(pair.head for pair in pairs)
+    if not (judgement.ratio and judgement.low and judgement.high):  # a suite's own timer read zero
+        return {"result": raw, "note": {}}
+    times = [reference.seconds * pair.head / pair.base for pair in pairs]
+    quartiles = statistics.quantiles(times * 2, method="inclusive")
+    return {
+        "result": reference.seconds * judgement.ratio,
+        "stats_ci_99_a": reference.seconds * judgement.low,
+        "stats_ci_99_b": reference.seconds * judgement.high,
+        "stats_q_25": quartiles[0],
+        "stats_q_75": quartiles[2],
+        "stats_number": 1,
+        "stats_repeat": len(times),
+        "samples": times,
+        "note": {"reference": dataclasses.astuple(reference), "raw": raw, "pairs": len(times)},
+    }
 
 
-def anchor(cell: Cell, build: Build, reference: Reference | None) -> None:
+def unpaired_cell(
+    samples: Sequence[float], calls_each: int, build: Build, reference: Reference | None
+) -> Cell:
     """For a time measured alone: it starts a series, or its Build is that of the `reference`."""
-    if not (seconds := value_of(cell)):
-        return
-    reference = reference or Reference(build.commit.hash, str(build.tensordict), seconds)
-    scale = reference.seconds / seconds
-    for column in ("stats_ci_99_a", "stats_ci_99_b", "stats_q_25", "stats_q_75"):
-        if column in cell:
-            cell[column] *= scale
-    if "samples" in cell:
-        cell["samples"] = [sample * scale for sample in cell["samples"]]
-    cell["result"] = reference.seconds
-    cell["note"] = {"reference": dataclasses.astuple(reference), "raw": seconds, "pairs": 0}
+    if not (raw := statistics.median(samples)):
+        return {"result": raw, "note": {}}
+    reference = reference or Reference(build.commit.hash, str(build.tensordict), raw)
+    times = [sample * reference.seconds / raw for sample in samples]
+    stats = {f"stats_{name}": v for name, v in compute_stats(times, calls_each)[1].items()}
+    note = {"reference": dataclasses.astuple(reference), "raw": raw, "pairs": 0}
+    return {"result": reference.seconds, **stats, "samples": times, "note": note}

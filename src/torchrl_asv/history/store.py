@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from asv.results import get_filename
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from ..git.command import GitError, git, identity
+from ..suite.cases import Suite
 from ..support.atomic import DRAFT, replace_text
 from ..support.console import say
 from ..support.errors import Error
+from ..support.locks import holding
 from .record import Record
 
 T = TypeVar("T")
@@ -31,18 +33,9 @@ class Store:
         self.root = root.absolute()
         self._lock = FileLock(self.root.with_name(f"{self.root.name}.lock"))
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> contextlib.AbstractContextManager[None]:
         self.root.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire(timeout=0)
-        except Timeout:
-            say(f"Another command is using {self.root}. Waiting for it to end.")
-            self._lock.acquire()
-        try:
-            yield
-        finally:
-            self._lock.release()
+        return holding(self._lock, self.root)
 
     def records(self, machine: str | None = None) -> Iterator[tuple[Path, Record]]:
         for path in sorted(self.root.glob("*/*.json")):
@@ -71,6 +64,15 @@ class Store:
             path.rename(aside)
             say(f"{path} is damaged: {error}. It is set aside as {aside.name}.")
             return None
+
+    def register(self, host: dict[str, Any], suite: Suite) -> None:
+        """Describe the machine and the suite."""
+        self.write(self.root / host["machine"] / MACHINE, host | {"version": 1})
+        # A module that cannot be read keeps its entries, or its history would leave the site.
+        unread = tuple(f"{case.module.partition('.')[2]}." for case in suite.cases if case.error)
+        kept = {name: known for name, known in self.benchmarks().items() if name.startswith(unread)}
+        benchmarks = {benchmark["name"]: benchmark for benchmark in suite.benchmarks}
+        self.write(self.root / BENCHMARKS, benchmarks | kept | {"version": 2})
 
     def add(self, record: Record) -> None:
         path = self.root / get_filename(record.machine, record.commit, record.header["env_name"])

@@ -40,7 +40,7 @@ class Point(NamedTuple):
 
 
 @dataclass
-class Line:
+class Timeline:
     machine: str
     environment: str
     branch: str
@@ -70,7 +70,7 @@ class Combined(NamedTuple):
 @dataclass
 class History:
     benchmarks: Mapping[str, dict[str, Any]]
-    lines: list[Line]
+    lines: list[Timeline]
     revisions: Mapping[str, Revision]
     # Each branch's commits, with their places on it.
     branches: Mapping[str, Mapping[str, int]]
@@ -98,7 +98,7 @@ def load(
     }
     history = History(benchmarks, [], revisions, branches)
     cases, unknown = history.cases, set()
-    lines: dict[tuple[Any, ...], Line] = {}
+    lines: dict[tuple[Any, ...], Timeline] = {}
     for record in records:
         if only is not None and record.commit not in only:
             continue
@@ -146,10 +146,10 @@ def _revisions(repository: Repository) -> dict[str, Revision]:
     }
 
 
-def _line(record: Record, branch: str) -> Line:
+def _line(record: Record, branch: str) -> Timeline:
     header = record.header
     versions = {"python": header.get("python"), **header["requirements"]}
-    return Line(
+    return Timeline(
         record.machine,
         header["env_name"],
         branch,

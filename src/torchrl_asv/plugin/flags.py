@@ -1,50 +1,104 @@
-"""What the flags of `asv continuous` mean for a paired comparison. None is ignored in silence."""
+"""asv's flags as our requests. None is ignored in silence."""
 
 import argparse
-import math
-from dataclasses import dataclass
+import functools
+import shutil
 from typing import Any
 
 from asv.commands import common_args
+from asv.commands.asv_profiling import Profile
 
-from ..stats import rule
+from ..commands import compare, find, profile, prune, publish, run
+from ..engine.server import Launch
+from ..git.ranges import Range
+from ..project.project import Project
+from ..stats.rule import Verdict
 from ..support.errors import Error
+from .environment import environments, one_environment
+
+SIDE_BY_SIDE = "only samples taken side by side compare"
 
 
-@dataclass(frozen=True)
-class Flags:
-    floor: float
-    fixed_pairs: int | None
-
-    @classmethod
-    def read(cls, args: Any) -> "Flags":
-        attributes = args.attribute or {}
-        refused = {
-            "--no-stats": (not args.use_stats, "a verdict is a statistical statement"),
-            "--append-samples": (args.append_samples, "only samples taken side by side compare"),
-            "--no-interleave-rounds": (
-                args.interleave_rounds is False,
-                "the sides always alternate",
-            ),
-            "-a repeat": ("repeat" in attributes, "pairs decide, not samples; use -a rounds=N"),
-            "-a version": ("version" in attributes, "a comparison stores no series"),
-        }
-        refuse(refused)
-        floor = args.factor if factor_given(args) else rule.DEFAULT_FLOOR
-        if not 1 <= floor < math.inf:
-            raise Error(f"--factor is {floor}. Give 1 or more: 1.1 ignores changes below 10%.")
-        pairs = attributes.get("rounds")
-        if pairs is not None and pairs < rule.PAIRS_FOR_CHANGE:
-            raise Error(
-                f"-a rounds={pairs} is too few process pairs to prove a change."
-                f" Give {rule.PAIRS_FOR_CHANGE} or more, or leave it out."
-            )
-        return cls(floor, pairs)
+def _continuous(project: Project, args: Any) -> int:
+    attributes = args.attribute or {}
+    _refuse(
+        ("--no-stats", not args.use_stats, "a verdict is a statistical statement"),
+        ("--append-samples", args.append_samples, SIDE_BY_SIDE),
+        ("--no-interleave-rounds", args.interleave_rounds is False, "the sides always alternate"),
+        ("-a repeat", "repeat" in attributes, "pairs decide, not samples; use -a rounds=N"),
+        ("-a version", "version" in attributes, "a comparison stores no series"),
+    )
+    request = compare.Request(
+        args.base,
+        args.branch,
+        args.bench or (),
+        factor=args.factor if factor_given(args) else None,
+        pairs=attributes.get("rounds"),
+        quick=args.quick,
+        machine=args.machine,
+        show_output=args.show_stderr,
+        samples=args.record_samples,
+        by_name=args.sort != "ratio",
+        expand=not args.only_changed,
+    )
+    return compare.compare(_launch(project, args), request)
 
 
-def refuse(flags: dict[str, tuple[Any, str]]) -> None:
+def _find(project: Project, args: Any) -> int:
+    wanted = Verdict.FASTER if args.invert else Verdict.SLOWER
+    request = find.Request(args.range, args.bench, wanted, args.machine, args.show_stderr)
+    return find.find(_launch(project, args), request)
+
+
+def _run(project: Project, args: Any) -> int:
+    _refuse(
+        ("--append-samples", args.append_samples, SIDE_BY_SIDE),
+        ("--interleave-rounds", args.interleave_rounds, "each commit meets the reference"),
+        ("--set-commit-hash", args.set_commit_hash, "a result is that of the commit measured"),
+    )
+    skip = [s for s in ("successful", "failed", "commits") if getattr(args, f"skip_existing_{s}")]
+    request = run.Request(
+        Range(args.range, args.steps, args.date_period),
+        args.bench or (),
+        args.machine,
+        skip=skip + ["successful", "failed"] * args.skip_existing,
+        quick=args.quick,
+        dry_run=args.dry_run or args.quick,  # asv's help promises this; it would store them
+        profile=args.profile,
+        samples=args.record_samples,
+        show_output=args.show_stderr,
+        durations=args.durations,
+    )
+    found = environments(project, args.env_spec)
+    return run.run([Launch(e, args.attribute or {}, args.launch_method) for e in found], request)
+
+
+def _profile(project: Project, args: Any) -> None:
+    Profile.find_guis()
+    if args.gui and args.gui not in Profile.guis:
+        raise Error(f"There is no profiler GUI {args.gui!r}. `asv profile --gui=list` names them.")
+    save = functools.partial(shutil.copyfile, dst=args.output) if args.output else None
+    deliver = Profile.guis[args.gui].open_profiler_gui if args.gui else save
+    launch = Launch(environments(project, args.env_spec)[0], {"rounds": 1}, args.launch_method)
+    profile.profile(launch, args.benchmark or "", args.revision, deliver)
+
+
+MEASURING = {"continuous": _continuous, "find": _find, "run": _run, "profile": _profile}
+OVER_RESULTS = {
+    "publish": lambda project, args: publish.publish(project, args.html_dir, args.range),
+    "githubpages": lambda p, args: publish.pages(p, "origin", args.rewrite, not args.no_push),
+    "rm": lambda project, args: prune.remove(project, args.patterns, args.y),
+}
+
+
+def _launch(project: Project, args: Any) -> Launch:
+    attributes = getattr(args, "attribute", None) or {}
+    return Launch(one_environment(project, args.env_spec), attributes, args.launch_method)
+
+
+def _refuse(*flags: tuple[str, Any, str]) -> None:
     """For each flag: whether it was given, and why it cannot apply."""
-    for flag, (given, why) in flags.items():
+    for flag, given, why in flags:
         if given:
             raise Error(
                 f"{flag} does not apply here: {why}. Leave it out, or set TORCHRL_ASV_STOCK=1."

@@ -1,23 +1,34 @@
-"""Writes the asv.conf.json of `torchrl-asv init`."""
+"""asv.conf.json: reading it, the mistakes that asv would pass over, and what `init` writes."""
 
-import json
+import difflib
+import sys
 from pathlib import Path
 
-from ..git.repository import URL, Repository
+from asv.config import Config
+from asv.util import UserError
+
 from ..support.errors import Error
 from . import layout
 
 NAME = "asv.conf.json"
+PLUGIN = ".torchrl_asv.plugin"
+# The keys that asv reads and has no default for.
+MORE_KEYS = ("$schema", "build_cache_size", "wheel_cache_size")
+KINDS: dict[type, str] = {
+    list: "a list, in brackets",
+    dict: "an object, in braces",
+    str: "a text, in quotes",
+}
 
 
-def contents(repo: str, benchmark_dir: str) -> dict[str, object]:
+def contents(repo: str, benchmark_dir: str, branch: str = "main") -> dict[str, object]:
     return {
         "version": 1,
         "project": "torchrl",
         "project_url": "https://github.com/pytorch/rl",
         "repo": repo,
-        "branches": ["main"],
-        "plugins": [".torchrl_asv.plugin"],
+        "branches": [branch],
+        "plugins": [PLUGIN],
         "environment_type": "torchrl",
         "benchmark_dir": benchmark_dir,
         "env_dir": ".asv/env",
@@ -26,18 +37,29 @@ def contents(repo: str, benchmark_dir: str) -> dict[str, object]:
     }
 
 
-def init(repo: str | None) -> str:
-    """Write the config in the working folder, and return the repository that it names."""
-    if repo is None:
-        in_checkout = Path("torchrl/__init__.py").is_file() and Path(".git").exists()
-        repo = "." if in_checkout else layout.BUILT_IN_HISTORY
-    elif not URL.match(repo):
-        Repository(Path(repo).expanduser().resolve())
-    text = json.dumps(contents(repo, layout.INSTALLED_SUITE), indent=4) + "\n"
-    for existing in (Path(NAME), Path(f"{NAME}c")):
-        if existing.exists() and existing.read_text() != text:
-            raise Error(
-                f"{existing.absolute()} exists and differs. Edit it, or move it away first."
-            )
-    Path(NAME).write_text(text)
-    return repo
+def load(path: str | None = None) -> Config:
+    remedy = "Correct it, or move it away and run `torchrl-asv init`."
+    try:
+        return Config.load(path)
+    except UserError as error:
+        there = Path(path or NAME).exists()
+        raise Error(f"{error} {remedy if there else '`torchrl-asv init` writes one.'}") from None
+    except (ValueError, TypeError, AttributeError) as error:
+        cause = f" ({error})" if isinstance(error, ValueError) else ""
+        raise Error(
+            f"{path or NAME} must hold one JSON object with a numeric `version`{cause}. {remedy}"
+        ) from None
+
+
+def check(conf: Config) -> None:
+    defaults = vars(Config()) | {"repo": ""}
+    for key, value in vars(conf).items():
+        kind = type(defaults.get(key))
+        if kind in KINDS and not isinstance(value, kind):
+            raise Error(f"`{key}` in {NAME} is {value!r}. Make it {KINDS[kind]}.")
+        if key not in defaults and key not in MORE_KEYS:
+            if near := difflib.get_close_matches(key, defaults, n=1, cutoff=0.8):
+                raise Error(f"`{key}` in {NAME} is not a key of asv's. Write `{near[0]}`.")
+            print(f"`{key}` in {NAME} is not a key of asv's, and has no effect.", file=sys.stderr)
+    if conf.launch_method not in (None, "auto", "forkserver", "spawn"):
+        raise Error(f"`launch_method` is {conf.launch_method!r}. Use forkserver or spawn.")

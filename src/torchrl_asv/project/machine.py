@@ -8,14 +8,11 @@ from asv.machine import Machine, MachineCollection
 from ..support.errors import Error
 
 
-def load(machine_name: str | None = None, _path: str | None = None, **_: Any) -> Machine:
-    name = machine_name or Machine.get_unique_machine_name()
+def describe(name: str | None) -> dict[str, Any]:
+    name = name or Machine.get_unique_machine_name()
     if name in (".", "..", ".git") or "/" in name:
         raise Error(f"The machine name {name!r} cannot name a folder. Give another with -m.")
     try:
-        facts = MachineCollection.load(name, _path=_path)
+        return MachineCollection.load(name)
     except util.UserError:
-        facts = Machine.get_defaults() | {"machine": name}
-    machine = Machine()
-    vars(machine).update(facts)
-    return machine
+        return Machine.get_defaults() | {"machine": name}

@@ -6,49 +6,31 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
 
 from asv.config import Config
 
 from ..builds import releases, tensordicts
 from ..builds.cache import Cache
 from ..builds.index import Index
-from ..builds.runtime import Runtime
 from ..git.repository import URL, Repository
-from ..history.store import Store
 from ..suite.cases import Case, Suite
 from ..suite.discovery import discover
 from ..suite.selection import select
 from ..support.errors import Error
-from ..support.processes import interruptible
-from . import layout
-from .settings import Settings
+from . import config, layout
+from .settings import PREFIX, Settings
 
-LAUNCH_METHODS = (None, "auto", "forkserver", "spawn")
-REPEATED_VARIABLES = ("TORCHRL_ASV_DEVICE", "TORCHRL_ASV_TENSORDICT", "TORCHRL_ASV_TORCH")
+REPEATED_VARIABLES = ("DEVICE", "TENSORDICT", "TIMEOUT", "TORCH")
 
 
-class Session:
-    # asv makes our environment and repository objects itself, and can hand them nothing of ours.
-    current: ClassVar["Session"]
-
-    def __init__(self, conf: Config, args: Any = None) -> None:
+class Project:
+    def __init__(self, conf: Config, typed_in: Path = Path(), fetch: bool = True) -> None:
+        """`typed_in` is the folder that the user's relative paths start from."""
+        config.check(conf)
         self.conf = conf
         self.settings = Settings.read()
-        self.cases: list[Case] = []
-        self.patterns: Sequence[str] = ()
-        self.attributes: dict[str, Any] = getattr(args, "attribute", None) or {}
-        self.launch_method = getattr(args, "launch_method", None) or conf.launch_method
-        self._fetch = not getattr(args, "no_pull", False)
-        # With --config, asv has left the folder that the user's relative paths start from.
-        moved = getattr(args, "config", None)
-        self._typed_in = Path(os.environ.get("PWD", ".") if moved else ".").absolute()
-        if self.launch_method not in LAUNCH_METHODS:
-            raise Error(f"`launch_method` is {self.launch_method!r}. Use forkserver or spawn.")
-        conf.benchmark_dir = str(layout.suite_folder(conf.benchmark_dir))
-        conf.env_dir = os.path.abspath(conf.env_dir)
-        conf.dvcs = "torchrl"
-        Session.current = self
+        self.suite_folder = layout.suite_folder(conf.benchmark_dir)
+        self._typed_in, self._fetch = typed_in.absolute(), fetch
 
     @cached_property
     def logs(self) -> Path:
@@ -59,13 +41,13 @@ class Session:
         return Cache(layout.state_folder("cache").resolve(), self.settings.cache_bytes)
 
     @cached_property
-    def store(self) -> Store:
+    def results(self) -> Path:
         layout.state_folder("")
-        return Store(Path(self.conf.results_dir))
+        return Path(self.conf.results_dir).absolute()
 
     @cached_property
     def suite(self) -> Suite:
-        return discover(Path(self.conf.benchmark_dir))
+        return discover(self.suite_folder)
 
     @cached_property
     def tensordict(self) -> tensordicts.Tensordict | None:
@@ -85,10 +67,18 @@ class Session:
             releases.assemble(path, releases.BUILT_IN, Index(Path(sys.executable), self.logs))
         return Repository(path, f"{path} (the built-in release history)")
 
+    @cached_property
+    def branches(self) -> list[str]:
+        names = [branch or "main" for branch in self.conf.branches]
+        try:
+            for name in names:
+                self.repository.commit(name)
+        except Error as error:
+            raise Error(f"{error} Correct `branches` in {config.NAME}.") from None
+        return names
+
     def choose(self, patterns: Sequence[str]) -> list[Case]:
-        self.patterns = patterns
-        self.cases = select(self.suite, patterns, self.settings.set, self.settings.device)
-        return self.cases
+        return select(self.suite, patterns, self.settings.set, self.settings.device)
 
     def refuse_variables(self, what: str, stock: bool = False) -> None:
         """For a command that would otherwise ignore them."""
@@ -97,21 +87,18 @@ class Session:
         if stock and self.settings.stock:
             raise Error(f"TORCHRL_ASV_STOCK does not apply to {what}. Unset it.")
 
-    def facts(self, runtime: Runtime) -> dict[str, Any]:
-        """What every report states, with the variables that its commands must repeat."""
-        variables = {name: os.environ[name] for name in REPEATED_VARIABLES if os.environ.get(name)}
-        if self.settings.repo:
-            variables["TORCHRL_REPO"] = self.repository.location
-        return {
-            "repository": self.repository.location,
-            "torch": runtime.version("torch"),
-            "device": self.settings.device,
-            "variables": variables,
-        }
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those that the commands in a report must repeat."""
+        names = [PREFIX + name for name in REPEATED_VARIABLES]
+        variables = {name: os.environ[name] for name in names if os.environ.get(name)}
+        return variables | (
+            {"TORCHRL_REPO": self.repository.location} if self.settings.repo else {}
+        )
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:
-        """For anything that builds or measures: one run at a time, which leaves nothing running."""
-        with interruptible(), self.cache.locked():
+        """For anything that builds or measures: one run at a time."""
+        with self.cache.locked():
             yield
             self.cache.trim(in_use=())

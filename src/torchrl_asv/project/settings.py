@@ -6,12 +6,21 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from packaging.version import InvalidVersion, Version
-
+from ..builds.index import is_version
 from ..support.errors import Error
 
 PREFIX = "TORCHRL_ASV_"
-NAMES = ("CACHE_MB", "DEVICE", "PAGES_FOLDER", "SET", "SHARD", "STOCK", "TENSORDICT", "TORCH")
+NAMES = (
+    "CACHE_MB",
+    "DEVICE",
+    "PAGES_FOLDER",
+    "SET",
+    "SHARD",
+    "STOCK",
+    "TENSORDICT",
+    "TIMEOUT",
+    "TORCH",
+)
 SETS = ("core", "compiled", "extended", "extended-eager", "all")
 DEFAULT_CACHE_MB = 2048
 DEFAULT_PAGES_FOLDER = "asv"
@@ -28,6 +37,7 @@ class Settings:
     stock: bool
     cache_bytes: int
     pages_folder: str
+    timeout: int | None
     # This shard's number, from 1, and how many there are.
     shard: tuple[int, int] | None
 
@@ -50,11 +60,12 @@ class Settings:
                 raise Error(f"{PREFIX}{name} is {value!r}. Set it to one of: {', '.join(allowed)}.")
             return value
 
-        megabytes = ours.get("CACHE_MB", str(DEFAULT_CACHE_MB))
-        if not megabytes.isdecimal():
-            raise Error(
-                f"{PREFIX}CACHE_MB is {megabytes!r}. Set it to a whole number of megabytes."
-            )
+        def number(name: str, unit: str, default: int) -> int:
+            value = ours.get(name, str(default))
+            if not value.isdecimal():
+                raise Error(f"{PREFIX}{name} is {value!r}. Set it to a whole number of {unit}.")
+            return int(value)
+
         torch = ours.get("TORCH")
         if torch and not is_version(torch):
             raise Error(f"{PREFIX}TORCH is {torch!r}. Set it to a torch version, such as 2.13.0.")
@@ -68,7 +79,8 @@ class Settings:
             device=choice("DEVICE", ("cpu", "cuda")),
             set=choice("SET", SETS),
             stock=choice("STOCK", ("0", "1")) == "1",
-            cache_bytes=int(megabytes) * 2**20,
+            cache_bytes=number("CACHE_MB", "megabytes", DEFAULT_CACHE_MB) * 2**20,
+            timeout=number("TIMEOUT", "seconds", 0) or None,
             pages_folder=folder,
             shard=_shard(ours["SHARD"]) if "SHARD" in ours else None,
         )
@@ -81,11 +93,3 @@ def _shard(text: str) -> tuple[int, int]:
             f"{PREFIX}SHARD is {text!r}. Write 1/4 for the first of 4, up to {MOST_SHARDS}."
         )
     return int(parts[1]), int(parts[2])
-
-
-def is_version(text: str) -> bool:
-    try:
-        Version(text)
-    except InvalidVersion:
-        return False
-    return True

@@ -1,17 +1,18 @@
 """`.asv/reports/latest.json` and `.md`. They are of the last run, whole, or they are absent."""
 
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from asv.console import log
+import msgspec
 
 from ..project import layout
 from ..support.atomic import DRAFT, replace_text
-from . import conclusion as data
+from ..support.program import offer
 from . import render
-from .conclusion import Report
 from .document import Section
+from .model import ErrorReport, Report
 
 
 def retire() -> None:
@@ -23,26 +24,22 @@ def retire() -> None:
 
 def present(
     report: Report, sections: Sequence[Section], shown: Sequence[Section] | None = None
-) -> None:
-    """Save the report and print it. `shown` is for a terminal that was asked for another view."""
+) -> int:
+    """Save the report and print it, in the view `shown` if there is one. Returns its status."""
     saved = save(report, sections)
-    log.flush()
     text = render.terminal(report, sections if shown is None else shown)
-    print(f"\n{text}\n\nThe report is in {saved} and latest.json.")
+    offer(f"\n{text}\n\nThe report is in {saved} and latest.json.\n", sys.stdout)
+    return report.exit_status
 
 
-def save_error(message: str, rows: str) -> None:
-    """`rows` names the list that scripts look for in the report of this command."""
-    save(data.of_error(message) | {rows: []}, [])
+def save_error(message: str, search: bool = False) -> None:
+    save(ErrorReport(error=message, culprits=() if search else msgspec.UNSET), [])
 
 
 def save(report: Report, sections: Sequence[Section]) -> Path:
     retire()
     folder = layout.state_folder("reports")
-    texts = {
-        "md": render.markdown(report, sections),
-        "json": json.dumps(report, indent=1, allow_nan=False) + "\n",
-    }
-    for suffix, text in texts.items():
-        replace_text(folder / f"latest.{suffix}", text)
+    replace_text(folder / "latest.md", render.markdown(report, sections))
+    text = json.dumps(msgspec.to_builtins(report), indent=1, allow_nan=False)
+    replace_text(folder / "latest.json", f"{text}\n")
     return folder / "latest.md"

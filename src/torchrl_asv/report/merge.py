@@ -1,69 +1,71 @@
 """Joins the reports of a run's shards. Each has judged its cases at the whole run's error rate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec import UNSET
+
 from ..stats.rule import Verdict
 from ..support.errors import Error
-from . import conclusion as data
 from . import reading
-from .conclusion import Report
+from .conclusion import concluded
+from .model import CaseResult, ComparisonReport, ErrorReport, IdenticalReport, MergedShard, replace
+
+Part = ComparisonReport | IdenticalReport
 
 
-def merge(paths: Sequence[Path]) -> Report:
+def merge(paths: Sequence[Path]) -> Part:
     """`paths` are reports, or folders that are searched for them."""
-    reports, faults = {}, []
-    for path in _files(paths):
+    reports: dict[Path, Part] = {}
+    faults = []
+    for path in (f for p in paths for f in (sorted(p.rglob("*.json")) if p.is_dir() else [p])):
         try:
-            report = reading.read(path)
+            if isinstance(report := reading.read(path), ErrorReport):
+                faults.append(f"A shard failed: {report.error}")
+            else:
+                reports[path] = report
         except reading.UnusableReportError as error:
             faults.append(str(error))
-            continue
-        if "error" in report:
-            faults.append(f"A shard failed: {report['error']}")
-        else:
-            reports[path] = report
     faults = list(dict.fromkeys(faults))
     if not reports:
         raise Error(" ".join(faults) or f"There is no report in {', '.join(map(str, paths))}.")
     first = _of_one_run(reports)
-    if first.get("identical"):
-        return data.of_identical(first["base"], first["head"], first["notes"])
-    plan, by_number = first["shard"]["plan"], _by_number(reports)
-    rows: list[dict[str, Any]] = []
-    shards = []
+    if isinstance(first, IdenticalReport) or not first.shard:
+        return first
+    plan, by_number = first.shard.plan, _by_number(reports)
+    rows, shards = [], []
     for number, planned in enumerate(plan, 1):
-        part = by_number.get(number, {})
+        shards.append(shard := MergedShard(number=number, cases=len(planned), missing=True))
+        if part := by_number.get(number):
+            shard.missing, shard.seconds, shard.machine = False, part.seconds, part.machine
         reason = f"shard {number} of {len(plan)} is missing"
-        unrun = [_unrun(name, ids, reason) for name, ids in planned.items()]
-        rows += part["cases"] if part else unrun
-        facts = {key: part.get(key) for key in ("seconds", "machine")}
-        shards.append({"number": number, "cases": len(planned), "missing": not part, **facts})
+        unrun = [
+            CaseResult(name=name, upstream_ids=ids, verdict=Verdict.UNDECIDED, reason=reason)
+            for name, ids in planned.items()
+        ]
+        rows += part.cases if part else unrun
     parts = list(by_number.values())
-    merged = {key: value for key, value in first.items() if key != "shard"} | {
-        "interrupted": any(part["interrupted"] for part in parts),
-        "seconds": max(part["seconds"] for part in parts),
-        "machine": ", ".join(dict.fromkeys(part["machine"] for part in parts)),
-        "notes": list(dict.fromkeys(note for part in parts for note in part["notes"])) + faults,
-        "shards": shards,
-        "cases": rows,
-    }
-    return data.concluded(merged)
+    merged = replace(
+        first,
+        interrupted=any(part.interrupted for part in parts),
+        seconds=max(part.seconds for part in parts),
+        machine=", ".join(dict.fromkeys(part.machine for part in parts)),
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)) + faults,
+        hash_seeds=[seed for part in parts for seed in part.hash_seeds],
+        shard=UNSET,
+        shards=shards,
+        cases=rows,
+    )
+    return concluded(merged)
 
 
-def _files(paths: Sequence[Path]) -> Iterator[Path]:
-    for path in paths:
-        yield from sorted(path.rglob("*.json")) if path.is_dir() else [path]
-
-
-def _of_one_run(reports: dict[Path, Report]) -> Report:
+def _of_one_run(reports: dict[Path, Part]) -> Part:
     """Returns the first, once all agree."""
-    (first_path, first), *others = reports.items()
+    first_path, first = next(iter(reports.items()))
     for path, report in reports.items():
-        if not ("shard" in report or report.get("identical")):
+        if isinstance(report, ComparisonReport) and not report.shard:
             raise Error(f"{path} is not a shard's report. Set TORCHRL_ASV_SHARD for each run.")
-    for path, report in others:
         for fact, value in _run(report).items():
             if value != _run(first)[fact]:
                 raise Error(
@@ -73,36 +75,24 @@ def _of_one_run(reports: dict[Path, Report]) -> Report:
     return first
 
 
-def _run(report: Report) -> dict[str, Any]:
+def _run(report: Part) -> dict[str, Any]:
+    options = ("identical", "torch", "device", "floor", "margin", "quick")
     return {
-        "commits": [report[side]["commit"] for side in ("base", "head")],
-        "tensordict": [report[side]["tensordict"] for side in ("base", "head")],
-        "division of the cases": report.get("shard", {}).get("plan"),
-        **{key: report.get(key) for key in ("identical", "torch", "device", "floor", "quick")},
+        "commits": (report.base.commit, report.head.commit),
+        "tensordict": (report.base.tensordict, report.head.tensordict),
+        "division of the cases": getattr(getattr(report, "shard", None), "plan", None),
+        **{option: getattr(report, option, None) for option in options},
     }
 
 
-def _by_number(reports: dict[Path, Report]) -> dict[int, Report]:
-    found: dict[int, Report] = {}
+def _by_number(reports: dict[Path, Part]) -> dict[int, ComparisonReport]:
+    found = {}
     for path, report in reports.items():
-        number, plan = int(report["shard"]["number"]), report["shard"]["plan"]
+        assert isinstance(report, ComparisonReport) and report.shard
+        number, plan = report.shard.number, report.shard.plan
         if number in found:
             raise Error(f"{path} is a second report of shard {number}. Give each shard once.")
-        names = sorted(row["name"] for row in report["cases"])
-        if number > len(plan) or names != sorted(plan[number - 1]):
+        if number > len(plan) or sorted(c.name for c in report.cases) != sorted(plan[number - 1]):
             raise Error(f"{path} does not hold the cases of shard {number}. Run that shard again.")
         found[number] = report
     return found
-
-
-def _unrun(name: str, upstream_ids: list[str], reason: str) -> dict[str, Any]:
-    return {
-        "name": name,
-        "upstream_ids": upstream_ids,
-        "verdict": Verdict.UNDECIDED,
-        **dict.fromkeys(("ratio", "low", "high", "base", "head", "why")),
-        "reason": reason,
-        "unit": "",
-        "pairs": 0,
-        "seconds": 0,
-    }

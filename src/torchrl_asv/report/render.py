@@ -3,21 +3,22 @@
 import re
 from collections.abc import Sequence
 
-from .conclusion import Report
-from .document import Code, Line, Section, heading
+from ..support.console import escaped
+from .document import Code, Section, Text, heading
+from .model import ErrorReport, Report
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def plain(line: Line) -> str:
-    return _CONTROL.sub(" ", "".join(line))
+def plain(line: Text) -> str:
+    return escaped(_CONTROL.sub(" ", "".join(line)))
 
 
 def terminal(report: Report, sections: Sequence[Section]) -> str:
-    lines = [report["summary"], *map(plain, heading(report))]
+    lines = [report.summary, *map(plain, heading(report))]
     for section in sections:
         if section.folded:
-            lines += ["", f"{section.title}: --no-only-changed lists them"]
+            lines += ["", f"{section.title}: latest.md lists them"]
             continue
         lines += ["", section.title]
         for item in section.items:
@@ -27,11 +28,11 @@ def terminal(report: Report, sections: Sequence[Section]) -> str:
 
 
 def markdown(report: Report, sections: Sequence[Section]) -> str:
-    summary, _, rest = report["summary"].partition(": ")
+    summary, _, rest = report.summary.partition(": ")
     opening = (
         f"**{summary}:** {_marked([Code(rest)])}"
-        if "error" in report
-        else f"**{report['summary']}**"
+        if isinstance(report, ErrorReport)
+        else f"**{report.summary}**"
     )
     lines = [opening, "", *(f"- {_marked(line)}" for line in heading(report))]
     for section in sections:
@@ -53,7 +54,7 @@ def markdown(report: Report, sections: Sequence[Section]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _marked(line: Line) -> str:
+def _marked(line: Text) -> str:
     return "".join(_code_span(plain(part)) if isinstance(part, Code) else part for part in line)
 
 

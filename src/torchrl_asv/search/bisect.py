@@ -1,4 +1,4 @@
-"""Finds the steps in a line of commits. docs/find.md explains the method."""
+"""Finds the steps in a range of commits. docs/find.md explains the method."""
 
 import contextlib
 import itertools
@@ -7,8 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ..stats.rule import Judgement, Verdict
-from .evidence import Evidence, Fault, UnusableError
+from ..stats.rule import DEFAULT_FLOOR, Judgement, Verdict
+from .evidence import Evidence, Fault, UnusableError, changed, sign
 
 # The commits after the first, up to and including the second.
 Span = tuple[int, int]
@@ -50,7 +50,7 @@ class Search:
         self._evidence = evidence
         self._last = last
         self._likely = likely
-        self._sign = evidence.sign
+        self._sign = sign(evidence.wanted)
         # Valid at every moment, so an interrupted search can report it.
         self.result = Result()
 
@@ -68,7 +68,7 @@ class Search:
         """Moves each end inward until it gives a value, and records a lasting break as a step."""
         with contextlib.suppress(UnusableError):
             if not self._evidence.identical(0, self._last):
-                self._evidence.pairs(0, self._last)
+                self._evidence.judge(0, self._last, 1)
         good, bad = 0, self._last
         if self._evidence.try_out(good):
             if not (edge := self._edge(good, bad, None)):
@@ -120,15 +120,15 @@ class Search:
             path.append(halves)
         # Back up until a change is confirmed. That also undoes a wrong turn.
         for span, other in reversed(path):
-            if self._evidence.changed(*span):
+            if changed(self._evidence, *span):
                 self.result.steps.append(Step(self._kind(*span), span))
                 break
-            if other and self._evidence.changed(*other):
+            if other and changed(self._evidence, *other):
                 span = other
                 self._locate(*span)
                 break
         for rest in ((low, span[0]), (span[1], high)):
-            if self._evidence.changed(*rest):
+            if changed(self._evidence, *rest):
                 self._locate(*rest)
             elif self._evidence.decide(*rest).verdict == Verdict.UNDECIDED:
                 self.result.doubts.append(rest)
@@ -164,9 +164,7 @@ class Search:
                 continue
             lead = one[0] - other[0]
             both = all(size > reach for size, reach in (one, other))
-            neither = all(
-                size + reach < math.log(evidence.rule.floor) for size, reach in (one, other)
-            )
+            neither = all(size + reach < math.log(DEFAULT_FLOOR) for size, reach in (one, other))
             if abs(lead) > math.hypot(one[1], other[1]) or both or neither:
                 break
         return lead
@@ -191,7 +189,7 @@ class Search:
                 low, high = steps[0].span[0], steps[-1].span[1]
                 low = before if self._leans(before, low) else low
                 high = after if self._leans(high, after) else high
-                if self._evidence.changed(low, high):
+                if changed(self._evidence, low, high):
                     steps = [Step(Kind.SPREAD, (low, high))]
                     result.doubts = [d for d in result.doubts if not low <= d[0] < high]
             joined += steps

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from .bisect import Kind, Step
-from .evidence import Evidence, Point, UnusableError
+from .evidence import Evidence, Point, UnusableError, changed
 
 
 class Package(StrEnum):
@@ -38,6 +38,6 @@ def share_out(evidence: Evidence, step: Step) -> list[Blame]:
     ):
         parts = [Blame(step, first, old, crossed), Blame(step, second, crossed, new)]
         with contextlib.suppress(UnusableError):
-            if shown := [part for part in parts if evidence.changed(part.base, part.head)]:
+            if shown := [part for part in parts if changed(evidence, part.base, part.head)]:
                 return shown
     return [Blame(step, Package.UNKNOWN, old, new)]

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..history.steps import Level
-from ..history.timelines import History, Line, Point, Revision
-from ..report.document import quoted
+from ..history.timelines import History, Point, Revision, Timeline
+from ..support.console import escaped, quoted
 
 # On each side of a step, in its small chart.
 SHOWN_POINTS = 12
@@ -26,7 +26,7 @@ def describe(revision: Revision) -> Entry:
     return {
         "hash": revision.hash,
         "date": revision.timestamp,
-        "subject": revision.subject[:300],
+        "subject": escaped(revision.subject[:300]),
         "tags": revision.tags,
         "pull": number and int(number[1] or number[2]),
     }
@@ -91,7 +91,7 @@ def _case(name: str, before: Level, after: Level, points: Sequence[Point]) -> En
 
 def _environment_changes(history: History) -> Iterator[Entry]:
     """A new torch or simulator starts new lines, so it is marked, and is never a step."""
-    kin: dict[Any, list[tuple[int, Line]]] = defaultdict(list)
+    kin: dict[Any, list[tuple[int, Timeline]]] = defaultdict(list)
     for index, line in enumerate(history.lines):
         if line.branch in history.branches:
             key = line.machine, line.branch, line.paired, *sorted(line.variables.items())

@@ -9,19 +9,18 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import asv
 from asv import util
 from asv.graph import GraphSet
 from asv.plugins import regressions
+from asv.plugins.git import Git
 from asv.plugins.summarygrid import SummaryGrid
 from asv.plugins.summarylist import SummaryList
 
 from ..history.record import case_name
 from ..history.steps import Level
-from ..history.timelines import OTHERS, RELEASES, History, Line
-from ..plugin.repo import TorchRLRepo
+from ..history.timelines import OTHERS, RELEASES, History, Timeline
 from .changes import Fits
 from .names import chart_name, graph_params, inert
 
@@ -35,7 +34,12 @@ PUBLISHERS = (SummaryGrid, SummaryList, regressions.Regressions)
 
 
 def write(
-    folder: Path, conf: Any, history: History, fits: Fits, machines: Mapping[str, Any]
+    folder: Path,
+    conf: Any,
+    repository: Path,
+    history: History,
+    fits: Fits,
+    machines: Mapping[str, Any],
 ) -> Path:
     """Returns the page."""
     for source in Path(asv.__file__).with_name("www").iterdir():
@@ -60,11 +64,11 @@ def write(
     benchmarks = {chart_name(name): _benchmark(known) for name, known in history.benchmarks.items()}
     conf = copy.copy(conf)
     conf.html_dir, revisions = str(folder), {revision.hash: revision.order for revision in shown}
-    repo = TorchRLRepo(conf.repo, conf.project)
-    # The feed would read every result again, and link to a page that is ours.
-    with patch.object(regressions.Regressions, "_save_feed"):
-        for publisher in PUBLISHERS:
-            publisher.publish(conf, repo, benchmarks, graphs, revisions)
+    repo = Git(str(repository), "")
+    for publisher in (SummaryGrid, SummaryList):
+        publisher.publish(conf, repo, benchmarks, graphs, revisions)
+    listed = _regressions(conf, repo, benchmarks, graphs, revisions)
+    util.write_json(folder / "regressions.json", {"regressions": listed}, compact=True)
     commit_url = conf.show_commit_url
     index_data = {
         "project": conf.project,
@@ -88,6 +92,20 @@ def write(
     return page
 
 
+def _regressions(conf: Any, repo: Git, benchmarks: Any, graphs: Any, revisions: Any) -> list[Any]:
+    """asv's list without its feed, which would read every result again."""
+    listed: list[Any] = []
+    chosen, params = regressions._GraphDataFilter(conf, repo, revisions), graphs.get_params()
+    hashes = {order: known for known, order in revisions.items()}
+    for name, graph in graphs:
+        if "summary" not in graph.params:
+            for data in chosen.get_graph_data(graph, benchmarks[Path(name).name]):
+                regressions.Regressions._process_regression(
+                    listed, hashes, repo, params, data, graph
+                )
+    return listed
+
+
 def _benchmark(benchmark: dict[str, Any]) -> dict[str, Any]:
     code = (
         f"<pre>{html.escape(benchmark.get('pretty_source') or benchmark.get('code') or '')}</pre>"
@@ -97,7 +115,7 @@ def _benchmark(benchmark: dict[str, Any]) -> dict[str, Any]:
 
 def _fill(
     graph: Any,
-    line: Line,
+    line: Timeline,
     names: Sequence[str],
     has_params: bool,
     fits: Mapping[str, list[list[Level]]],

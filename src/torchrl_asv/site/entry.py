@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..history.timelines import History, Line, Point
+from ..history.timelines import History, Point, Timeline
+from ..support.console import escaped
 from . import changes
 from .changes import Entry, Fits
 from .names import chart_name, chart_query, line_query
@@ -64,7 +65,7 @@ def _paged(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
         yield page
 
 
-def _status(line: Line, name: str) -> Entry:
+def _status(line: Timeline, name: str) -> Entry:
     """A failing case shows no value: its last good one would pass for today's."""
     points = line.series.get(name)
     if not points:
@@ -101,7 +102,7 @@ def _write_commits(data: Path, history: History, names: Sequence[str]) -> None:
             cells = [_cell(found[name]) if name in found else None for name in names]
             record = {"tensordict": tensordicts[revision], "cells": cells}
             _save(data / f"commits-{indexes[0]}" / f"{revision.hash}.json", record)
-        rows = [[r.hash, r.timestamp, r.subject[:80], r.tags] for r in newest_first]
+        rows = [[r.hash, r.timestamp, escaped(r.subject[:80]), r.tags] for r in newest_first]
         for index in indexes:
             _save(
                 data / f"commits-{index}.json", {"folder": f"commits-{indexes[0]}", "commits": rows}

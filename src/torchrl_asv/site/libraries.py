@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..builds.cache import digest
 from ..project import layout
 from ..support.console import say
+from ..support.hashing import digest
 from ..support.processes import CommandError, run_logged
 
 LOCKED = Path(__file__).with_name("npm")

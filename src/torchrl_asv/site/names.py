@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from ..history.record import Combination
-from ..history.timelines import OTHERS, Line
+from ..history.timelines import OTHERS, Timeline
 
 # asv's pages put one string into HTML here and into text there, so no escaping suits both.
 _BRACKETS = {ord("<"): "\N{FULLWIDTH LESS-THAN SIGN}", ord(">"): "\N{FULLWIDTH GREATER-THAN SIGN}"}
@@ -24,13 +24,13 @@ def chart_name(family: str) -> str:
     return inert(family).replace('"', "\N{FULLWIDTH QUOTATION MARK}")
 
 
-def graph_params(line: Line) -> dict[str, str]:
+def graph_params(line: Timeline) -> dict[str, str]:
     variables = {f"env-{name}": value for name, value in line.variables.items()}
     fixed = {"machine": line.machine, "branch": line.branch, "times": line.times}
     return inert(line.versions | variables | fixed)
 
 
-def line_query(line: Line) -> str | None:
+def line_query(line: Timeline) -> str | None:
     """None for commits that are on no chart."""
     if line.branch == OTHERS:
         return None

@@ -18,7 +18,7 @@ def replacing(folder: Path) -> Iterator[Path]:
     if not (unused or (folder / MARKER).is_file()) or Path.cwd().is_relative_to(folder):
         raise Error(
             f"{folder} is not a site that `asv publish` made, and publishing would replace all of"
-            " it. Name a new or empty folder with -o."
+            " it. Name a new or empty folder as `html_dir` in asv.conf.json."
         )
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".publishing-") as scratch:

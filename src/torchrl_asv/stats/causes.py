@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 # Timing noise moves every function a little. One with the same code and calls needs more to rank.
 UNTOUCHED_WEIGHT = 0.25
@@ -19,7 +19,7 @@ class Suspect:
     file: str
     line: int
     # "new", "gone", "edited" or "": how its code differs between the sides.
-    code: str
+    code: Literal["new", "gone", "edited", ""]
     # For one call of the case.
     base_calls: float
     head_calls: float
@@ -63,10 +63,8 @@ def explain(base: Mapping[str, Any], head: Mapping[str, Any], direction: int = 0
     suspects = []
     for key in old.keys() | new.keys():
         was, now, known = old.get(key, absent), new.get(key, absent), new.get(key) or old[key]
-        if key in old and key in new:
-            code = "edited" if was["code"] != now["code"] else ""
-        else:
-            code = "new" if key in new else "gone"
+        code: Any = "edited" if was.get("code") != now.get("code") else ""
+        code = "new" if key not in old else "gone" if key not in new else code
         share = (now["seconds"] / drift - was["seconds"]) / total
         around = known["callee"] if code == "new" else None
         where = (known["function"], known["file"], known["line"])

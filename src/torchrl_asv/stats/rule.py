@@ -1,5 +1,6 @@
 """The decision rule. docs/method.md explains it; the constants here are its whole tuning."""
 
+import functools
 import math
 import statistics
 from collections.abc import Iterable, Sequence
@@ -8,28 +9,27 @@ from enum import StrEnum
 
 from .samples import Pair
 
-DEFAULT_FLOOR = 1.03
-SAME_WITHIN = 1.05
+DEFAULT_FLOOR, DEFAULT_MARGIN = 1.03, 1.05
 RUN_ERROR_RATE = 0.02
-# The chance, at one look, of calling a change at the margin `same`.
-MISS_RATE = 0.005
-MOST_PAIRS = 16
-MOST_PAIRS_BEYOND_FLOOR = 32
-# A time that is still open after `MOST_PAIRS` has outliers. A change is then judged without this
-# share of the pairs at each end.
-TRIMMED_SHARE = 0.2
-PAIRS_FOR_SAME = 2
-PAIRS_FOR_CHANGE = 4
+PAIRS_FOR_SAME, PAIRS_FOR_CHANGE = 2, 4
+# The run's error rate is shared among its cases, and among this many looks at each.
+LOOKS = 29
+# With more pairs than this, a change is judged without this share of them at each end.
+TRIM_AFTER, TRIMMED_SHARE = 16, 0.2
 # An error that is the same in every pair, so that no number of pairs removes it.
 SYSTEMATIC = 0.005
 # How far fresh processes differ, until a run has its own data, and how many cases that counts as.
-PROCESS_SPREAD = 0.015
-PROCESS_SPREAD_WEIGHT = 10
-# A case with more than this many times the usual variance is wild: it does not raise the others'
-# further, and their experience says nothing about it.
-WILD_FACTOR = 16
+PROCESS_SPREAD, PROCESS_SPREAD_WEIGHT = 0.015, 10
+# A case with more than this many times the usual variance is an outlier: it does not raise the
+# others' further, and their experience says nothing about it.
+OUTLIER_FACTOR = 16
 # How many pairs the other cases' experience counts as, beside a case's own.
 POOL_WEIGHT = 6
+# A few pairs of a noisy case can look quiet, so each verdict must also hold with next to nothing
+# borrowed. For `same`: the variance that is, its weight, and the chance of a miss at one look.
+SAME_PRIOR, SAME_MISS_RATE = (0.0105**2, 2), 0.002
+# For a change: the chance of a false alarm at one look, shared among the cases that may be noisy.
+NOISY_ERROR_RATE = 0.001
 
 
 class Verdict(StrEnum):
@@ -55,145 +55,135 @@ class Judgement:
     high: float | None = None
 
     @property
-    def suspicious(self) -> bool:
-        """Whether it looks like a change, proven or not."""
-        if self.low is None or self.high is None:
-            return False
-        return self._beyond_floor and not self.low <= 1 <= self.high
-
-    @property
-    def most_pairs(self) -> int:
-        return MOST_PAIRS_BEYOND_FLOOR if self._beyond_floor else MOST_PAIRS
-
-    @property
-    def _beyond_floor(self) -> bool:
+    def large(self) -> bool:
         return abs(math.log(self.ratio or 1)) > math.log(DEFAULT_FLOOR)
 
+    @property
+    def suspicious(self) -> bool:
+        """Whether it looks like a change, proven or not."""
+        return self.large and not (self.low or 1) <= 1 <= (self.high or 1)
 
-def process_variance(timed: Iterable[Sequence[Pair]]) -> float:
-    """The variance that fresh processes add to a log ratio, pooled over a run's timed cases."""
+    def alarming(self, margin: float) -> bool:
+        """Undecided, but its interval lies above the margin, or cannot rule out twice the time."""
+        bad = (self.low or 0) > margin or (self.high or 0) >= max(2, margin)
+        return bad and self.verdict == Verdict.UNDECIDED
+
+
+def excess_variance(pairs: Sequence[Pair]) -> float | None:
+    """The variance between pairs less that within them; None where they cannot tell."""
+    if len(pairs) < 2 or not _positive(pairs):
+        return None
+    return _variance(_logs(pairs)) - statistics.fmean(pair.variance for pair in pairs)
+
+
+def pooled_variance(excesses: Iterable[float]) -> float:
+    """The variance that fresh processes add to a log ratio, over a run's timed cases."""
     # Each case counts once: the noisy ones get the most pairs, and would speak for all.
-    excesses = _excesses(timed) + [PROCESS_SPREAD**2] * PROCESS_SPREAD_WEIGHT
-    limit = WILD_FACTOR * statistics.median(map(abs, excesses))
-    return max(statistics.fmean(max(-limit, min(e, limit)) for e in excesses), SYSTEMATIC**2)
+    values = [*excesses, *[PROCESS_SPREAD**2] * PROCESS_SPREAD_WEIGHT]
+    limit = OUTLIER_FACTOR * statistics.median(map(abs, values))
+    return max(statistics.fmean([max(-limit, min(v, limit)) for v in values]), SYSTEMATIC**2)
 
 
 @dataclass(frozen=True)
 class Rule:
     cases: int
+    # The least change that is reported, and the change that `same` rules out.
     floor: float = DEFAULT_FLOOR
-    # How many times a case may be judged. The run's error rate is shared among cases and looks.
-    looks: int = MOST_PAIRS_BEYOND_FLOOR - PAIRS_FOR_CHANGE + 1
+    margin: float = DEFAULT_MARGIN
+    looks: int = LOOKS
     # Of the intervals. It has no part in a verdict.
     confidence: float = 0.95
 
-    @property
-    def margin(self) -> float:
-        """The change that `same` rules out."""
-        return max(SAME_WITHIN, self.floor)
-
     def judge(
-        self, pairs: Sequence[Pair], pooled: float | None, family: Iterable[Sequence[Pair]] = ()
+        self, pairs: Sequence[Pair], pooled: float | None, siblings: Sequence[float] = ()
     ) -> Judgement:
-        """`pooled` is the run's `process_variance`; None for a value that is not a time.
+        """`pooled` is the run's `pooled_variance`; None for a value that is not a time.
 
-        `family` holds the pairs of the benchmark's other cases.
+        `siblings` holds the `excess_variance` of the benchmark's other cases.
         """
         if not pairs:
             return Judgement(Verdict.UNDECIDED)
+        exact = len({(pair.base, pair.head) for pair in pairs}) == 1
         if not _positive(pairs):
             scale = statistics.fmean(max(abs(pair.base), abs(pair.head)) for pair in pairs) or 1
             shifts = [(pair.head - pair.base) / scale for pair in pairs]
-            return Judgement(self._judge(shifts, None, exact=_exact(pairs)).verdict)
+            return Judgement(self._judge(shifts, None, exact).verdict)
         if pooled is None:
-            return self._judge(_logs(pairs), None, exact=_exact(pairs))
+            return self._judge(_logs(pairs), None, exact)
         logs, within = _logs(pairs), statistics.fmean(pair.variance for pair in pairs)
-        wild = WILD_FACTOR * (pooled + within)
-        if len(logs) > 1 and _variance(logs) > wild:
+        outlying = OUTLIER_FACTOR * (pooled + within)
+        if len(logs) > 1 and _variance(logs) > outlying:
             return self._judge_time(logs, None)
         judgement = self._judge_time(logs, pooled + within)
-        # A few pairs of a wild case can agree by chance. Its relatives give it away.
-        relatives = statistics.median_high(_excesses(family) or [0])
-        if judgement.verdict in CHANGES and relatives > wild:
-            return self._judge_time(logs, relatives + within)
+        # A few pairs of a case with two speeds can agree by chance. Its siblings give it away.
+        usual = statistics.median_high(siblings or [0])
+        if judgement.verdict in CHANGES and usual > outlying:
+            return self._judge_time(logs, usual + within)
         return judgement
 
     def _judge_time(self, logs: Sequence[float], expected: float | None) -> Judgement:
         """All pairs must agree with what the middle ones say, since a rare slow call is real."""
-        whole = self._judge(logs, expected, exact=False)
-        if len(logs) <= MOST_PAIRS or whole.verdict == Verdict.SAME:
+        whole = self._judge(logs, expected)
+        if len(logs) <= TRIM_AFTER or whole.verdict == Verdict.SAME:
             return whole
-        middle = self._judge(logs, expected, exact=False, cut=int(len(logs) * TRIMMED_SHARE))
+        middle = self._judge(logs, expected, cut=int(len(logs) * TRIMMED_SHARE))
         direction = 1 if (middle.ratio or 1) > 1 else -1
         agreed = direction * statistics.fmean(logs) > math.log(self.floor)
-        if agreed and (middle.verdict in CHANGES or middle.suspicious):
+        if agreed and middle.verdict != Verdict.SAME and middle.suspicious:
             return middle
         return replace(whole, verdict=Verdict.UNDECIDED)
 
     def _judge(
-        self, logs: Sequence[float], expected: float | None, exact: bool, cut: int = 0
+        self, logs: Sequence[float], expected: float | None, exact: bool = False, cut: int = 0
     ) -> Judgement:
-        """A t test. With `cut` values left out at each end, it is Tukey and McLaughlin's."""
-        from scipy.special import stdtrit  # half of the start-up of a command that judges nothing
-
+        """t tests. With `cut` values left out at each end, they are Tukey and McLaughlin's."""
         kept = sorted(logs)[cut : len(logs) - cut]
         count, mean = len(kept), statistics.fmean(kept)
-        borrowed = 0 if expected is None else POOL_WEIGHT
-        freedom = borrowed + count - 1
-        if not freedom:
+        pool = (0.0, 0) if expected is None else (expected, POOL_WEIGHT)
+        if count + pool[1] == 1:
             return Judgement(Verdict.UNDECIDED, math.exp(mean))
         clipped = [*kept, *[kept[0], kept[-1]] * cut]
-        centre = statistics.fmean(clipped)
-        squares = borrowed * (expected or 0) + math.fsum((log - centre) ** 2 for log in clipped)
-        random = squares / freedom / count
-        systematic = 0 if exact else SYSTEMATIC**2
+        squares = _variance(clipped) * (len(clipped) - 1) if count > 1 else 0
 
-        def reach(tail: float) -> float:
+        def reach(tail: float, prior: tuple[float, int], bias: float = 0) -> float:
             """How far from the truth the mean may be, but for a chance of `tail` on either side."""
-            by_chance = -float(stdtrit(freedom, tail)) * math.sqrt(random)
-            by_bias = -statistics.NormalDist().inv_cdf(tail) * math.sqrt(systematic)
-            return math.hypot(by_chance, by_bias)
+            freedom = prior[1] + count - 1
+            error = math.sqrt((prior[0] * prior[1] + squares) / freedom / count)
+            return math.hypot(_quantile(freedom, tail) * error, _quantile(math.inf, tail) * bias)
 
-        size = abs(mean)
-        # A floor above the default moves "no change" out with it.
-        unchanged = max(0, math.log(self.floor / DEFAULT_FLOOR))
-        tail = RUN_ERROR_RATE / 2 / self.cases / self.looks
-        if size > math.log(self.floor) and size - reach(tail) > unchanged:
-            change = Verdict.SLOWER if mean > 0 else Verdict.FASTER
-            verdict = change if count >= PAIRS_FOR_CHANGE else Verdict.UNDECIDED
-        elif (
-            count >= PAIRS_FOR_SAME
-            and size <= math.log(max(self.floor, DEFAULT_FLOOR))
-            and size + reach(MISS_RATE) <= math.log(self.margin)
-        ):
-            verdict = Verdict.SAME
-        else:
-            verdict = Verdict.UNDECIDED
-        half = min(reach((1 - self.confidence) / 2), 100)
+        size, bias, verdict = abs(mean), 0 if exact else SYSTEMATIC, Verdict.UNDECIDED
+        if size > math.log(self.floor) and count >= PAIRS_FOR_CHANGE:
+            # A floor above the default moves "no change" out with it.
+            lead = size - max(0, math.log(self.floor / DEFAULT_FLOOR))
+            tail = RUN_ERROR_RATE / 2 / self.cases / self.looks
+            noisy = (
+                NOISY_ERROR_RATE * LOOKS / self.looks / max(min(self.cases, 10), self.cases / 10)
+            )
+            if lead > max(reach(tail, pool, bias), reach(min(noisy, 0.005), (0, 0))):
+                verdict = Verdict.SLOWER if mean > 0 else Verdict.FASTER
+        elif size <= math.log(self.floor) and count >= PAIRS_FOR_SAME:
+            own = reach(SAME_MISS_RATE, (0, 0) if expected is None else SAME_PRIOR)
+            if size + max(reach(0.025, pool, bias), own) <= math.log(self.margin):
+                verdict = Verdict.SAME
+        half = min(reach((1 - self.confidence) / 2, pool, bias), 100)
         return Judgement(verdict, math.exp(mean), math.exp(mean - half), math.exp(mean + half))
 
 
-def _excesses(cases: Iterable[Sequence[Pair]]) -> list[float]:
-    """For each case that can tell, its variance between pairs less that within them."""
-    return [
-        _variance(_logs(pairs)) - statistics.fmean(pair.variance for pair in pairs)
-        for pairs in cases
-        if len(pairs) > 1 and _positive(pairs)
-    ]
+@functools.cache
+def _quantile(freedom: float, tail: float) -> float:
+    from scipy.special import stdtrit  # half of the start-up of a command that judges nothing
+
+    return -float(stdtrit(freedom, tail))
 
 
 def _variance(values: Sequence[float]) -> float:
-    """`statistics.variance` is slow, and a run calls this for every case at each look."""
+    """`statistics.variance` is slow."""
     mean = statistics.fmean(values)
     return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
 
 
 def _positive(pairs: Sequence[Pair]) -> bool:
     return all(pair.base > 0 and pair.head > 0 for pair in pairs)
-
-
-def _exact(pairs: Sequence[Pair]) -> bool:
-    return len({(pair.base, pair.head) for pair in pairs}) == 1
 
 
 def _logs(pairs: Sequence[Pair]) -> list[float]:

@@ -31,6 +31,10 @@ class Case:
         return self.benchmark["name"]
 
     @property
+    def timed(self) -> bool:
+        return self.benchmark["type"] == "time"
+
+    @property
     def combination(self) -> tuple[str, ...]:
         """Its parameter values, as asv writes them."""
         combinations = itertools.product(*self.benchmark["params"])

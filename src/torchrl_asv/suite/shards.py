@@ -6,14 +6,14 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from ..engine.sampler import CASE_SECONDS
 from ..support.atomic import replace_text
 from ..support.errors import Error
 from .cases import Case, Suite
 
 DURATIONS = "durations.json"
+# For a case whose set has no recorded duration.
+CASE_SECONDS = 45
 
 
 def divide(cases: Sequence[Case], recorded: Mapping[str, float], shards: int) -> list[list[Case]]:
@@ -47,12 +47,12 @@ def durations(suite: Suite) -> dict[str, float]:
     return recorded
 
 
-def record(suite: Suite, rows: Iterable[dict[str, Any]]) -> tuple[Path, int]:
+def record(suite: Suite, measured: Iterable[tuple[str, float]]) -> tuple[Path, int]:
     """Keep the mean time of each measured case. Returns the file, and how many cases it took."""
     names, seen = {case.name for case in suite.cases}, defaultdict(list)
-    for row in rows:
-        if row["name"] in names and row["pairs"]:
-            seen[row["name"]].append(row["seconds"])
+    for name, seconds in measured:
+        if name in names:
+            seen[name].append(seconds)
     if not seen:
         raise Error("These reports measured no case of the suite. Give one of `asv continuous`.")
     recorded = {name: seconds for name, seconds in durations(suite).items() if name in names}

@@ -1,17 +1,30 @@
-"""Progress lines, in the style of asv's own."""
+"""Lines for people to read, and users' text within them."""
 
-from asv.console import log
+import re
+import shlex
+
+# They reorder or break the text around them, and show nothing themselves.
+_INVISIBLE = re.compile("[\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 def say(message: str) -> None:
-    # asv silences its log while it builds, which is when users most need to hear from us.
-    log.flush()
-    print(f"· {message}", flush=True)
+    print(f"· {escaped(message)}", flush=True)
 
 
 def show_output(case: str, side: str, output: str) -> None:
     if output.strip():
         say(f"Output of {case} on {side}:\n{output.rstrip()}")
+
+
+def escaped(text: str) -> str:
+    return _INVISIBLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def quoted(word: str) -> str:
+    """For a shell. Case names are full of single quotes, so double ones read better where safe."""
+    if _INVISIBLE.search(word):
+        return "$'" + escaped(re.sub(r"[\\']", r"\\\g<0>", word)) + "'"
+    return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
 
 
 def count(number: int, noun: str) -> str:

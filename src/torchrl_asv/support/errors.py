@@ -9,3 +9,10 @@ class Error(Exception):
 
 class BuildError(Error):
     """One commit cannot be built. Others may be."""
+
+
+class MachineError(Error):
+    """The disk, the memory or the network failed, or a signal came. No commit is to blame."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what}\nThat is a fault of this machine. Correct it and run again.")

@@ -4,14 +4,16 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
-import time
-from collections.abc import Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import FrameType
 
+from .clock import clock
 from .console import say
+from .errors import MachineError
 
 HEARTBEAT_SECONDS = 30
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -21,6 +23,19 @@ _CAUSES = [
     (re.compile(r"^[\w.]*(Error|Exception|Unavailable)\b"), -1),
     (re.compile(r"^error:(?! Ignored the)", re.IGNORECASE), 0),
 ]
+_EXHAUSTED = re.compile(
+    r"No space left on device|Disk quota exceeded|Read-only file system|Input/output error"
+    r"|File too large|File size limit exceeded|Too many open files|\bMemoryError|std::bad_alloc"
+    r"|[Cc]an(not|'t) allocate memory|out of memory|memory exhausted"
+    r"|(Killed|Terminated) signal terminated program"
+)
+_OFFLINE = re.compile(
+    r"Network is unreachable|in name resolution|Name or service not known|Could not resolve host"
+    r"|Connection (refused|reset|timed out)"
+)
+# A program's own crash raises none of these.
+OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXFSZ)
+LEAST_FREE_BYTES = 2**24
 
 
 class CommandError(Exception):
@@ -39,6 +54,15 @@ def cause_in(output: str) -> str:
     return lines[-1][:500] if lines else "it printed nothing"
 
 
+def exhaustion(output: str, *folders: Path) -> str | None:
+    """The sign, if there is one, that a failure came from a lack of disk or memory."""
+    for folder in (*folders, Path(tempfile.gettempdir())):
+        if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+            return f"the disk that holds {folder} is full"
+    found = _EXHAUSTED.search(output)
+    return found[0] if found else None
+
+
 def signal_group(group: int, number: int = signal.SIGKILL) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)
@@ -55,8 +79,8 @@ def run_logged(
     """Run a command to its end, and return its output, which `log` keeps too."""
     log.parent.mkdir(parents=True, exist_ok=True)
     heading = f"$ {shlex.join(map(str, command))}\n"
-    log.write_text(heading)
-    started = time.monotonic()
+    log.write_text(heading, "utf-8", "replace")
+    started = clock.now()
     with log.open("ab") as sink:
         process = subprocess.Popen(
             command,
@@ -69,16 +93,20 @@ def run_logged(
         )
     status = None
     try:
-        while status is None and (left := started + timeout - time.monotonic()) > 0:
+        while status is None and (left := started + timeout - clock.now()) > 0:
             try:
                 status = process.wait(min(left, HEARTBEAT_SECONDS))
             except subprocess.TimeoutExpired:
-                say(f"  still working after {time.monotonic() - started:.0f} s ({log.stem})")
+                say(f"  still working after {clock.now() - started:.0f} s ({log.stem})")
     finally:
         signal_group(process.pid)
         process.wait()
-    output = log.read_text(errors="replace").removeprefix(heading)
+    output = log.read_text("utf-8", "replace").removeprefix(heading)
     if status != 0:
+        killed = status and -status in OUTSIDE_SIGNALS and f"it was killed by signal {-status}"
+        offline = _OFFLINE.search(cause_in(output))
+        if fault := killed or exhaustion(output, cwd, log.parent) or (offline and offline[0]):
+            raise MachineError(f"The step {log.stem} failed: {fault}. The full log is {log}")
         cause = f"it did not end in {timeout:.0f} s" if status is None else cause_in(output)
         raise CommandError(cause, output, log)
     return output
@@ -91,22 +119,3 @@ def clean_environ() -> dict[str, str]:
         r"|GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR|PREFIX)"
     )
     return {name: value for name, value in os.environ.items() if not redirects.fullmatch(name)}
-
-
-@contextlib.contextmanager
-def interruptible() -> Iterator[None]:
-    """Treat SIGTERM and SIGHUP like Ctrl-C, so that every `finally` gets to end its processes."""
-
-    def interrupt(number: int, frame: FrameType | None) -> None:
-        raise KeyboardInterrupt
-
-    before = {
-        number: signal.signal(number, interrupt)
-        for number in (signal.SIGTERM, signal.SIGHUP)
-        if signal.getsignal(number) is not signal.SIG_IGN  # as under nohup
-    }
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -15,8 +15,8 @@ class Progress:
     def __init__(self) -> None:
         self._printed_at = -float("inf")
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self) -> "Progress":
+        return self
 
     def __exit__(self, *_: object) -> None:
         if sys.stdout.isatty():

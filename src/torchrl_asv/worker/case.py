@@ -21,7 +21,7 @@ from asv_runner.benchmarks.timeraw import TimerawBenchmark
 from . import heap, profiling, speculation
 from .benchmarks import combinations
 from .channel import Channel
-from .forkserver import Nursery
+from .forkserver import WorkerForkServer
 
 CACHE_FILE = "cache.pickle"
 
@@ -67,7 +67,7 @@ class Case:
         self.modules = modules
         self.benchmark: Any = None
         self.package = ""
-        self.nursery: Nursery | None = None
+        self.forkserver: WorkerForkServer | None = None
         self.used = False
         self.profiler = cProfile.Profile(builtins=False)
         self.profiled_calls = 0
@@ -85,7 +85,7 @@ class Case:
         if cpus:
             os.sched_setaffinity(0, cpus)
         speculation.steady()
-        self.nursery = Nursery() if fork_workers else None
+        self.forkserver = WorkerForkServer() if fork_workers else None
         self.package = module.partition(".")[0]
         benchmarks = self.modules[module]
         if isinstance(benchmarks, str):
@@ -159,9 +159,8 @@ class Case:
         except (TypeError, ValueError):
             raise UnusableError(f"It returned {result!r}, which is not a number.") from None
 
-    def profile(self, path: str) -> None:
-        self.refresh()
-        self.benchmark.do_profile(path)
+    def save_profile(self, path: str) -> None:
+        self.profiler.dump_stats(path)
 
     def profile_calls(self, calls: int) -> None:
         self.refresh()
@@ -175,11 +174,9 @@ class Case:
         finally:
             self.profiler.disable()
 
-    def profile_summary(self, path: str | None, count: bool) -> dict[str, Any]:
+    def profile_summary(self, count: bool) -> dict[str, Any]:
         packages = filter(None, origins().values())
         summary = profiling.summarize(self.profiler, self.profiled_calls, packages)
-        if path:
-            self.profiler.dump_stats(path)
         self.refresh()
         call = functools.partial(self.benchmark.func, *self.benchmark._build_params())
         return summary | {"operations": profiling.tensor_operations(call) if count else None}
@@ -203,6 +200,6 @@ class Case:
 
     def _run_setups(self) -> None:
         # asv_runner's `do_setup` would take any NotImplementedError for a skip.
-        with self.nursery.serving() if self.nursery else contextlib.nullcontext():
+        with self.forkserver.serving() if self.forkserver else contextlib.nullcontext():
             for setup in self.benchmark._setups:
                 setup(*self.benchmark._build_params())

@@ -15,7 +15,7 @@ from typing import Any
 HARMLESS = ("PYTHONWARNINGS", "SDL_AUDIODRIVER", "PYGAME_HIDE_SUPPORT_PROMPT")
 
 
-class Nursery:
+class WorkerForkServer:
     def __init__(self) -> None:
         self._environ = _variables()
         forkserver.set_forkserver_preload([])

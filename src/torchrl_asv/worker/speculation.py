@@ -12,7 +12,7 @@ def steady() -> None:
     """On AMD, this process and its children let no load pass an earlier store.
 
     The predictor that decides this otherwise sticks in one state or the other, by chance. A kernel
-    that offers no such control refuses, and the verdict's rule for wild cases is what remains.
+    that offers no such control refuses, and the verdict's rule for outliers is what remains.
     """
     with contextlib.suppress(OSError), PROCESSORS.open() as processors:
         if "AuthenticAMD" in next((line for line in processors if "vendor_id" in line), ""):

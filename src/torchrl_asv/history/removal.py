@@ -17,7 +17,7 @@ LISTED_CASES = 20
 Doomed = Callable[[Record, str, Combination], bool]
 
 
-def prune(store: Store, doomed: Doomed, confirmed: bool, reason: str) -> None:
+def remove(store: Store, doomed: Doomed, confirmed: bool, reason: str) -> None:
     """Without `confirmed`, it asks on a terminal, and elsewhere only shows."""
     with store.locked():
         files: list[Path] = []

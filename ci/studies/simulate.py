@@ -1,0 +1,157 @@
+"""The error rates of `asv continuous`, from its own sampler, policy and rule on simulated noise.
+
+Usage: simulate.py [RUNS], the number of seeded runs in each row; 2,000 by default.
+"""
+
+import csv
+import math
+import random
+import statistics
+import sys
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+from torchrl_asv.commands import compare
+from torchrl_asv.engine.outcomes import NotMeasuredError, Outcome
+from torchrl_asv.engine.sampler import Measurement, sample
+from torchrl_asv.report.conclusion import concluded
+from torchrl_asv.report.model import ComparisonReport, Side
+from torchrl_asv.stats.rule import CHANGES, Verdict
+from torchrl_asv.stats.samples import Pair
+from torchrl_asv.suite.cases import Case
+from torchrl_asv.support.program import run_program
+from torchrl_asv.support.progress import Progress
+
+with (Path(__file__).parents[2] / "tests/data/same-code-ratios.csv").open() as _file:
+    RECORDED = [[float(cell) for cell in row[1:]] for row in list(csv.reader(_file))[1:]]
+# Cases in a run, and how many of them are noisy.
+MIXES = [(108, 10), (10, 0), (10, 1), (10, 10), (3, 0), (3, 3), (1, 0), (1, 1)]
+
+# A case's next pair: its ratio, or each side's problem.
+Source = Callable[[], float | list[NotMeasuredError | None]]
+
+
+@dataclass
+class SimulatedExecutor:
+    sources: dict[Case, Source]
+    seconds: float = 1
+
+    def pairs(
+        self, builds: Any, cases: Sequence[Case], turn: int
+    ) -> Generator[Outcome, None, None]:
+        for case in cases:
+            if isinstance(drawn := self.sources[case](), list):
+                yield Outcome(case, problems=drawn, seconds=self.seconds)
+            else:
+                yield Outcome(case, Pair(1, drawn), seconds=self.seconds)
+
+
+def case(name: str, kind: str = "time") -> Case:
+    return Case(name, "", {"name": name.partition("(")[0], "type": kind, "unit": "seconds"}, 0, "")
+
+
+def comparison(sources: Sequence[Source], seconds: float = 1, **options: Any) -> ComparisonReport:
+    """What `asv continuous` reports of cases that give these ratios, each in `seconds` a pair."""
+    cases = {case(f"case{number}"): source for number, source in enumerate(sources)}
+    request, measurements = compare.Request("a", "b", **options), list(map(Measurement, cases))
+    policy, side = request.policy(len(cases)), Side("0" * 40, "label", "revision", None)
+    for _ in sample(SimulatedExecutor(cases, seconds), [], measurements, policy):
+        pass
+    facts: dict[str, Any] = dict.fromkeys(("machine", "repository", "torch"), "simulated")
+    facts |= {"base": side, "head": side, "notes": [], "variables": {}, "device": "cpu"}
+    facts |= {"floor": policy.judge.rule.floor, "margin": policy.judge.rule.margin, "seconds": 0}
+    rows = [compare.result(measurement, policy, request) for measurement in measurements]
+    return concluded(ComparisonReport(cases=rows, quick=False, interrupted=False, **facts))
+
+
+def recorded(draw: random.Random, truth: float | None = None) -> Source:
+    """One case's recorded ratios. Given a `truth`, they lie around that, without their own bias."""
+    row = draw.choice(RECORDED)
+    scale = truth / statistics.geometric_mean(row) if truth else 1
+    return lambda: scale * draw.choice(row)
+
+
+def normal(draw: random.Random, spread: float, truth: float = 1) -> Source:
+    return lambda: draw.lognormvariate(math.log(truth), spread)
+
+
+def noisy(draw: random.Random, truth: float = 1) -> Source:
+    return normal(draw, draw.uniform(0.08, 0.10), truth)
+
+
+def unchanged(draw: random.Random, cases: int, noisy_ones: int) -> list[Source]:
+    """The quiet cases come first."""
+    return [recorded(draw) for _ in range(cases - noisy_ones)] + [
+        noisy(draw) for _ in range(noisy_ones)
+    ]
+
+
+def seeded(runs: int, label: object) -> Iterator[random.Random]:
+    with Progress() as progress:
+        for seed in range(runs):
+            progress.show(f"{label}: run {seed + 1} of {runs}")
+            yield random.Random(seed)
+
+
+def false_alarms(runs: int, cases: int, noisy_ones: int) -> tuple[float, float | None]:
+    """The share of runs that call a case changed, and the quiet cases' mean number of pairs."""
+    alarms, pairs = 0, []
+    for draw in seeded(runs, f"{cases} unchanged cases"):
+        rows = comparison(unchanged(draw, cases, noisy_ones)).cases
+        alarms += any(row.verdict in CHANGES for row in rows)
+        pairs += [row.pairs for row in rows[: cases - noisy_ones]]
+    return alarms / runs, statistics.fmean(pairs) if pairs else None
+
+
+# The changed cases of `misses`.
+CHANGED: dict[str, Callable[[random.Random], Source]] = {
+    "5%, quiet": lambda draw: recorded(draw, 1.05),
+    "5%, 4 to 6% spread": lambda draw: normal(draw, draw.uniform(0.04, 0.06), 1.05),
+    "5%, noisy": lambda draw: noisy(draw, 1.05),
+    "10%, quiet": lambda draw: recorded(draw, 1.1),
+}
+
+
+def misses(runs: int, cases: int, kind: str) -> tuple[float, float, float]:
+    """For one changed case among unchanged ones: the shares `same` and `slower`, and its pairs."""
+    rows = [
+        comparison([*unchanged(draw, cases - 1, cases // 10), CHANGED[kind](draw)]).cases[-1]
+        for draw in seeded(runs, f"{kind}, of {cases}")
+    ]
+    same, slower = (sum(row.verdict == v for row in rows) for v in (Verdict.SAME, Verdict.SLOWER))
+    return same / runs, slower / runs, statistics.fmean(row.pairs for row in rows)
+
+
+def passed_doublings(runs: int, cases: int) -> int:
+    """Runs that exit 0 although one case, with up to 30% spread and long pairs, has doubled."""
+    return sum(
+        not comparison(
+            [*unchanged(draw, cases - 1, 0), normal(draw, draw.uniform(0.01, 0.3), 2)], seconds=20
+        ).exit_status
+        for draw in seeded(runs, f"2x, of {cases}")
+    )
+
+
+def main() -> None:
+    runs = int(sys.argv[1]) if sys.argv[1:] else 2000
+    alarms = [(*mix, *false_alarms(runs, *mix)) for mix in MIXES]
+    missed = [(kind, cases, *misses(runs, cases, kind)) for kind in CHANGED for cases in (108, 1)]
+    doubled = [(cases, passed_doublings(runs, cases)) for cases in (108, 20, 1)]
+    for rows, headers, formats in (
+        (
+            alarms,
+            ["Cases", "Noisy", "False alarm", "Pairs of a quiet case"],
+            ["", "", ".2%", ".2f"],
+        ),
+        (missed, ["Change", "Cases", "same", "slower", "Pairs"], ["", "", ".2%", ".1%", ".2f"]),
+        (doubled, ["Cases", "A true 2x exits 0"], ""),
+    ):
+        print(f"\n{tabulate(rows, headers, 'github', floatfmt=formats)}")
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_program("simulate.py", main))

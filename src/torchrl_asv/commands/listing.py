@@ -1,0 +1,17 @@
+"""`torchrl-asv list`: the suite's cases."""
+
+import sys
+from collections.abc import Callable
+
+from ..suite.cases import Suite
+from ..support.console import escaped
+from ..support.errors import NO_ANSWER
+from ..support.processes import cause_in
+
+
+def list_cases(suite: Suite, render: Callable[[Suite], str]) -> int:
+    print(escaped(render(suite)))
+    errors = {case.module: cause_in(case.error) for case in suite.cases if case.error}
+    for module, cause in errors.items():
+        print(f"{module} fails to import, so its cases are incomplete: {cause}", file=sys.stderr)
+    return NO_ANSWER if errors else 0

@@ -1,0 +1,39 @@
+"""`asv profile`: one benchmark's profile on one commit."""
+
+import contextlib
+import pstats
+from collections.abc import Callable
+
+from ..engine import single
+from ..engine.server import Launch, Server
+from ..support.console import say, show_output
+from ..support.errors import Error
+
+
+def profile(
+    launch: Launch, pattern: str, revision: str | None, deliver: Callable[[str], object] | None
+) -> None:
+    """`deliver` gets the profile's file. Without it, the profile is printed."""
+    project, stats = launch.project, pstats.Stats()
+    cases = project.choose([pattern])
+    if (families := sorted({case.family for case in cases}))[1:]:
+        raise Error(f"{pattern!r} matches several benchmarks. Name one: {', '.join(families)}")
+    with project.exclusive(), project.cache.scratch() as scratch:
+        commit = project.repository.commit(revision or project.branches[0])
+        build, path = launch.environment.builder.build(commit), scratch / "profile"
+        with contextlib.closing(Server(launch, build, cases)) as server:
+            for case in cases:
+                say(f"Profiling {case.name}")
+                samples = single.measure(server, case, path)
+                show_output(case.name, commit.label, samples.output)
+                if samples.problem:
+                    say(f"  It {samples.problem.verb}: {samples.problem}")
+                else:
+                    stats.add(str(path))
+        if not path.exists():
+            raise Error("There is no profile, because the case did not run.")
+        stats.dump_stats(path)
+        if deliver:
+            deliver(str(path))
+        else:
+            pstats.Stats(str(path)).strip_dirs().sort_stats("cumulative").print_stats()

@@ -1,0 +1,46 @@
+"""From what was built and measured to the parts of a report."""
+
+import dataclasses
+import statistics
+from typing import Any
+
+from ..builds.builder import Build
+from ..engine.executor import ProcessExecutor
+from ..engine.sampler import Measurement
+from ..git.repository import Commit
+from ..project import machine
+from ..report.model import Side, Why
+from ..stats.causes import Explanation
+from ..suite.cases import Case
+
+
+def side(commit: Commit, build: Build | None = None) -> Side:
+    tensordict = str(build.tensordict) if build else None
+    borrows = bool(build and build.borrows_tensordict)
+    return Side(commit.hash, commit.label, commit.revision, tensordict, borrows)
+
+
+def circumstances(executor: ProcessExecutor, machine_name: str | None) -> dict[str, Any]:
+    project = executor.launch.project
+    return {
+        "machine": machine.describe(machine_name)["machine"],
+        "repository": project.repository.location,
+        "torch": executor.launch.environment.runtime.version("torch"),
+        "device": project.settings.device,
+        "variables": project.variables,
+        "hash_seeds": executor.hash_seeds,
+    }
+
+
+def values(measurement: Measurement) -> dict[str, Any]:
+    pairs = measurement.pairs
+    return dataclasses.asdict(measurement.judgement) | {
+        "unit": measurement.case.benchmark["unit"],
+        "base": statistics.median(pair.base for pair in pairs) if pairs else None,
+        "head": statistics.median(pair.head for pair in pairs) if pairs else None,
+        "pairs": len(pairs),
+    }
+
+
+def why(case: Case, found: Explanation) -> Why:
+    return Why(found.python_calls, found.tensor_operations, found.leading(), case.multiprocess)

@@ -1,0 +1,93 @@
+"""When a case has enough pairs: at a verdict, at a precision, or at a count."""
+
+import math
+from dataclasses import dataclass, field
+
+from ..stats import rule
+from ..stats.rule import Judgement, Rule, Verdict
+from .sampler import Measurement
+
+# The most pairs that a case gets: as a rule, when its ratio is large, and when it is alarming.
+MOST_PAIRS, MOST_PAIRS_IF_LARGE, MOST_PAIRS_IF_ALARMING = 16, 32, 64
+# After `PAIRS_FOR_CHANGE` pairs, a case gets more only while it has cost less than this. One that
+# looks like a change is worth several times more.
+CASE_SECONDS, SUSPICIOUS_FACTOR = 45, 4
+# For the estimate of the time left.
+USUAL_PAIRS, USUAL_PAIRS_IF_LARGE = 4, 7
+# For the history: how far the 95% interval may reach, and the most pairs.
+PRECISION, MOST_PAIRS_FOR_PRECISION = 1.03, 8
+
+
+@dataclass
+class Judge:
+    """Applies the rule to measurements that share what they show of the machine's noise."""
+
+    rule: Rule
+    _excesses: dict[Measurement, float] = field(default_factory=dict)
+
+    def __call__(self, measurement: Measurement) -> Judgement:
+        case, pairs = measurement.case, measurement.pairs
+        if not case.timed:
+            return self.rule.judge(pairs, None)
+        if (excess := rule.excess_variance(pairs)) is not None:
+            self._excesses[measurement] = excess
+        siblings = [
+            excess
+            for other, excess in self._excesses.items()
+            if other.case.family == case.family and other.case is not case
+        ]
+        return self.rule.judge(pairs, rule.pooled_variance(self._excesses.values()), siblings)
+
+
+@dataclass
+class UntilCount:
+    """A fixed number of pairs, as for `-a rounds=N` and for steering a bisection."""
+
+    judge: Judge
+    count: int = 1
+
+    def update(self, measurement: Measurement) -> None:
+        measurement.judgement = self.judge(measurement)
+
+    def pairs_wanted(self, measurement: Measurement) -> int:
+        return max(0, self.count - len(measurement.pairs))
+
+    def most_pairs(self, measurement: Measurement) -> int:
+        return self.count
+
+
+@dataclass
+class UntilDecided(UntilCount):
+    """For a comparison."""
+
+    case_seconds: float = CASE_SECONDS
+
+    def pairs_wanted(self, measurement: Measurement) -> int:
+        judgement, count = measurement.judgement, len(measurement.pairs)
+        seconds = self.case_seconds * (SUSPICIOUS_FACTOR if judgement.suspicious else 1)
+        if judgement.alarming(self.judge.rule.margin):
+            seconds = math.inf
+        if judgement.verdict != Verdict.UNDECIDED or _out_of_time(measurement, seconds):
+            return 0
+        usual = USUAL_PAIRS_IF_LARGE if judgement.large else USUAL_PAIRS
+        # A case that is still open after many pairs tends to need as many again.
+        return max(0, min(max(usual - count, count), self.most_pairs(measurement) - count))
+
+    def most_pairs(self, measurement: Measurement) -> int:
+        if measurement.judgement.alarming(self.judge.rule.margin):
+            return MOST_PAIRS_IF_ALARMING
+        return MOST_PAIRS_IF_LARGE if measurement.judgement.large else MOST_PAIRS
+
+
+class UntilPrecise(UntilCount):
+    """For the history."""
+
+    def pairs_wanted(self, measurement: Measurement) -> int:
+        judgement, count = measurement.judgement, len(measurement.pairs)
+        precise = (judgement.high or 1) <= (judgement.ratio or 1) * PRECISION
+        enough = count >= MOST_PAIRS_FOR_PRECISION or _out_of_time(measurement, CASE_SECONDS)
+        return max(rule.PAIRS_FOR_SAME - count, int(not (precise or enough)))
+
+
+def _out_of_time(measurement: Measurement, seconds: float) -> bool:
+    return len(measurement.pairs) >= rule.PAIRS_FOR_CHANGE and measurement.seconds > seconds

@@ -1,0 +1,31 @@
+"""Runs the sampler to its end, and shows how far it is."""
+
+import statistics
+from collections.abc import Sequence
+
+from ..builds.builder import Build
+from ..support.progress import Progress
+from .paired import IMPORT_SECONDS
+from .sampler import Executor, Measurement, Policy, sample
+
+CASES_FOR_ESTIMATE = 12
+
+
+def measure(
+    executor: Executor, builds: Sequence[Build], measurements: Sequence[Measurement], policy: Policy
+) -> None:
+    with Progress() as progress:
+        progress.show(f"Pair 1, case 1 of {len(measurements)}")
+        for _ in sample(executor, builds, measurements, policy):
+            needs = {m: n for m in measurements if not m.problems and (n := policy.pairs_wanted(m))}
+            if not needs:
+                continue
+            turn = min(measurement.tries for measurement in needs)
+            costs = {m: m.seconds / m.tries for m in measurements if m.seconds}
+            estimate = None
+            if len(costs) >= CASES_FOR_ESTIMATE or (costs and turn):
+                usual = statistics.median(costs.values())
+                estimate = sum(costs.get(m, usual) * pairs for m, pairs in needs.items())
+                estimate += IMPORT_SECONDS * max(needs.values())
+            left = sum(measurement.tries == turn for measurement in needs)
+            progress.show(f"Pair {turn + 1}: {left} to go; {len(needs)} to decide", estimate)

@@ -1,0 +1,170 @@
+"""Reports as types. The JSON, its validation and every rendering come from these."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from ..search.bisect import Kind
+from ..search.blame import Package
+from ..search.evidence import Fault
+from ..stats.causes import Suspect
+from ..stats.rule import Judgement, Verdict
+from ..stats.samples import Pair
+from ..support.errors import NO_ANSWER
+
+Count = Annotated[int, Meta(ge=0)]
+Seconds = Annotated[float, Meta(ge=0)]
+Ratio = Annotated[float, Meta(gt=0)]
+# It ends up as a word of a command, so it must not pass for an option.
+Name = Annotated[str, Meta(pattern=r"^\w")]
+Hash = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}\Z")]
+
+
+class Side(Struct):
+    commit: Hash
+    label: str
+    revision: str
+    tensordict: str | None
+    borrows_tensordict: bool = False
+
+
+class Why(Struct):
+    python_calls: tuple[float, float]
+    tensor_operations: tuple[int, int] | None
+    functions: Annotated[list[Suspect], Meta(max_length=10)]
+    main_process_only: bool
+
+
+class Change(Struct, kw_only=True):
+    verdict: Verdict
+    ratio: Ratio | None = None
+    low: Ratio | None = None
+    high: Ratio | None = None
+    reason: str = ""
+    unit: str = ""
+    base: float | None = None
+    head: float | None = None
+    pairs: Count = 0
+    why: Why | None = None
+
+    def __post_init__(self) -> None:
+        if (self.low is None) != (self.high is None):
+            raise ValueError("an interval has one end")
+
+    @property
+    def judgement(self) -> Judgement:
+        return Judgement(self.verdict, self.ratio, self.low, self.high)
+
+
+class CaseResult(Change, kw_only=True):
+    name: Name
+    upstream_ids: list[str] = []
+    seconds: Seconds = 0
+    # It failed at some tries and not at others.
+    flaky: bool = False
+    machine_fault: bool = False
+    samples: list[Pair] | UnsetType = UNSET
+
+
+class Shard(Struct):
+    number: Annotated[int, Meta(ge=1)]
+    # For each shard, its cases' upstream ids by their names.
+    plan: list[dict[Name, list[str]]]
+
+
+class MergedShard(Struct, kw_only=True):
+    number: Count
+    cases: Count = 0
+    missing: bool
+    seconds: Seconds | None = None
+    machine: str | None = None
+
+
+class Report(Struct, kw_only=True):
+    format: Literal[1] = 1
+    summary: str = ""
+    exit_status: int = NO_ANSWER
+
+
+class ErrorReport(Report, kw_only=True):
+    error: str
+    # Scripts look for these lists.
+    cases: tuple[()] = ()
+    culprits: tuple[()] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        self.summary, self.exit_status = f"No answer: {self.error}", NO_ANSWER
+
+
+class TwoCommits(Report, kw_only=True):
+    base: Side
+    head: Side
+    notes: list[str]
+
+
+class IdenticalReport(TwoCommits, kw_only=True):
+    identical: bool = True
+    cases: tuple[()] = ()
+
+    def __post_init__(self) -> None:
+        self.exit_status = 0
+        self.summary = (
+            "Nothing to measure: the two commits give identical Builds, so nothing can be slower."
+        )
+
+
+class Measured(TwoCommits, kw_only=True):
+    machine: str
+    seconds: Seconds
+    repository: str
+    torch: str
+    device: Literal["cpu", "cuda"]
+    # What the report's commands must repeat.
+    variables: dict[str, str]
+    hash_seeds: list[int] = []
+
+
+class ComparisonReport(Measured, kw_only=True):
+    floor: float
+    margin: float
+    quick: bool
+    interrupted: bool
+    shard: Shard | UnsetType = UNSET
+    shards: list[MergedShard] | UnsetType = UNSET
+    cases: list[CaseResult]
+
+
+class LogEntry(Struct):
+    commit: Hash
+    subject: str
+    author: str
+
+
+class Culprit(Change, kw_only=True):
+    commits: list[Hash]
+    kind: Kind
+    package: Package
+    after: Hash
+    until: Hash
+    tensordict: list[str | None]
+    log: list[LogEntry]
+
+
+class SteppedOver(Struct):
+    commit: Hash
+    fault: Fault
+    reason: str
+
+
+class SearchReport(Measured, kw_only=True):
+    case: Name
+    upstream_ids: list[str]
+    overall: Judgement | None
+    measurements: Count
+    builds: Count
+    stepped_over: list[SteppedOver]
+    culprits: list[Culprit]
+
+
+replace = msgspec.structs.replace

@@ -1,0 +1,109 @@
+"""What the report of `asv find` concludes, what it says, and in which order."""
+
+from collections.abc import Sequence
+
+from ..search.bisect import Kind
+from ..search.blame import Package
+from ..search.evidence import Fault
+from ..stats.rule import CHANGES, DEFAULT_MARGIN, Verdict
+from ..support.console import count, quoted
+from ..support.errors import NO_ANSWER
+from .document import Code, Item, Section, Text, command_prefix, measurement, why
+from .model import Culprit, SearchReport, replace
+
+NO_CHANGE = 1
+RANGES = {
+    Kind.HIDDEN: "commits that give no value hide which",
+    Kind.SPREAD: "no single commit could be shown to carry the change",
+    Kind.BROKEN: "commits with other faults hide which",
+}
+
+
+def concluded(report: SearchReport, wanted: Verdict, bounds: Sequence[float]) -> SearchReport:
+    """`bounds` are the far ends of the intervals of the cases that were not followed."""
+    if found := report.culprits:
+        summary = f"Found {count(len(found), 'change')}: {'; '.join(map(_phrase, found))}."
+        return replace(report, summary=summary, exit_status=0)
+    summary, status = _not_found(report, wanted == Verdict.SLOWER, bounds)
+    old, new = report.base.tensordict, report.head.tensordict
+    if status == NO_CHANGE and old and new and old != new:
+        report.notes.append(
+            "The ends have different tensordicts, whose changes can hide TorchRL's."
+            f" To search TorchRL alone, set TORCHRL_ASV_TENSORDICT={new}."
+        )
+    return replace(report, summary=summary, exit_status=status)
+
+
+def _phrase(row: Culprit) -> str:
+    size = f"{row.ratio:.3f}x " if row.ratio else ""
+    if row.package == Package.TENSORDICT:
+        return f"{size}{row.verdict} with tensordict {row.tensordict[0]} to {row.tensordict[1]}"
+    where = f"at {row.until[:8]}"
+    if len(row.commits) > 1:
+        where = f"within the {len(row.commits)} commits {row.after[:8]}..{row.until[:8]}"
+    return f"{size}{row.verdict} {where}{' or its tensordict' * (row.package == Package.UNKNOWN)}"
+
+
+def _not_found(report: SearchReport, slower: bool, bounds: Sequence[float]) -> tuple[str, int]:
+    overall, faults = report.overall, {row.commit: row.fault for row in report.stepped_over}
+    if not overall:
+        tried = f"{' or '.join(dict.fromkeys(faults.values()))} on {count(len(faults), 'commit')}"
+        return f"No answer: no two commits give a value. The case {tried}.", NO_ANSWER
+    if (fault := faults.get(report.base.commit)) not in (None, Fault.SKIP):
+        rest = "the commits that give a value show no such change"
+        return f"No answer: the start of the range {fault}, and {rest}.", NO_ANSWER
+    summary = f"No confirmed {'slowdown' if slower else 'improvement'} between the ends"
+    if overall.ratio and overall.low and overall.high:
+        summary += f": {overall.ratio:.3f}x ({overall.low:.3f} to {overall.high:.3f})"
+        bounds = [overall.high if slower else overall.low, *bounds]
+        size = max(DEFAULT_MARGIN, *(bound if slower else 1 / bound for bound in bounds))
+        summary += f". One of {size - 1:.0%} or more would have been seen"
+    if overall.verdict in CHANGES:
+        flag = "add" if slower else "leave out"
+        summary += f". The case got {overall.verdict}; to find where, {flag} --invert"
+    elif overall.suspicious:
+        summary += ". It looks like a change, but the case is too noisy on this machine to prove it"
+    return f"{summary}.", NO_ANSWER if slower and overall.alarming(DEFAULT_MARGIN) else NO_CHANGE
+
+
+def sections(report: SearchReport) -> list[Section]:
+    passed = [
+        Item([Code(row.commit[:8]), f" {row.fault}: ", Code(row.reason)])
+        for row in report.stepped_over
+    ]
+    prefix, name, commands = command_prefix(report), quoted(report.case), []
+    for row in report.culprits:
+        ends = f"{row.after[:12]} {row.until[:12]}"
+        if row.verdict == Verdict.BROKEN:
+            commands.append(f"{prefix}asv continuous {ends} -e -b {name}")
+        elif row.package != Package.TENSORDICT:
+            commands.append(f"{prefix}torchrl-asv explain {ends} -b {name}")
+    changes = [_item(report.case, row) for row in report.culprits]
+    listed = [
+        Section("Case", [Item([Code(report.case)])]),
+        Section(f"Changes ({len(changes)})", changes),
+        Section(f"Commits that give no value ({len(passed)})", passed),
+        Section("Next", commands=commands),
+    ]
+    return [section for section in listed if section.items or section.commands]
+
+
+def _item(case: str, row: Culprit) -> Item:
+    details: list[Text] = []
+    versions = [Code(row.tensordict[0]), " to ", Code(row.tensordict[1] or "")]
+    if row.package == Package.TENSORDICT:
+        details.append(["tensordict carries it, from ", *versions, "; no TorchRL commit does"])
+    elif len(row.commits) > 1:
+        details.append([f"It lies within {len(row.commits)} commits: {RANGES[row.kind]}"])
+    details += [
+        [Code(e.commit[:12]), " ", Code(e.subject), " by ", Code(e.author)] for e in row.log
+    ]
+    if more := len(row.commits) - len(row.log):
+        details.append([f"and {more} more"])
+    if row.package == Package.UNKNOWN:
+        details.append(
+            ["tensordict moves too, from ", *versions, "; a swap did not tell them apart"]
+        )
+    if row.verdict == Verdict.BROKEN:
+        return Item(["Broken: the case ", Code(row.reason)], details)
+    return Item(measurement(case, row), details + why(row.why))

@@ -1,0 +1,22 @@
+"""A clock that stands still while this process is suspended, as by Ctrl-Z."""
+
+import time
+
+
+class Clock:
+    def __init__(self) -> None:
+        self.suspensions = 0
+        self._lost, self._read_at = 0.0, time.monotonic()
+
+    def now(self) -> float:
+        self._read_at = time.monotonic()
+        return self._read_at - self._lost
+
+    def resume(self, *_: object) -> None:
+        """For SIGCONT. The process may have stopped at any time since the last reading."""
+        moment = time.monotonic()
+        self._lost, self._read_at = self._lost + moment - self._read_at, moment
+        self.suspensions += 1
+
+
+clock = Clock()

@@ -1,0 +1,107 @@
+"""The shipped sampler and policies, on simulated noise and faults, with no processes."""
+
+import itertools
+import random
+
+import pytest
+import simulate
+from simulate import SimulatedExecutor, case, comparison, normal
+
+from torchrl_asv.engine.outcomes import (
+    FailedError,
+    KilledError,
+    MachineFaultError,
+    SkippedError,
+    TimedOutError,
+)
+from torchrl_asv.engine.policies import Judge, UntilPrecise
+from torchrl_asv.engine.sampler import Measurement, sample
+from torchrl_asv.report.comparison import sections
+from torchrl_asv.stats.rule import Rule
+
+FAILS, SKIPS = FailedError("it raised"), SkippedError("API absent")
+
+
+def giving(*first, then=1.0):
+    return itertools.chain(first, itertools.repeat(then)).__next__
+
+
+def steady(cases):
+    return [giving() for _ in range(cases)]
+
+
+@pytest.mark.parametrize(("cases", "noisy", "runs"), [(108, 10, 100), (10, 10, 300), (1, 1, 500)])
+def test_false_alarms_are_rare(cases, noisy, runs):
+    assert simulate.false_alarms(runs, cases, noisy)[0] <= 0.02
+
+
+@pytest.mark.parametrize("kind", ["5%, quiet", "5%, noisy"])
+def test_a_true_5_percent_is_seldom_same(kind):
+    assert simulate.misses(2000, 1, kind)[0] <= 0.02
+
+
+def test_a_true_doubling_never_passes():
+    assert simulate.passed_doublings(200, 20) == 0
+
+
+def test_a_large_change_gets_pairs_beyond_its_time_until_it_is_decided():
+    report = comparison([itertools.cycle([1.7, 2.3, 1.8, 2.2]).__next__, *steady(107)], seconds=99)
+    assert (report.cases[0].verdict, report.exit_status) == ("slower", 1)
+
+
+def test_an_undecided_case_above_the_margin_is_no_answer_and_leads_the_report():
+    report = comparison(
+        [giving(1.7, 2.3, 1.8, 2.2), *steady(107), giving(then=[FAILS, FAILS])], pairs=4
+    )
+    assert (report.cases[0].verdict, report.exit_status) == ("undecided", 2)
+    assert report.summary.startswith("No answer, because 1 case may be slower")
+    assert sections(report)[0].title == "Undecided, and may be slower (1)"
+
+
+@pytest.mark.parametrize(("base", "verdict", "status"), [(FAILS, "failed", 2), (SKIPS, "new", 0)])
+def test_a_failure_on_base_is_unknown_and_a_skip_is_new(base, verdict, status):
+    report = comparison([giving(then=[base, None]) for _ in range(107)] + steady(1))
+    assert (report.cases[0].verdict, report.exit_status) == (verdict, status)
+
+
+def test_skipped_cases_do_not_make_an_undecided_run_an_answer():
+    skipped = [giving(then=[SKIPS, SKIPS]) for _ in range(20)]
+    assert comparison([*skipped, itertools.cycle([0.8, 1.2]).__next__]).exit_status == 2
+
+
+@pytest.mark.parametrize(
+    ("tries", "verdict", "flaky", "status"),
+    [
+        (([None, FAILS],), "same", True, 0),
+        ((1.0, [None, FAILS], [None, FAILS]), "same", True, 0),
+        (([FAILS, None], [None, SKIPS]), "same", True, 0),
+        ([[None, FAILS]] * 3, "broken", False, 1),
+        ([[None, SKIPS]] * 3, "broken", False, 1),
+        ([[None, TimedOutError("late")]] * 2, "broken", False, 1),
+        ([[None, KilledError("signal 9")]] * 3, "broken", False, 1),
+        ([[FAILS, None], [FAILS, FAILS], [None, FAILS]], "failed", False, 0),
+        ([[None, MachineFaultError("No space left")]] * 3, "failed", False, 2),
+        ([[KilledError("signal 9")] * 2] * 3, "failed", False, 2),
+        ((2.0, 2.0, *[[FAILS, None]] * 3), "undecided", True, 2),
+    ],
+)
+def test_a_failure_counts_only_when_it_repeats(tries, verdict, flaky, status):
+    report = comparison([giving(*tries), *steady(20)])
+    row = report.cases[0]
+    assert (row.verdict, row.flaky, report.exit_status) == (verdict, flaky, status)
+    assert ("1 flaky" in report.summary) == flaky
+
+
+def test_same_never_covers_a_change_beyond_a_typed_floor():
+    for factor, truth in ((1.01, 1.02), (1.02, 1.03), (1.04, 1.048)):
+        runs = [
+            comparison([normal(random.Random(s), 0.01, truth)], factor=factor) for s in range(200)
+        ]
+        assert "same" not in {run.cases[0].verdict for run in runs}
+
+
+def test_the_history_stops_at_a_precision_or_at_its_most_pairs():
+    sources = {case("quiet"): giving(then=1.5), case("noisy"): itertools.cycle([1, 2]).__next__}
+    measurements = list(map(Measurement, sources))
+    list(sample(SimulatedExecutor(sources), [], measurements, UntilPrecise(Judge(Rule(2)))))
+    assert [len(measurement.pairs) for measurement in measurements] == [2, 8]
