@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXAMPLE_CASES := -b "Estimator.*.gae." -b "(DQN|SAC|PPO).*eager.*forward" \
 	-b "Sample.time.*tensor.*(random|prioritized)" -b "StepMdp.*keep_other.*drop_reward.*keep_done.*drop_action"
 
-.PHONY: setup demo test lint catalogue site rehearsal
+.PHONY: setup demo test lint footprints catalogue site rehearsal
 
 setup: .venv/ready
 
@@ -26,6 +26,9 @@ lint: setup
 test: lint
 	ci/system-packages.sh
 	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
+
+footprints: setup
+	unset TORCHRL_REPO && $(BIN)/torchrl-asv footprints
 
 catalogue: setup
 	$(BIN)/torchrl-asv list --markdown > docs/catalogue.md.new

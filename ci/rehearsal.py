@@ -40,7 +40,7 @@ SHARDS, MOST_OVER_MEAN = 4, 1.3
 class Rehearsal:
     def __init__(self, patterns: list[str]) -> None:
         project = Project(config.load())
-        self.cases = project.choose(patterns and [*patterns, PLANT.case])
+        self.cases = patterns and project.choose([*patterns, PLANT.case])
         self.options = [f"--bench={pattern}" for pattern in patterns and [*patterns, PLANT.case]]
         self.experiment = Experiment(one_environment(project), f"rehearsal/{digest(patterns)[:8]}")
         self.remote = self.experiment.folder / "remote.git"
@@ -120,15 +120,16 @@ class Rehearsal:
         report = json.loads(path.read_text())
         measured = Counter(row["name"] for row in report["cases"] if row["pairs"])
         changed = [row["name"] for row in report["cases"] if row["verdict"] in ("slower", "faster")]
-        unrelated = [name for name in changed if not name.startswith(PLANT.case.partition("(")[0])]
+        unrelated = [name for name in changed if "DQN" not in name]
         seconds = [round(shard["seconds"] or 0) for shard in report["shards"]]
         longest = max(seconds) / statistics.fmean(seconds)
         balance = f"They took {seconds} s, the longest {longest:.2f}x the mean"
+        due = [case.name for case in self.cases or ()]
+        due = due or [row["name"] for row in report["cases"] if row["because"]]
         return {
-            f"The shards measured each of {len(measured)} cases once": (
-                measured == Counter(case.name for case in self.cases)
-            ),
-            balance: longest <= MOST_OVER_MEAN,
+            f"The shards measured each of {len(measured)} cases once": measured == Counter(due),
+            # The few cases that a change reaches cannot be divided evenly.
+            **({balance: longest <= MOST_OVER_MEAN} if self.cases else {}),
             f"Exit {status}, and changed: {changed}": status == 1 and PLANT.case in changed,
             f"Changed without calling the planted function: {unrelated}": not unrelated,
             f"Commenting twice left {len(bodies)} comment": len(bodies) == 1,

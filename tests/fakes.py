@@ -120,7 +120,7 @@ class Project:
         files = {f"{name}.py": text for name, text in modules.items()}
         write(self.path / "benchmarks", {"__init__.py": ""} | files)
 
-    def start(self, program, *arguments, **variables):
+    def start(self, program, *arguments, apart=False, **variables):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("TORCHRL_")}
         return subprocess.Popen(
             [BIN / program, *arguments],
@@ -128,7 +128,7 @@ class Project:
             env=inherited | self.variables | {k: str(v) for k, v in variables.items()},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.PIPE if apart else subprocess.STDOUT,
             encoding="utf-8",
         )
 

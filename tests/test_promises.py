@@ -100,7 +100,7 @@ def test_released_results_open_whole_publish_and_extend(project, checkout, commi
     project.asv("publish")
     site = project.path / ".asv/html"
     assert all((site / name).exists() for name in (RELEASED / "site.txt").read_text().split())
-    (graph,) = site.glob(f"graphs/branch-main/**/{CALL}.json")
+    (graph,) = site.glob(f"graphs/**/branch-main/**/{CALL}.json")
     assert [values[0] for _, values in json.loads(graph.read_text())] == pytest.approx(
         [0.001, 0.0015, 0.003]
     )

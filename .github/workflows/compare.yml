@@ -14,9 +14,9 @@ on:
         type: number
         default: 4
       set:
-        description: core, compiled, extended, extended-eager or all
+        description: affected, core, compiled, extended, extended-eager or all
         type: string
-        default: core
+        default: affected
       device:
         description: cpu or cuda
         type: string

@@ -13,6 +13,8 @@ class About(NamedTuple):
     multiprocess: bool = False
     # Whether it uses `torch.compile`. Every case of the `compiled` set does.
     compiles: bool = False
+    # The version of its row, in a family over a table of recipes.
+    recipe: str = ""
 
 
 ANY_DEVICE = ("cpu", "cuda")

@@ -8,8 +8,11 @@ from typing import TypeAlias
 
 from .calibration import plan
 from .commands import (
+    affected,
+    coverage,
     durations,
     explain,
+    footprints,
     init,
     listing,
     merge,
@@ -28,21 +31,22 @@ from .suite import catalogue
 from .suite.discovery import discover
 from .support.program import run_program
 
+CONFIG_HELP = f"in place of ./{config.NAME}"
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
-def _project() -> Project:
-    return Project(config.load())
+def _project(args: argparse.Namespace) -> Project:
+    return Project(config.load(args.config), args.typed_in, config_file=args.config)
 
 
 def _launch(args: argparse.Namespace) -> Launch:
-    return Launch(one_environment(_project(), args.environment))
+    return Launch(one_environment(_project(args), args.environment))
 
 
 def _list(args: argparse.Namespace) -> int:
-    configured = any(Path().glob(f"{config.NAME}*"))
-    suite = _project().suite if configured else discover(layout.installed_suite())
-    return listing.list_cases(suite, args.render)
+    configured = args.config or any(Path().glob(f"{config.NAME}*"))
+    suite = _project(args).suite if configured else discover(layout.installed_suite())
+    return listing.list_cases(suite, args.bench, args.render)
 
 
 def _calibrate(args: argparse.Namespace) -> None:
@@ -67,14 +71,15 @@ def _parser() -> argparse.ArgumentParser:
         help="a TorchRL path or git URL (default: this folder if it is a TorchRL checkout,"
         " otherwise the built-in release history)",
     )
-    start.set_defaults(run=lambda args: init.init(args.repo))
+    start.set_defaults(run=lambda args: init.init(args.repo, Path(args.config or config.NAME)))
 
     history = commands.add_parser("releases", help="make a git repository from published wheels")
-    history.add_argument("folder", metavar="DIR", type=Path, help="a new or empty folder")
+    history.add_argument("folder", metavar="DIR", type=_path, help="a new or empty folder")
     history.add_argument("versions", metavar="V", nargs="+", help="0.14.1 or nightly-2026.8.10")
     history.set_defaults(run=lambda args: releases.releases(args.folder, args.versions))
 
     cases = commands.add_parser("list", help="list every case")
+    cases.add_argument("-b", "--bench", metavar="CASE", action="append", default=[])
     formats = cases.add_mutually_exclusive_group()
     for flag, render, text in (
         ("--json", catalogue.as_json, "as a JSON array"),
@@ -94,13 +99,37 @@ def _parser() -> argparse.ArgumentParser:
     trial.add_argument("--stock", action="store_true", help="make stock asv's trials too")
     trial.add_argument("--only", nargs="+", choices=plan.OURS + plan.STOCK, help="these kinds only")
     trial.set_defaults(run=_calibrate)
+    _add_selection_commands(commands)
     _add_history_commands(commands)
     _add_workflow_commands(commands)
-    for name in ("explain", "calibrate", "schedule"):
+    parser.add_argument("--config", metavar="FILE", help=CONFIG_HELP)
+    for command in commands.choices.values():
+        command.add_argument(
+            "--config", metavar="FILE", default=argparse.SUPPRESS, help=CONFIG_HELP
+        )
+    for name in ("explain", "calibrate", "schedule", "affected", "coverage", "footprints"):
         commands.choices[name].add_argument(
             "-E", "--environment", metavar="NAME", action="append", help="one row of the matrix"
         )
     return parser
+
+
+def _add_selection_commands(commands: Commands) -> None:
+    reach = commands.add_parser("affected", help="show which cases a change reaches, and why")
+    reach.add_argument("base", metavar="BASE", nargs="?", help="default: the parent of HEAD")
+    reach.add_argument("head", metavar="HEAD", help="a revision, or WORKTREE")
+    reach.add_argument("--json", action="store_true", help="as one JSON object")
+    reach.set_defaults(run=lambda a: affected.affected(_launch(a), a.base, a.head, a.json))
+
+    cover = commands.add_parser("coverage", help="show which classes or edits the suite runs")
+    cover.add_argument("revision", metavar="REV", nargs="?", help="default: the branch's tip")
+    cover.add_argument("--edits", metavar="RANGE", help="the functions that OLD..NEW edited")
+    cover.add_argument("--json", action="store_true", help="as one JSON object")
+    cover.set_defaults(run=lambda a: coverage.show(_launch(a), a.revision, a.edits, a.json))
+
+    trace = commands.add_parser("footprints", help="renew the suite's map of what its cases run")
+    trace.add_argument("revision", metavar="REV", nargs="?", help="default: the branch's tip")
+    trace.set_defaults(run=lambda args: footprints.renew(_launch(args), args.revision))
 
 
 def _add_history_commands(commands: Commands) -> None:
@@ -111,18 +140,20 @@ def _add_history_commands(commands: Commands) -> None:
     cut.add_argument("-m", "--machine", metavar="NAME")
     cut.add_argument("-y", "--yes", action="store_true", help="do not ask")
     cut.set_defaults(
-        run=lambda a: prune.prune(_project(), a.bench, a.param, a.commits, a.machine, a.yes)
+        run=lambda a: prune.prune(_project(a), a.bench, a.param, a.commits, a.machine, a.yes)
     )
 
     exchange = commands.add_parser(
         "results", help="exchange results with a remote's results branch"
     )
     exchange.add_argument("action", choices=("pull", "push"))
-    exchange.set_defaults(run=lambda args: results.exchange(_project(), args.action, args.remote))
+    exchange.set_defaults(
+        run=lambda args: results.exchange(_project(args), args.action, args.remote)
+    )
 
     pages = commands.add_parser("pages", help="`asv gh-pages`, for any remote")
     pages.add_argument("--rewrite", action="store_true", help="drop the branch's history")
-    pages.set_defaults(run=lambda args: publish.pages(_project(), args.remote, args.rewrite))
+    pages.set_defaults(run=lambda args: publish.pages(_project(args), args.remote, args.rewrite))
 
     timed = commands.add_parser("schedule", help="measure new and some old commits; push; publish")
     timed.add_argument("-b", "--bench", metavar="CASE", action="append", default=[])
@@ -144,19 +175,33 @@ def _add_history_commands(commands: Commands) -> None:
 
 def _add_workflow_commands(commands: Commands) -> None:
     join = commands.add_parser("merge", help="join the reports of a comparison's shards")
-    join.add_argument("reports", metavar="PATH", type=Path, nargs="+", help="JSON files or folders")
+    join.add_argument(
+        "reports", metavar="PATH", type=_path, nargs="+", help="JSON files or folders"
+    )
     join.set_defaults(run=lambda args: merge.merge_shards(args.reports), failed=files.save_error)
 
     times = commands.add_parser("durations", help="record how long cases take, to balance shards")
-    times.add_argument("reports", metavar="REPORT", type=Path, nargs="+")
-    times.set_defaults(run=lambda args: durations.durations(_project().suite, args.reports))
+    times.add_argument("reports", metavar="REPORT", type=_path, nargs="+")
+    times.set_defaults(run=lambda args: durations.durations(_project(args).suite, args.reports))
 
     post = commands.add_parser("comment", help="put a workflow run's report on its pull request")
-    post.add_argument("report", metavar="REPORT", type=Path)
+    post.add_argument("report", metavar="REPORT", type=_path)
     post.add_argument("--author", default="github-actions[bot]", help="the token's login")
     post.set_defaults(run=_comment)
 
 
+def _run(args: argparse.Namespace) -> int | None:
+    args.typed_in = Path.cwd()
+    if args.config:  # as in asv, the config's folder is where everything lives
+        args.config = os.path.abspath(args.config)
+        os.chdir(os.path.dirname(args.config))
+    return args.run(args)
+
+
+def _path(text: str) -> Path:
+    return Path(text).absolute()
+
+
 def main(arguments: list[str] | None = None) -> int:
     args = _parser().parse_args(arguments)
-    return run_program("torchrl-asv", lambda: args.run(args), getattr(args, "failed", None))
+    return run_program("torchrl-asv", lambda: _run(args), getattr(args, "failed", None))

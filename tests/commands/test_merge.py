@@ -152,7 +152,9 @@ def test_an_old_report_never_passes_for_that_of_a_command_that_left_none(project
     (project.path / "asv.conf.json").write_text("{")
     assert "left no report" in project.run(ROOT / "ci/summarized.sh", "/bin/true", status=2)
     shard = [ROOT / "ci/shard.sh", "1/1", "a", "b", "shards"]
-    assert "left no report" in project.run(*shard, status=2, PATH=PATH)
+    assert "left no report" in project.run(*shard, "--no-such-flag", status=2, PATH=PATH)
+    project.run(*shard, PATH=PATH)
+    assert "asv.conf.json" in project.report()["error"]
 
 
 def test_the_matrix_lists_each_shard():

@@ -148,7 +148,7 @@ def test_only_workers_of_an_unchanged_setup_skip_their_imports(project, checkout
 def test_a_sealed_heap_is_laid_out_by_the_seed_and_not_by_what_came_before():
     script = """if True:
         import ctypes, random, sys
-        from torchrl_asv.measure.worker import heap
+        from torchrl_asv.worker import heap
         libc = ctypes.CDLL(None)
         libc.malloc.restype, libc.free.argtypes = ctypes.c_size_t, [ctypes.c_size_t]
         draw = random.Random(sys.argv[1])

@@ -140,15 +140,15 @@ def test_each_fault_costs_its_own_case_and_says_why(project, checkout):
     assert len(results) == 8
     assert set(results.values()) == {None}
     for reason in (
-        "2 cases failed: ModuleNotFoundError: No module named 'torchrl.no_such_area'",
+        " failed: ModuleNotFoundError: No module named 'torchrl.no_such_area'",
         "its module fails to import: SyntaxError",
         "killed by signal 11",
         "exited with status 0",
         "timed out after 1 s",
         "and its fork server too",
         "returned None",
-        "1 case skipped: API absent: Thing",
-        "1 case failed: NotImplementedError: todo",
+        "faults.Skip.track_it skipped: API absent: Thing",
+        "faults.Unfinished.track_it failed: NotImplementedError: todo",
     ):
         assert reason in output
 

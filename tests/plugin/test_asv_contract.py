@@ -48,7 +48,7 @@ def test_the_functions_that_we_replace():
 
 
 def test_plugins_load_before_a_command_is_looked_up():
-    source = inspect.getsource(Command.run_from_args)
+    source = inspect.getsource(Command)
     assert source.index("import_plugin") < source.index("cls.run_from_conf_args")
 
 

@@ -32,7 +32,7 @@ class Commits:
             return Problem(Fault.BUILD, "no")
         name = str(self.builds[point] if self.builds else point)
         self.named[name] = self.values[point]
-        return SimpleNamespace(name=name, commit=SimpleNamespace(commitsel=name))
+        return SimpleNamespace(name=name, commit=SimpleNamespace(label=name))
 
     def pairs(self, builds, cases, turn):
         self.measured.append(tuple(build.name for build in builds))
@@ -49,7 +49,7 @@ class Commits:
 
 
 def search(commits, wanted=Verdict.SLOWER, likely=()):
-    return Search(commits.probes(wanted), len(commits.values) - 1, likely).run()
+    return Search(commits.probes(wanted), len(commits.values) - 1, lambda _: likely).run()
 
 
 def steps(result):

@@ -33,3 +33,9 @@ if __name__ == MODULE:
     _folders = {name: os.environ[key] for name, key in VARIABLES.items() if key in os.environ}
     sys.meta_path.insert(0, BuildFinder(_folders))
     sys.path[:0] = _folders.values()  # for their distribution metadata
+    if _script := os.environ.get("ASV_TRACE_SCRIPT"):  # a child of a case that is being traced
+        with open(_script, "rb") as _file:
+            exec(
+                compile(_file.read(), _script, "exec"),
+                {"__name__": "ASV_TRACE_SCRIPT", "__file__": _script},
+            )

@@ -1,7 +1,7 @@
 """Commits with known slowdowns, or none, on top of a real TorchRL commit."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -114,6 +114,18 @@ class Planter:
         for plant in plants:
             self._spin(plant, str(1 + plant.size))
         return self._commit("Plant slowdowns")
+
+    def editing(self, edits: Mapping[str, Callable[[str], str]], parent: str = "") -> str:
+        """Each file's text goes through its function."""
+        git(self.clone, "checkout", "--quiet", "--force", "--detach", parent or self._base)
+        for name, edit in edits.items():
+            path = self.clone / name
+            text = path.read_text("utf-8") if path.exists() else ""
+            if edit(text) == text:
+                raise Error(self._unplantable(name))
+            path.write_text(edit(text), "utf-8")
+            git(self.clone, "add", name)
+        return self._commit("Plant an edit")
 
     def replacing(self, method: str, body: str) -> str:
         self._reset()

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 from msgspec import UNSET
 
@@ -20,10 +20,18 @@ from ..engine.outcomes import (
 from ..engine.progress import measure
 from ..engine.sampler import Measurement
 from ..engine.server import Launch
-from ..git import revisions
+from ..project.settings import AFFECTED
 from ..report import comparison, files
 from ..report.conclusion import concluded
-from ..report.model import CaseResult, ComparisonReport, IdenticalReport, Report, Shard, replace
+from ..report.model import (
+    CaseResult,
+    ComparisonReport,
+    IdenticalReport,
+    LeftOut,
+    Report,
+    Shard,
+    replace,
+)
 from ..search.evidence import sign
 from ..stats import rule
 from ..stats.rule import CHANGES, Rule, Verdict
@@ -34,6 +42,8 @@ from ..support.console import count, say, show_output
 from ..support.errors import Error
 from ..support.progress import Progress
 from . import reporting
+from .affected import Survey
+from .ends import build_both, resolve
 
 # `same` cannot be shown for a time within less than this, because of `rule.SYSTEMATIC`.
 FINEST_FACTOR = 1.015
@@ -75,7 +85,10 @@ class Request:
 
 def compare(launch: Launch, request: Request) -> int:
     project = launch.project
-    cases = project.choose(request.patterns)
+    by_change = project.settings.set == AFFECTED and not request.patterns
+    cases = project.runnable() if by_change else project.choose(request.patterns)
+    if not cases:
+        raise Error(f"{project.suite_folder} has no cases for {project.settings.device}. Add one.")
     with project.exclusive(), project.cache.scratch() as scratch:
         files.retire()
         ends = resolve(launch, request.base, request.head, scratch)
@@ -83,44 +96,65 @@ def compare(launch: Launch, request: Request) -> int:
         if builds is None or builds[0].folders == builds[1].folders:
             base, head = map(reporting.side, (ends.base, ends.head))
             report: Report = IdenticalReport(base=base, head=head, notes=ends.notes)
+        elif by_change:
+            report = _compare_affected(launch, request, builds, cases, ends.notes)
         else:
-            report = _compare(launch, request, builds, cases, ends.notes)
-        shown = comparison.sections(report, request.by_name, request.expand)
-        return files.present(report, comparison.sections(report), shown)
+            notes = ends.notes + _outside(launch, request, len(cases))
+            parts = shards.divide(cases, shards.durations(project.suite), _shards(launch))
+            report = concluded(_compare(launch, request, builds, parts, notes))
+        shown = partial(comparison.sections, by_name=request.by_name, expand=request.expand)
+        return files.present(report, comparison.sections, shown)
 
 
-def resolve(launch: Launch, base: str | None, head: str, scratch: Path) -> revisions.Ends:
-    say(f"Repository {launch.project.repository.location}")
-    ends = revisions.resolve(launch.project.repository, base, head, scratch)
-    for note in ends.notes:
-        say(note)
-    return ends
+def _shards(launch: Launch) -> int:
+    return (launch.project.settings.shard or (1, 1))[1]
 
 
-def build_both(launch: Launch, ends: revisions.Ends) -> tuple[Build, Build]:
-    base, head = launch.environment.builder.pair(ends.base, ends.head)
-    say(f"Base {base}")
-    say(f"Head {head}")
-    return base, head
+def _compare_affected(
+    launch: Launch, request: Request, builds: Sequence[Build], cases: list[Case], notes: list[str]
+) -> ComparisonReport:
+    selection, durations = Survey(launch).select(*builds), shards.durations(launch.project.suite)
+    parts = shards.divide_chosen(selection.chosen, cases, durations, _shards(launch))
+    report = _compare(launch, request, builds, parts, notes + selection.notes)
+    by_name = {case.name: case for case in selection.chosen}
+    for row in report.cases:
+        row.because, row.runs = (
+            selection.chosen[by_name[row.name]],
+            selection.runs[by_name[row.name]],
+        )
+    report.cases += [
+        CaseResult(
+            name=case.name,
+            upstream_ids=list(case.upstream_ids),
+            verdict=Verdict.SKIPPED,
+            reason="the change does not reach it",
+            unaffected=True,
+        )
+        for case in cases
+        if case.set == "core" and case not in selection.chosen
+    ]
+    left_out = [LeftOut(case.name, case.compiles) for case in selection.left_out]
+    return concluded(replace(report, changed=selection.changed, left_out=left_out))
 
 
 def _compare(
-    launch: Launch, request: Request, builds: Sequence[Build], cases: list[Case], notes: list[str]
+    launch: Launch,
+    request: Request,
+    builds: Sequence[Build],
+    parts: Sequence[list[Case]],
+    notes: list[str],
 ) -> ComparisonReport:
-    project, policy = launch.project, request.policy(len(cases))
-    notes = notes + _limits(launch, request, builds, len(cases))
-    shard = None
-    if project.settings.shard:
-        number, total = project.settings.shard
-        parts = shards.divide(cases, shards.durations(project.suite), total)
-        shard = Shard(number, [{c.name: list(c.upstream_ids) for c in part} for part in parts])
-        cases = parts[number - 1]
-    say(f"Comparing {count(len(cases), 'case')}")
+    """`parts` holds the cases of each shard."""
+    policy, shard = request.policy(max(1, sum(map(len, parts)))), launch.project.settings.shard
+    plan = [{case.name: list(case.upstream_ids) for case in part} for part in parts]
+    if cases := parts[shard[0] - 1 if shard else 0]:
+        say(f"Comparing {count(len(cases), 'case')}")
     executor = ProcessExecutor(launch, quick=request.quick)
     measurements, rows = [Measurement(case) for case in cases], None
     started, interrupted = clock.now(), True
     with contextlib.suppress(KeyboardInterrupt):
-        measure(executor, builds, measurements, policy)
+        if cases:
+            measure(executor, builds, measurements, policy)
         rows = [result(measurement, policy, request) for measurement in measurements]
         _explain(executor, builds, dict(zip(cases, rows, strict=True)))
         interrupted = False
@@ -130,33 +164,40 @@ def _compare(
     report = ComparisonReport(
         base=reporting.side(builds[0].commit, builds[0]),
         head=reporting.side(builds[1].commit, builds[1]),
-        notes=notes,
+        notes=notes + _limits(request, builds),
         seconds=round(clock.now() - started, 1),
         floor=policy.judge.rule.floor,
         margin=policy.judge.rule.margin,
         quick=request.quick,
         interrupted=interrupted,
-        shard=shard or UNSET,
+        shard=Shard(shard[0], plan) if shard else UNSET,
         cases=rows or [result(measurement, policy, request) for measurement in measurements],
         **reporting.circumstances(executor, request.machine),
     )
-    return concluded(report)
+    previous = files.previous_ratios(report.base, report.device)
+    for row in report.cases:
+        row.previous = previous.get(row.name)
+    return report
 
 
-def _limits(launch: Launch, request: Request, builds: Sequence[Build], chosen: int) -> list[str]:
+def _limits(request: Request, builds: Sequence[Build]) -> list[str]:
     """What a reader must know that this comparison cannot show."""
-    settings, notes = launch.project.settings, []
+    notes = []
     if builds[0].tensordict != builds[1].tensordict:
         notes.append(
             "The sides have different tensordicts, so a change may come from either package."
         )
     if (request.factor or FINEST_FACTOR) < FINEST_FACTOR:
         notes.append(f"Times are seldom shown to be `same` with a --factor under {FINEST_FACTOR}.")
-    if left_out := len(launch.project.suite.cases) - chosen:
-        chooser = "-b" if request.patterns else f"TORCHRL_ASV_SET={settings.set}"
-        device = "" if settings.device == "cpu" else f" on {settings.device}"
-        notes.append(f"Not run: {count(left_out, 'case')} of the suite outside {chooser}{device}.")
     return notes
+
+
+def _outside(launch: Launch, request: Request, chosen: int) -> list[str]:
+    settings, left_out = launch.project.settings, len(launch.project.suite.cases) - chosen
+    chooser = "-b" if request.patterns else f"TORCHRL_ASV_SET={settings.set}"
+    device = "" if settings.device == "cpu" else f" on {settings.device}"
+    note = f"Not run: {count(left_out, 'case')} of the suite outside {chooser}{device}."
+    return [note] if left_out else []
 
 
 def result(measurement: Measurement, policy: policies.UntilCount, request: Request) -> CaseResult:

@@ -10,7 +10,7 @@ from ..project import layout
 from ..report import document, render
 from ..stats.causes import Explanation
 from ..support.errors import Error
-from .compare import build_both, resolve
+from .ends import build_both, resolve
 
 
 def explain(launch: Launch, base: str, head: str, patterns: Sequence[str]) -> None:
@@ -34,10 +34,8 @@ def explain(launch: Launch, base: str, head: str, patterns: Sequence[str]) -> No
 def _describe(explanation: Explanation) -> str:
     lines = [document.counts(explanation.python_calls, explanation.tensor_operations)]
     lines.append("Functions, with the change in their own time as a share of one call on base:")
-    lines += [
-        f"  {render.plain(document.suspect_line(suspect))}"
-        for suspect in explanation.suspects
-        if suspect.touched or abs(suspect.share) >= 0.0005
+    lines += [f"  {render.plain(document.suspect_line(s))}" for s in explanation.suspects] or [
+        "  None changed by more than noise."
     ]
     moved = [f"  {name}: {a} to {b}" for name, (a, b) in explanation.operations.items() if a != b]
     return "\n".join(lines + ["Tensor operations:", *moved] * bool(moved))

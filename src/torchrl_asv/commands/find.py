@@ -4,8 +4,10 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 from ..builds.builder import Build
+from ..changes.change import edits
 from ..engine.executor import ProcessExecutor
 from ..engine.journal import Journal
 from ..engine.outcomes import NotMeasuredError, Outcome, describe
@@ -28,7 +30,9 @@ from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import BuildError, Error, MachineError
 from ..support.hashing import digest
+from ..support.progress import Progress
 from . import reporting
+from .affected import Survey
 
 LISTED_COMMITS = 10
 
@@ -57,7 +61,7 @@ def find(launch: Launch, request: Request) -> int:
             if not isinstance(error, MachineError):
                 bisection.journal.discard()  # replaying it would only end in the same error
             raise
-        status = files.present(report, search.sections(report))
+        status = files.present(report, search.sections)
         bisection.journal.discard()
         return status
 
@@ -71,7 +75,7 @@ class Bisection:
             say(note)
         self._builder, self._executor = launch.environment.builder, ProcessExecutor(launch, pool)
         self._builds: dict[Point, Build | Problem] = {}
-        versions = [(case.name, case.benchmark["version"]) for case in cases]
+        versions = [(case.name, case.version) for case in cases]
         where = launch.environment.name, machine.describe(request.machine)["machine"]
         key = digest(commits[0].hash, commits[-1].hash, versions, request.wanted, where)
         self.journal = Journal(
@@ -114,7 +118,29 @@ class Bisection:
 
     def _search(self, case: Case) -> tuple[Probes, Search]:
         probes = Probes(self.journal, self._build, case, self._request.wanted, len(self._cases))
-        return probes, Search(probes, len(self._commits) - 1, self._range.change_source)
+        return probes, Search(probes, len(self._commits) - 1, partial(self._reaching, case))
+
+    def _reaching(self, case: Case, ends: Span) -> set[int]:
+        """The commits whose edits meet what the case runs at either end."""
+        changing = {place for place in self._range.change_source if ends[0] < place <= ends[1]}
+        if len(changing) <= 1:
+            return changing
+        survey, functions = Survey(self._executor.launch), set[str]()
+        for build in filter(None, map(self._built, ends)):
+            with survey.footprints(build) as known:
+                known.renew([case])
+            if not (footprint := known.current(case)):
+                return changing
+            functions |= footprint.functions
+        found, source = set(), lru_cache(2)(lambda place: survey.source(self._commits[place]))
+        with Progress() as progress:
+            for done, place in enumerate(sorted(changing)):
+                progress.show(f"Reading the edits of commit {done + 1} of {len(changing)}")
+                changed = edits(source(place - 1), source(place), among=functions)
+                if any(edit.doubt or edit.reaches & functions for edit in changed):
+                    found.add(place)
+        say(f"{len(found)} of {count(ends[1] - ends[0], 'commit')} can reach the case")
+        return found
 
     def _build(self, point: Point) -> Build | Problem:
         if point not in self._builds:

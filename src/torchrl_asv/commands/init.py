@@ -8,7 +8,7 @@ from ..project import config, layout
 from ..support.errors import Error
 
 
-def init(repo: str | None) -> None:
+def init(repo: str | None, path: Path) -> None:
     if repo is None and Path("torchrl/__init__.py").is_file() and Path(".git").exists():
         repo = "."
     branch = DEFAULT_BRANCHES[0]
@@ -17,11 +17,11 @@ def init(repo: str | None) -> None:
         branch = next(filter(repository.has, DEFAULT_BRANCHES), branch)
     contents = config.contents(repo or layout.BUILT_IN_HISTORY, layout.INSTALLED_SUITE, branch)
     text = json.dumps(contents, indent=4) + "\n"
-    for existing in (Path(config.NAME), Path(f"{config.NAME}c")):
+    for existing in (path, Path(f"{path}c")):
         if existing.exists() and existing.read_bytes() != text.encode():
             raise Error(
                 f"{existing.absolute()} exists and differs. Edit it, or move it away first."
             )
-    Path(config.NAME).write_text(text)
+    path.write_text(text, "utf-8")
     where = f" for the repository {repo!r}. Next:" if repo else ". Next: TORCHRL_REPO=/path/to/rl"
-    print(f"Wrote {config.NAME}{where} asv continuous {branch} HEAD")
+    print(f"Wrote {path}{where} asv continuous {branch} HEAD")

@@ -9,4 +9,4 @@ from ..report.merge import merge
 
 def merge_shards(paths: Sequence[Path]) -> int:
     report = merge(paths)
-    return files.present(report, comparison.sections(report))
+    return files.present(report, comparison.sections)

@@ -28,6 +28,7 @@ def circumstances(executor: ProcessExecutor, machine_name: str | None) -> dict[s
         "torch": executor.launch.environment.runtime.version("torch"),
         "device": project.settings.device,
         "variables": project.variables,
+        "config": project.config_file,
         "hash_seeds": executor.hash_seeds,
     }
 
@@ -43,4 +44,4 @@ def values(measurement: Measurement) -> dict[str, Any]:
 
 
 def why(case: Case, found: Explanation) -> Why:
-    return Why(found.python_calls, found.tensor_operations, found.leading(), case.multiprocess)
+    return Why(found.python_calls, found.tensor_operations, found.suspects[:3], case.multiprocess)

@@ -240,6 +240,7 @@ class Recorder:
                 "duration": self._durations[case.family],
             }
             facts |= {"profile": p} if (p := self._profiles.get(case.family)) else {}
+            cell["note"] |= {"recipe": case.recipe} if case.recipe else {}
             record.rows.setdefault(case.family, Row(facts, {})).cells[case.combination] = cell
         self._stored.add(record)
         if not self._request.dry_run:

@@ -12,6 +12,9 @@ MOST_PAIRS, MOST_PAIRS_IF_LARGE, MOST_PAIRS_IF_ALARMING = 16, 32, 64
 # After `PAIRS_FOR_CHANGE` pairs, a case gets more only while it has cost less than this. One that
 # looks like a change is worth several times more.
 CASE_SECONDS, SUSPICIOUS_FACTOR = 45, 4
+# Until the whole run has cost this much, no case is short of time, and each gets as many pairs as a
+# large ratio does.
+RUN_SECONDS = 300
 # For the estimate of the time left.
 USUAL_PAIRS, USUAL_PAIRS_IF_LARGE = 4, 7
 # For the history: how far the 95% interval may reach, and the most pairs.
@@ -61,11 +64,18 @@ class UntilDecided(UntilCount):
     """For a comparison."""
 
     case_seconds: float = CASE_SECONDS
+    run_seconds: float = RUN_SECONDS
+    _costs: dict[Measurement, float] = field(default_factory=dict)
+
+    def update(self, measurement: Measurement) -> None:
+        super().update(measurement)
+        self.run_seconds -= measurement.seconds - self._costs.get(measurement, 0)
+        self._costs[measurement] = measurement.seconds
 
     def pairs_wanted(self, measurement: Measurement) -> int:
         judgement, count = measurement.judgement, len(measurement.pairs)
         seconds = self.case_seconds * (SUSPICIOUS_FACTOR if judgement.suspicious else 1)
-        if judgement.alarming(self.judge.rule.margin):
+        if self.run_seconds > 0 or judgement.alarming(self.judge.rule.margin):
             seconds = math.inf
         if judgement.verdict != Verdict.UNDECIDED or _out_of_time(measurement, seconds):
             return 0
@@ -76,7 +86,8 @@ class UntilDecided(UntilCount):
     def most_pairs(self, measurement: Measurement) -> int:
         if measurement.judgement.alarming(self.judge.rule.margin):
             return MOST_PAIRS_IF_ALARMING
-        return MOST_PAIRS_IF_LARGE if measurement.judgement.large else MOST_PAIRS
+        more = measurement.judgement.large or self.run_seconds > 0
+        return MOST_PAIRS_IF_LARGE if more else MOST_PAIRS
 
 
 class UntilPrecise(UntilCount):

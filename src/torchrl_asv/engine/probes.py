@@ -76,7 +76,9 @@ class Probes:
             return Judgement(Verdict.SAME, 1, 1, 1)
         measurement = self.measurement(base, head)
         if measurement not in self._decided:
-            self.measurement(base, head, UntilDecided(self._judge, case_seconds=math.inf))
+            self.measurement(
+                base, head, UntilDecided(self._judge, case_seconds=math.inf, run_seconds=0)
+            )
             self._decided[measurement] = measurement.judgement
         return self._decided[measurement]
 

@@ -131,8 +131,13 @@ class Server:
             running.close()
 
     @contextlib.contextmanager
-    def case(self, case: Case, folder: Path | None = None) -> Iterator[CaseProcess]:
-        """A process for one case, in an empty folder. It ends with the block, children and all."""
+    def case(
+        self, case: Case, folder: Path | None = None, records: Path | None = None
+    ) -> Iterator[CaseProcess]:
+        """A process for one case, in an empty folder. It ends with the block, children and all.
+
+        With a folder for `records`, it is traced.
+        """
         if case.error:
             error = FailedError(f"its module fails to import: {cause_in(case.error)}")
             error.output = case.error
@@ -149,6 +154,8 @@ class Server:
                 attributes=attributes,
                 folder=str(folder or empty.name),
                 cpus=cpus,
+                eager=bool(records) and case.compiles,
+                records=records and str(records),
                 fork_workers=case.multiprocess and not self.launch.import_each_time,
             )
             yield process

@@ -6,9 +6,9 @@ import re
 import shlex
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from ..support.console import say
 from ..support.errors import Error
@@ -18,6 +18,8 @@ from .command import GitError, git
 URL = re.compile(r"^([a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:)")
 WORKTREE = "WORKTREE"
 DEFAULT_BRANCHES = ("main", "master")
+# What building TorchRL in place leaves behind. It never enters a Build, even when git holds it.
+BUILT = re.compile(r"^build/|\.egg-info/|/__pycache__/|\.(so|pyd|dylib|o|pyc)$")
 RELEASE_REF = re.compile(r"^refs/(tags/v\d+\.\d+\.\d+\w*|(heads|remotes/[^/]+)/release/.+)$")
 
 
@@ -83,7 +85,9 @@ class Repository:
     def commit(self, revision: str) -> "Commit":
         try:
             name = f"{revision}^{{commit}}"
-            return Commit(self, self.git("rev-parse", "--verify", "--end-of-options", name))
+            return Commit(
+                self, self.git("rev-parse", "--verify", "--end-of-options", name), revision
+            )
         except GitError:
             names = self.git("for-each-ref", "--format=%(refname:short)").splitlines()
             near = [name for name in names if name.endswith(f"/{revision}")]
@@ -131,6 +135,8 @@ class Repository:
 class Commit:
     repository: Repository
     hash: str
+    # The name that the user gave it.
+    typed: str = field(default="", compare=False)
 
     @property
     def revision(self) -> str:
@@ -149,7 +155,10 @@ class Commit:
             "refs/tags",
             "refs/heads",
         )
-        return f"{self.hash[:8]} <{refs.splitlines()[0]}>" if refs else self.hash[:8]
+        names = refs.splitlines()
+        if self.typed not in ("", "HEAD", "@") and not self.typed.startswith(self.hash[:4]):
+            names = [self.typed]
+        return f"{self.hash[:8]} <{names[0]}>" if names else self.hash[:8]
 
     @cached_property
     def date(self) -> datetime.date:
@@ -170,7 +179,8 @@ class Commit:
     def files(self) -> dict[str, str]:
         """The id of each file's content, by path."""
         rows = self.repository.git("ls-tree", "-r", "-z", "--full-tree", self.hash).split("\0")
-        return {path: head.split()[2] for head, path in (r.split("\t", 1) for r in rows if r)}
+        entries = (row.split("\t", 1) for row in rows if row)
+        return {path: head.split()[2] for head, path in entries if not BUILT.search(path)}
 
     @cached_property
     def package_tree(self) -> str:
@@ -203,6 +213,12 @@ class Commit:
             env = {"GIT_INDEX_FILE": f"{temporary}/index", "GIT_WORK_TREE": str(folder)}
             self.repository.git("read-tree", f"{self.hash}:{subtree}", env=env)
             self.repository.git("checkout-index", "--all", env=env)
+        for path in list(folder.rglob("*")):
+            if (
+                BUILT.search(PurePath(subtree, path.relative_to(folder)).as_posix())
+                and path.is_file()
+            ):
+                path.unlink()
 
     def checkout(self, folder: Path) -> None:
         """A checkout of its own, since TorchRL's build asks git for the hash and writes files."""

@@ -33,14 +33,14 @@ def checked(path: Path, head: str, repository: str) -> Report:
     if not isinstance(report, ComparisonReport):
         return report
     variables = {"TORCHRL_ASV_DEVICE": "cuda"} if report.device == "cuda" else {}
-    return concluded(replace(report, variables=variables, repository=repository))
+    return concluded(replace(report, variables=variables, config=None, repository=repository))
 
 
 def body(report: Report, marker: str, head: str, run_url: str) -> str:
     """Long lists are cut until it fits."""
     sections = comparison.sections(report)
     notes = report.notes if isinstance(report, TwoCommits) else []
-    longest = max(len(notes), 0, *(len(s.items) + len(s.commands) for s in sections))
+    longest = max(len(notes), 0, *(len(s.items) + len(s.commands) + len(s.table) for s in sections))
     footer = f"Benchmarks of {head[:12]}, from [this run]({run_url})."
     limit = longest
     while True:
@@ -56,4 +56,9 @@ def body(report: Report, marker: str, head: str, run_url: str) -> str:
 def _cut(section: document.Section, limit: int) -> document.Section:
     left_out = len(section.items[limit:])
     items = section.items[:limit] + [document.Item([f"and {left_out} more"])] * bool(left_out)
-    return dataclasses.replace(section, items=items, commands=section.commands[:limit])
+    return dataclasses.replace(
+        section,
+        items=items,
+        commands=section.commands[:limit],
+        table=section.table[: limit + 1] if limit else [],
+    )

@@ -32,6 +32,10 @@ def value_of(cell: Cell) -> float | None:
     return result if result is not None and math.isfinite(result) else None
 
 
+def recipe_of(cell: Cell) -> str:
+    return cell.get("note", {}).get("recipe", "")
+
+
 @dataclass
 class Row:
     """One benchmark. A case that was never run has no cell."""

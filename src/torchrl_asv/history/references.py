@@ -11,7 +11,7 @@ from ..builds.builder import Build
 from ..stats.rule import Judgement
 from ..stats.samples import Pair
 from ..suite.cases import Case
-from .record import Cell, Record
+from .record import Cell, Record, recipe_of
 
 # That of the intervals in asv's columns.
 CONFIDENCE = 0.99
@@ -33,7 +33,7 @@ class StoredSeries:
         self.references: dict[str, Reference] = {}
         # By commit and case: whether it failed.
         self.failed: dict[str, dict[str, bool]] = {}
-        self._versions = {case.name: case.benchmark["version"] for case in cases}
+        self._versions = {case.name: (case.benchmark["version"], case.recipe) for case in cases}
         self._newest: dict[str, int] = {}
         for record in records:
             self.add(record)
@@ -41,9 +41,9 @@ class StoredSeries:
     def add(self, record: Record) -> None:
         failed = self.failed.setdefault(record.commit, {})
         for name, row, combination in record.cases():
-            if row.version != self._versions.get(name):
-                continue
             cell, moment = row.cells[combination], row.facts.get("started_at", 0)
+            if (row.version, recipe_of(cell)) != self._versions.get(name):
+                continue
             failed[name] = cell.get("result") is None
             reference = cell.get("note", {}).get("reference")
             if reference and moment >= self._newest.get(name, 0):

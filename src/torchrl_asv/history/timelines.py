@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..git.repository import Repository
 from ..support.console import count, say
-from .record import Cell, Combination, Record, case_name, value_of
+from .record import Cell, Combination, Record, case_name, recipe_of, value_of
 
 # Every tagged commit is also on the first line. The second holds commits of no line at all.
 RELEASES, OTHERS = "releases", "other commits"
@@ -114,8 +114,10 @@ def load(
             for name, row, combination in record.cases():
                 if name not in cases:
                     continue
-                if row.version in (None, benchmarks[cases[name].family].get("version")):
-                    line.series[name].append(_point(revision, row.cells[combination]))
+                benchmark, cell = benchmarks[cases[name].family], row.cells[combination]
+                recipes = ("", benchmark.get("recipes", {}).get(name))
+                if row.version in (None, benchmark.get("version")) and recipe_of(cell) in recipes:
+                    line.series[name].append(_point(revision, cell))
                 else:
                     line.restarted.add(name)
     if unknown:

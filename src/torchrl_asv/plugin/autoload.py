@@ -7,6 +7,7 @@ for an answer. A config that it can read and that is not ours is left to asv.
 from typing import Any
 
 from asv.commands import Command
+from asv.commands.continuous import Continuous
 
 
 def setup() -> None:
@@ -18,3 +19,11 @@ def setup() -> None:
         return check_config(cls.__name__.lower(), args) or original(cls, args)
 
     Command.run_from_args = classmethod(run_from_args)
+    theirs = Continuous.setup_arguments
+
+    def setup_arguments(subparsers: Any) -> Any:
+        from torchrl_asv.plugin.help import describe_continuous
+
+        return describe_continuous(theirs(subparsers))
+
+    Continuous.setup_arguments = staticmethod(setup_arguments)

@@ -62,7 +62,9 @@ def _guarded(name: str, main: Callable[[], int | None]) -> int:
 def _dispatch(name: str, original: Original, conf: Any, args: Any) -> int | None:
     # With --config, asv has left the folder that the user's relative paths start from.
     typed_in = Path(os.environ.get("PWD", ".") if args.config else ".")
-    project = Project(conf, typed_in, fetch=not getattr(args, "no_pull", False))
+    project = Project(
+        conf, typed_in, fetch=not getattr(args, "no_pull", False), config_file=args.config
+    )
     if name in flags.OVER_RESULTS:
         return flags.OVER_RESULTS[name](project, args)
     if name not in (*flags.MEASURING, "setup", "check") or getattr(args, "gui", None) == "list":

@@ -8,7 +8,7 @@ from unittest.mock import patch
 from asv import environment
 from asv.machine import Machine
 
-from ..commands.compare import build_both
+from ..commands.ends import build_both
 from ..engine.server import Launch
 from ..git.revisions import Ends
 from ..project import machine

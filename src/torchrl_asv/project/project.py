@@ -18,14 +18,24 @@ from ..suite.discovery import discover
 from ..suite.selection import select
 from ..support.errors import Error
 from . import config, layout
-from .settings import PREFIX, Settings
+from .settings import AFFECTED, PREFIX, Settings
 
 REPEATED_VARIABLES = ("DEVICE", "TENSORDICT", "TIMEOUT", "TORCH")
 
 
 class Project:
-    def __init__(self, conf: Config, typed_in: Path = Path(), fetch: bool = True) -> None:
-        """`typed_in` is the folder that the user's relative paths start from."""
+    def __init__(
+        self,
+        conf: Config,
+        typed_in: Path = Path(),
+        fetch: bool = True,
+        config_file: str | None = None,
+    ) -> None:
+        """`typed_in` is the folder that the user's relative paths start from.
+
+        `config_file` is `--config`, whose folder is then the working one.
+        """
+        self.config_file = config_file and str(Path(Path(config_file).name).absolute())
         config.check(conf)
         self.conf = conf
         self.settings = Settings.read()
@@ -78,7 +88,12 @@ class Project:
         return names
 
     def choose(self, patterns: Sequence[str]) -> list[Case]:
-        return select(self.suite, patterns, self.settings.set, self.settings.device)
+        """With no change to go by, the affected cases are the core set."""
+        name = "core" if self.settings.set == AFFECTED else self.settings.set
+        return select(self.suite, patterns, name, self.settings.device)
+
+    def runnable(self) -> list[Case]:
+        return [c for c in self.suite.cases if self.settings.device in c.devices or c.error]
 
     def refuse_variables(self, what: str, stock: bool = False) -> None:
         """For a command that would otherwise ignore them."""

@@ -21,6 +21,7 @@ NAMES = (
     "TIMEOUT",
     "TORCH",
 )
+AFFECTED = "affected"
 SETS = ("core", "compiled", "extended", "extended-eager", "all")
 DEFAULT_CACHE_MB = 2048
 DEFAULT_PAGES_FOLDER = "asv"
@@ -54,8 +55,8 @@ class Settings:
             known = [PREFIX + name for name in near or NAMES] + ([] if near else ["TORCHRL_REPO"])
             raise Error(f"{PREFIX}{name} is not a setting. Unset it, or use {', '.join(known)}.")
 
-        def choice(name: str, allowed: Sequence[str]) -> str:
-            value = ours.get(name, allowed[0])
+        def choice(name: str, allowed: Sequence[str], default: str = "") -> str:
+            value = ours.get(name, default or allowed[0])
             if value not in allowed:
                 raise Error(f"{PREFIX}{name} is {value!r}. Set it to one of: {', '.join(allowed)}.")
             return value
@@ -77,7 +78,7 @@ class Settings:
             tensordict=ours.get("TENSORDICT"),
             torch=torch,
             device=choice("DEVICE", ("cpu", "cuda")),
-            set=choice("SET", SETS),
+            set=choice("SET", (*SETS, AFFECTED), AFFECTED),
             stock=choice("STOCK", ("0", "1")) == "1",
             cache_bytes=number("CACHE_MB", "megabytes", DEFAULT_CACHE_MB) * 2**20,
             timeout=number("TIMEOUT", "seconds", 0) or None,

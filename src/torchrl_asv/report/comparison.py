@@ -3,33 +3,43 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from ..stats.rule import CHANGES, Verdict
 from ..support.console import count, quoted
+from . import wording
 from .conclusion import REGRESSION
-from .document import Code, Item, Section, Text, command_prefix, measurement, why
+from .document import Code, Item, Section, Text, command, edited, measurement, table, why
 from .model import CaseResult, ComparisonReport, Report
 
 T = TypeVar("T")
 Rows = list[CaseResult]
 
-LISTED_IN_GROUP = 3
+LISTED_IN_GROUP, LISTED_FUNCTIONS = 3, 20
+# With up to this many measured cases, the unchanged ones are shown with the others.
+ONE_TABLE = 12
 PUBLISHED = re.compile(r"(nightly-)?\d[\w.]*")
 
 
 def sections(report: Report, by_name: bool = False, expand: bool = False) -> list[Section]:
     if not isinstance(report, ComparisonReport):
         return []
-    ordered = sorted(report.cases, key=lambda row: row.name if by_name else -_size(row))
+    ordered = sorted(report.chosen, key=lambda row: row.name if by_name else -_size(row))
 
     def having(verdict: Verdict) -> Rows:
         return [row for row in ordered if row.verdict == verdict]
 
     def measured(title: str, rows: Rows, folded: bool = False) -> Section:
-        items = [Item(measurement(row.name, row)) for row in rows]
-        return Section(f"{title} ({len(rows)})", items, folded=folded)
+        items = [Item(measurement(row.name, row), _origin(row)) for row in rows]
+        cells = table(rows) if rows and not few and folded else []
+        return Section(
+            f"{title} ({len(rows)})",
+            items,
+            table=cells,
+            folded=folded,
+            tabled=not cells and few and rows is same,
+        )
 
     def explained(title: str, rows: Rows) -> Section:
         items = [
@@ -41,27 +51,75 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     undecided, broken = having(Verdict.UNDECIDED), having(Verdict.BROKEN)
     close_calls = [row for row in undecided if row.pairs]
     alarming = [row for row in close_calls if row.judgement.alarming(report.margin)]
-    changes = {verdict: _by_cause(having(verdict)) for verdict in CHANGES}
+    changed = [row for verdict in CHANGES for row in having(verdict)]
+    changes = {
+        wording.verdict(rows[0]): _by_cause(rows) for rows in _grouped(changed, wording.verdict)
+    }
+    same, few = having(Verdict.SAME), sum(bool(row.pairs) for row in ordered) <= ONE_TABLE
+    tabled = [row for row in changed + close_calls + same * few if row.base is not None]
     found = [
         explained("Broken: ran on base, not on head", broken),
         explained("Failed", having(Verdict.FAILED)),
         *(
-            Section(f"{v.title()} ({len(having(v))})", [_change(g, expand) for g in groups])
-            for v, groups in changes.items()
+            Section(
+                f"{word.capitalize()} ({sum(map(len, groups))})",
+                [_change(g, expand) for g in groups],
+            )
+            for word, groups in changes.items()
         ),
         measured("Undecided", [r for r in close_calls if not r.judgement.alarming(report.margin)]),
+        Section(
+            f"Changed, and run by no case ({len(report.unreached or ())})",
+            [
+                Item(line)
+                for line in _shortened(
+                    [[Code(f)] for f in report.unreached or ()], expand, LISTED_FUNCTIONS
+                )
+            ],
+        ),
         explained("Flaky", [row for row in ordered if row.flaky]),
         measured(
-            f"Same, within {100 * (report.margin - 1):.3g}%", having(Verdict.SAME), not expand
+            f"Same, within {100 * (report.margin - 1):.3g}%",
+            same,
+            not (expand or (few and report.changed)),
         ),
         explained("New: runs on head only", having(Verdict.NEW)),
         explained("Not measured", having(Verdict.SKIPPED) + [r for r in undecided if not r.pairs]),
+        *_left_out(report),
     ]
-    place = 3 if report.exit_status == REGRESSION else 0
+    worse = {wording.verdict(row) for row in having(Verdict.SLOWER)}
+    place = 2 + len(worse) if report.exit_status == REGRESSION else 0
     found.insert(place, measured("Undecided, and may be slower", alarming))
     leads = broken[:1] + [max(group, key=_size) for groups in changes.values() for group in groups]
     commands = _commands(report, leads[:LISTED_IN_GROUP], alarming + close_calls)
-    return [s for s in (*found, Section("Next", commands=commands)) if s.items or s.commands]
+    found = [
+        Section("Results", table=table(tabled) if tabled else []),
+        *found,
+        Section("Next", commands=commands),
+    ]
+    return [section for section in found if section.items or section.commands or section.table]
+
+
+def _origin(row: CaseResult) -> list[Text]:
+    return [["brought in by ", *edited(row.because)]] if row.because else []
+
+
+def _left_out(report: ComparisonReport) -> Iterator[Section]:
+    for compiles, title in ((False, "others depend on the change more"), (True, "they compile")):
+        if names := [case.name for case in report.left_out if case.compiles == compiles]:
+            commands = [_again(report, names)]
+            yield Section(
+                f"Affected and not run, since {title} ({len(names)})",
+                commands=commands,
+                folded=len(names) > LISTED_FUNCTIONS,
+            )
+
+
+def _again(report: ComparisonReport, names: Iterable[str], options: str = "") -> str:
+    cases = " ".join(f"-b {quoted(name)}" for name in names)
+    return command(
+        report, "asv continuous", f"{report.base.revision} {report.head.revision} {options}{cases}"
+    )
 
 
 def _size(row: CaseResult) -> float:
@@ -88,15 +146,15 @@ def _by_cause(rows: Rows) -> list[Rows]:
     return _grouped(rows, lambda row: causes[_family(row)])
 
 
-def _shortened(lines: list[Text], expand: bool) -> list[Text]:
-    if expand or len(lines) <= LISTED_IN_GROUP + 1:
+def _shortened(lines: list[Text], expand: bool, most: int = LISTED_IN_GROUP) -> list[Text]:
+    if expand or len(lines) <= most + 1:
         return lines
-    return [*lines[:LISTED_IN_GROUP], [f"and {len(lines) - LISTED_IN_GROUP} more"]]
+    return [*lines[:most], [f"and {len(lines) - most} more"]]
 
 
 def _change(group: Rows, expand: bool) -> Item:
     lead = max(group, key=_size)
-    others, details = [row for row in group if row is not lead], why(lead.why)
+    others, details = [row for row in group if row is not lead], _origin(lead) + why(lead.why)
     if expand or len(others) <= LISTED_IN_GROUP:
         details += [["also ", *measurement(row.name, row)] for row in others]
     else:
@@ -116,18 +174,16 @@ def _one_tensordict(report: ComparisonReport) -> str:
 
 
 def _commands(report: ComparisonReport, leads: Rows, close_calls: Rows) -> list[str]:
-    base, head, prefix = report.base.revision, report.head.revision, command_prefix(report)
-    commands = []
+    base, head, commands = report.base.revision, report.head.revision, []
     for row in leads:
         name = quoted(row.name)
-        commands.append(f"asv continuous {base} {head} -e -b {name}")
+        commands.append(_again(report, [row.name], "-e "))
         if row.verdict != Verdict.BROKEN:
-            commands.append(f"torchrl-asv explain {base} {head} -b {name}")
+            commands.append(command(report, "torchrl-asv explain", f"{base} {head} -b {name}"))
         if "WORKTREE" not in (base, head):
             invert = "--invert " if row.verdict == Verdict.FASTER else ""
-            commands.append(f"{_one_tensordict(report)}asv find {invert}{base}..{head} {name}")
+            search = command(report, "asv find", f"{invert}{base}..{head} {name}")
+            commands.append(_one_tensordict(report) + search)
     if close_calls:
-        commands.append(
-            f"asv continuous {base} {head} -a rounds=32 -b {quoted(close_calls[0].name)}"
-        )
-    return [prefix + command for command in commands]
+        commands.append(_again(report, dict.fromkeys(r.name for r in close_calls), "-a rounds=64 "))
+    return commands

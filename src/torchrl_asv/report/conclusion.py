@@ -1,37 +1,59 @@
 """A comparison's verdict in one line, and its exit status."""
 
 from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import UNSET
 
 from ..stats.rule import Verdict
 from ..support.console import count
 from ..support.errors import NO_ANSWER
-from .model import ComparisonReport, replace
+from . import wording
+from .model import CaseResult, ComparisonReport, replace
 
 REGRESSION = 1
+RAN = frozenset(Verdict) - {Verdict.FAILED, Verdict.NEW, Verdict.SKIPPED}
 # With more than this share of the cases that can run undecided or failed, a run is no answer.
 UNKNOWN_SHARE = 0.1
 
 
 def concluded(report: ComparisonReport) -> ComparisonReport:
+    if report.changed is not UNSET:
+        run = {name for row in report.cases if row.verdict in RAN for name in row.runs}
+        report = replace(report, unreached=[name for name in report.changed if name not in run])
     summary, status = _conclusion(report)
+    if report.unreached and report.changed and report.chosen:
+        some = f"{len(report.unreached)} of the {count(len(report.changed), 'changed function')}"
+        summary += f" No case ran {some}."
     return replace(report, summary=summary, exit_status=status)
 
 
 def _conclusion(report: ComparisonReport) -> tuple[str, int]:
-    cases, shards = report.cases, report.shards or []
+    cases, shards = report.chosen, report.shards or []
     missing = sum(shard.missing for shard in shards)
     gaps = ["interrupted"] * report.interrupted
     gaps += [f"{missing} of {count(len(shards), 'shard')} missing"] * bool(missing)
+    absent = all(case.verdict in (Verdict.NEW, Verdict.SKIPPED) for case in cases)
+    if (
+        report.changed is not UNSET
+        and not gaps
+        and absent
+        and (not cases or any(c.runs for c in cases))
+    ):
+        return _nothing_to_measure(report), 0
     flaky = sum(case.flaky for case in cases)
     remarks = ", ".join(gaps + [f"{flaky} flaky"] * bool(flaky))
     tally = Counter(case.verdict for case in cases)
-    counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in Verdict if tally[verdict])
-    of_all = f"{counts}, of {count(len(cases), 'case')}{remarks and f' ({remarks})'}."
+    words = Counter(wording.verdict(case) for v in Verdict for case in cases if case.verdict == v)
+    counts = "".join(f"{number} {word}, " for word, number in words.items())
+    of_all = f"{counts}of {count(len(cases), 'case')}{remarks and f' ({remarks})'}."
     unknown = tally[Verdict.UNDECIDED] + tally[Verdict.FAILED]
     runnable = len(cases) - tally[Verdict.SKIPPED] - tally[Verdict.NEW]
     alarming = sum(case.judgement.alarming(report.margin) for case in cases)
-    if tally[Verdict.BROKEN] or tally[Verdict.SLOWER]:
-        return f"{'Broken' if tally[Verdict.BROKEN] else 'Slower'}: {of_all}", REGRESSION
+    if tally[Verdict.BROKEN]:
+        return f"Broken: {of_all}", REGRESSION
+    if worse := [wording.verdict(case) for case in cases if case.verdict == Verdict.SLOWER]:
+        return f"{max(worse).capitalize()}: {of_all}", REGRESSION
     if gaps:
         return f"No answer: {of_all}", NO_ANSWER
     if report.quick:
@@ -45,6 +67,24 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
     ):
         if holds:
             return f"No answer, because {cause}: {of_all}", NO_ANSWER
-    if unknown:
-        return f"No slowdown found: {of_all}", 0
-    return f"Nothing is slower by {100 * (report.margin - 1):.3g}% or more: {of_all}", 0
+    margin = f"{100 * (report.margin - 1):.3g}%"
+    finding = "No slowdown found" if unknown else f"Nothing is slower by {margin} or more"
+    return f"{_gain(cases)}{finding}: {of_all}", 0
+
+
+def _nothing_to_measure(report: ComparisonReport) -> str:
+    if report.shard and any(report.shard.plan):
+        return "This shard has no case to measure."
+    if not report.changed:
+        return "No case runs the changed code: no function differs, so nothing was measured."
+    changed = count(len(report.changed), "changed function")
+    return f"No case runs the changed code, so nothing is known of the speed of {changed}."
+
+
+def _gain(cases: Sequence[CaseResult]) -> str:
+    if not (better := [case for case in cases if case.verdict == Verdict.FASTER]):
+        return ""
+    best = min(better, key=lambda case: case.ratio or 0)
+    size = f" at {best.ratio:.3f}x of base" if best.ratio else ""
+    others = f", and {count(len(better) - 1, 'more case')}" * (len(better) > 1)
+    return f"{wording.verdict(best).capitalize()}: {wording.benchmark(best)}{size}{others}. "

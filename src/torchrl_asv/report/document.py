@@ -1,13 +1,14 @@
 """The parts that reports are made of, apart from how a terminal or Markdown shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from asv.util import human_value
 
 from ..stats.causes import Suspect
 from ..support.console import duration, quoted
-from .model import Change, ComparisonReport, Measured, Report, TwoCommits, Why
+from . import wording
+from .model import CaseResult, Change, ComparisonReport, Measured, Report, TwoCommits, Why
 
 
 class Code(str):
@@ -29,8 +30,12 @@ class Section:
     title: str
     items: list[Item] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
+    # Markdown shows these cells, the heading first, in place of the items.
+    table: list[list[Text]] = field(default_factory=list)
     # A folded section shows its items only on request.
     folded: bool = False
+    # An earlier section's table says it all, so Markdown leaves it out.
+    tabled: bool = False
 
 
 def heading(report: Report) -> list[Text]:
@@ -55,7 +60,33 @@ def measurement(name: str, row: Change) -> Text:
     interval = f"({row.low:.3f} to {row.high:.3f}) " if row.low else ""
     values = " to ".join(human_value(value, row.unit) for value in (row.base, row.head))
     reason = [": ", Code(row.reason)] if row.reason else []
-    return [f"{ratio}{interval}", Code(name), f", {values}", *reason]
+    before = (
+        f", {previous:.3f}x in the run before" if (previous := getattr(row, "previous", 0)) else ""
+    )
+    return [f"{ratio}{interval}", Code(name), f", {values}{before}", *reason]
+
+
+def table(rows: Sequence[CaseResult]) -> list[list[Text]]:
+    columns: dict[str, Callable[[CaseResult], Text]] = {
+        "Case": lambda row: [Code(row.name)],
+        "Before": lambda row: [human_value(row.base, row.unit)],
+        "After": lambda row: [human_value(row.head, row.unit)],
+        "Change": lambda row: [f"{row.ratio:.3f}x" if row.ratio else ""],
+        "95% interval": lambda row: [f"{row.low:.3f} to {row.high:.3f}" if row.low else ""],
+        "Verdict": lambda row: [wording.verdict(row)],
+    }
+    if any(row.previous for row in rows):
+        columns["Run before"] = lambda row: [f"{row.previous:.3f}x" if row.previous else ""]
+    if any(row.because for row in rows):
+        columns["Brought in by"] = lambda row: edited(row.because)
+    return [[[title] for title in columns], *([cell(r) for cell in columns.values()] for r in rows)]
+
+
+def edited(functions: Sequence[str]) -> Text:
+    """The first, by its name where that says enough."""
+    path, _, name = functions[0].partition("::") if functions else ("", "", "")
+    more = f" and {len(functions) - 1} more" * (len(functions) > 1)
+    return [Code(path if name == "<module>" else name), more] if functions else []
 
 
 def why(profile: Why | None) -> list[Text]:
@@ -85,5 +116,8 @@ def _from_to(base: float, head: float) -> str:
     return f"{old} on both sides" if base == head else f"{old} to {new}"
 
 
-def command_prefix(report: Measured) -> str:
-    return "".join(f"{name}={quoted(value)} " for name, value in report.variables.items())
+def command(report: Measured, program: str, arguments: str) -> str:
+    """With the variables and the config of the run that it follows."""
+    variables = "".join(f"{name}={quoted(value)} " for name, value in report.variables.items())
+    config = f" --config {quoted(report.config)}" if report.config else ""
+    return f"{variables}{program}{config} {arguments}"

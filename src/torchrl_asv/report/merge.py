@@ -38,14 +38,21 @@ def merge(paths: Sequence[Path]) -> Part:
     for number, planned in enumerate(plan, 1):
         shards.append(shard := MergedShard(number=number, cases=len(planned), missing=True))
         if part := by_number.get(number):
+            shard.cases = len(part.chosen)
             shard.missing, shard.seconds, shard.machine = False, part.seconds, part.machine
         reason = f"shard {number} of {len(plan)} is missing"
         unrun = [
             CaseResult(name=name, upstream_ids=ids, verdict=Verdict.UNDECIDED, reason=reason)
             for name, ids in planned.items()
         ]
-        rows += part.cases if part else unrun
+        rows += part.chosen if part else unrun
     parts = list(by_number.values())
+    # Machines that trace anew may differ on a case. Each case has one shard, whose word counts.
+    settled = {row.name for row in rows}
+    rows += {
+        c.name: c for p in parts for c in p.cases if c.unaffected and c.name not in settled
+    }.values()
+    left_out = {c.name: c for part in parts for c in part.left_out if c.name not in settled}
     merged = replace(
         first,
         interrupted=any(part.interrupted for part in parts),
@@ -55,6 +62,7 @@ def merge(paths: Sequence[Path]) -> Part:
         hash_seeds=[seed for part in parts for seed in part.hash_seeds],
         shard=UNSET,
         shards=shards,
+        left_out=list(left_out.values()),
         cases=rows,
     )
     return concluded(merged)
@@ -77,10 +85,12 @@ def _of_one_run(reports: dict[Path, Part]) -> Part:
 
 def _run(report: Part) -> dict[str, Any]:
     options = ("identical", "torch", "device", "floor", "margin", "quick")
+    plan = getattr(getattr(report, "shard", None), "plan", [])
+    changed = getattr(report, "changed", UNSET)
     return {
         "commits": (report.base.commit, report.head.commit),
         "tensordict": (report.base.tensordict, report.head.tensordict),
-        "division of the cases": getattr(getattr(report, "shard", None), "plan", None),
+        "division of the cases": plan if changed is UNSET else (len(plan), changed),
         **{option: getattr(report, option, None) for option in options},
     }
 
@@ -92,7 +102,7 @@ def _by_number(reports: dict[Path, Part]) -> dict[int, ComparisonReport]:
         number, plan = report.shard.number, report.shard.plan
         if number in found:
             raise Error(f"{path} is a second report of shard {number}. Give each shard once.")
-        if number > len(plan) or sorted(c.name for c in report.cases) != sorted(plan[number - 1]):
+        if number > len(plan) or sorted(c.name for c in report.chosen) != sorted(plan[number - 1]):
             raise Error(f"{path} does not hold the cases of shard {number}. Run that shard again.")
         found[number] = report
     return found

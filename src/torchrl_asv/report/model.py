@@ -64,7 +64,21 @@ class CaseResult(Change, kw_only=True):
     # It failed at some tries and not at others.
     flaky: bool = False
     machine_fault: bool = False
+    # The changed functions that brought it in, and those of them that it was seen to run.
+    because: list[str] = []
+    runs: list[str] = []
+    # A core case that the change does not reach. It was not measured.
+    unaffected: bool = False
+    # Its ratio in the run before, if that had the same base.
+    previous: Ratio | None = None
     samples: list[Pair] | UnsetType = UNSET
+
+
+class LeftOut(Struct):
+    """An affected case that was not measured."""
+
+    name: Name
+    compiles: bool
 
 
 class Shard(Struct):
@@ -106,6 +120,8 @@ class TwoCommits(Report, kw_only=True):
 class IdenticalReport(TwoCommits, kw_only=True):
     identical: bool = True
     cases: tuple[()] = ()
+    changed: tuple[()] = ()
+    unreached: tuple[()] = ()
 
     def __post_init__(self) -> None:
         self.exit_status = 0
@@ -122,6 +138,7 @@ class Measured(TwoCommits, kw_only=True):
     device: Literal["cpu", "cuda"]
     # What the report's commands must repeat.
     variables: dict[str, str]
+    config: str | None = None
     hash_seeds: list[int] = []
 
 
@@ -132,7 +149,15 @@ class ComparisonReport(Measured, kw_only=True):
     interrupted: bool
     shard: Shard | UnsetType = UNSET
     shards: list[MergedShard] | UnsetType = UNSET
+    # Where the change chose the cases: its functions, and those that no measured case ran.
+    changed: list[str] | UnsetType = UNSET
+    unreached: list[str] | UnsetType = UNSET
+    left_out: list[LeftOut] = []
     cases: list[CaseResult]
+
+    @property
+    def chosen(self) -> list[CaseResult]:
+        return [case for case in self.cases if not case.unaffected]
 
 
 class LogEntry(Struct):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..support.console import escaped
 from .document import Code, Section, Text, heading
 from .model import ErrorReport, Report
+from .portable import without_folders
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -16,7 +17,7 @@ def plain(line: Text) -> str:
 
 def terminal(report: Report, sections: Sequence[Section]) -> str:
     lines = [report.summary, *map(plain, heading(report))]
-    for section in sections:
+    for section in (s for s in sections if s.items or s.commands):
         if section.folded:
             lines += ["", f"{section.title}: latest.md lists them"]
             continue
@@ -35,9 +36,9 @@ def markdown(report: Report, sections: Sequence[Section]) -> str:
         else f"**{report.summary}**"
     )
     lines = [opening, "", *(f"- {_marked(line)}" for line in heading(report))]
-    for section in sections:
-        body = []
-        for item in section.items:
+    for section in (s for s in sections if not s.tabled):
+        body = _table(section.table)
+        for item in () if section.table else section.items:
             body += [f"- {_marked(item.line)}", *(f"  - {_marked(line)}" for line in item.details)]
         body += [f"    {plain(command)}" for command in section.commands]
         if section.folded:
@@ -54,8 +55,17 @@ def markdown(report: Report, sections: Sequence[Section]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _table(rows: Sequence[Sequence[Text]]) -> list[str]:
+    lines = [" | ".join(_marked(cell).replace("|", "\\|") for cell in row) for row in rows]
+    lines[1:1] = [" | ".join(["---"] * len(rows[0]))] if rows else []
+    return [f"| {line} |" for line in lines]
+
+
 def _marked(line: Text) -> str:
-    return "".join(_code_span(plain(part)) if isinstance(part, Code) else part for part in line)
+    return "".join(
+        _code_span(without_folders(plain(part))) if isinstance(part, Code) else part
+        for part in line
+    )
 
 
 def _code_span(text: str) -> str:

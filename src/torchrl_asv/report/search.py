@@ -8,7 +8,7 @@ from ..search.evidence import Fault
 from ..stats.rule import CHANGES, DEFAULT_MARGIN, Verdict
 from ..support.console import count, quoted
 from ..support.errors import NO_ANSWER
-from .document import Code, Item, Section, Text, command_prefix, measurement, why
+from .document import Code, Item, Section, Text, command, measurement, why
 from .model import Culprit, SearchReport, replace
 
 NO_CHANGE = 1
@@ -71,13 +71,13 @@ def sections(report: SearchReport) -> list[Section]:
         Item([Code(row.commit[:8]), f" {row.fault}: ", Code(row.reason)])
         for row in report.stepped_over
     ]
-    prefix, name, commands = command_prefix(report), quoted(report.case), []
+    name, commands = quoted(report.case), []
     for row in report.culprits:
         ends = f"{row.after[:12]} {row.until[:12]}"
         if row.verdict == Verdict.BROKEN:
-            commands.append(f"{prefix}asv continuous {ends} -e -b {name}")
+            commands.append(command(report, "asv continuous", f"{ends} -e -b {name}"))
         elif row.package != Package.TENSORDICT:
-            commands.append(f"{prefix}torchrl-asv explain {ends} -b {name}")
+            commands.append(command(report, "torchrl-asv explain", f"{ends} -b {name}"))
     changes = [_item(report.case, row) for row in report.culprits]
     listed = [
         Section("Case", [Item([Code(report.case)])]),

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -45,11 +45,20 @@ class Result:
 
 
 class Search:
-    def __init__(self, evidence: Evidence, last: int, likely: Collection[int] = ()) -> None:
-        """Commits are 0 to `last`. The `likely` ones, which change source, are tried first."""
+    def __init__(
+        self,
+        evidence: Evidence,
+        last: int,
+        likely: Callable[[Span], Collection[int]] = lambda _: (),
+    ) -> None:
+        """Commits are 0 to `last`. `likely` gives those of a span that can reach the case.
+
+        The others are tried only when these do not explain a change.
+        """
         self._evidence = evidence
         self._last = last
-        self._likely = likely
+        self._find_likely = likely
+        self._likely: Collection[int] = ()
         self._sign = sign(evidence.wanted)
         # Valid at every moment, so an interrupted search can report it.
         self.result = Result()
@@ -59,6 +68,7 @@ class Search:
         if (ends := self.working_ends()) and ends[0] < ends[1]:
             result.overall = self._evidence.decide(*ends)
             if result.overall.verdict == self._evidence.wanted:
+                self._likely = self._find_likely(ends)
                 self._locate(*ends)
                 result.steps.sort(key=lambda step: step.span)
                 self._join_spreads()
@@ -107,7 +117,9 @@ class Search:
     def _between(self, low: int, high: int, unusable: Collection[int]) -> int | None:
         """The commit to try next: the middle of the longest run without an unusable one."""
         inside = range(low + 1, high)
-        for commits in ([c for c in inside if c in self._likely or c in unusable], inside):
+        likely = [c for c in inside if c in self._likely or c in unusable]
+        parent = inside[-1:] if high in self._likely else ()
+        for commits in (likely, parent, inside):
             groups = itertools.groupby(commits, lambda commit: commit in unusable)
             if longest := max((list(run) for bad, run in groups if not bad), key=len, default=[]):
                 return longest[len(longest) // 2]

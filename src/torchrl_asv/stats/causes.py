@@ -1,14 +1,17 @@
 """From the profiles of both sides to the functions that most likely explain a change."""
 
+import math
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-# Timing noise moves every function a little. One with the same code and calls needs more to rank.
-UNTOUCHED_WEIGHT = 0.25
-# Below this share of the case's time, an untouched function is not worth naming.
-NOTEWORTHY_SHARE = 0.01
+# Timing noise moves every function a little. One whose code is the same is named only when its own
+# time moves by this share of the case's time, and by this share of itself. The second pair is for
+# one that no edited function calls and whose calls are as many.
+NEAR_NOISE, FAR_NOISE = (0.01, 0.2), (0.05, 0.5)
+# A change against the verdict's direction ranks as this much of its size.
+CONTRARY_WEIGHT = 0.25
 # The functions that set the scale between two profiles: those above this share of the time.
 STEADY_SHARE = 0.002
 
@@ -29,10 +32,6 @@ class Suspect:
     # For a new function, the one that it spends most time in.
     around: str | None = None
 
-    @property
-    def touched(self) -> bool:
-        return bool(self.code) or self.base_calls != self.head_calls
-
 
 @dataclass(frozen=True)
 class Explanation:
@@ -40,10 +39,8 @@ class Explanation:
     python_calls: tuple[float, float]
     tensor_operations: tuple[int, int] | None
     operations: dict[str, tuple[int, int]]
+    # Edited functions and their callees first.
     suspects: list[Suspect]
-
-    def leading(self, count: int = 3) -> list[Suspect]:
-        return [s for s in self.suspects if s.touched or abs(s.share) >= NOTEWORTHY_SHARE][:count]
 
 
 def explain(base: Mapping[str, Any], head: Mapping[str, Any], direction: int = 0) -> Explanation:
@@ -60,21 +57,28 @@ def explain(base: Mapping[str, Any], head: Mapping[str, Any], direction: int = 0
     ]
     drift = (statistics.median(drifts) if len(drifts) > 2 else 1) or 1
     absent = {"calls": 0, "seconds": 0}
-    suspects = []
+    edited = {key for key in old.keys() & new.keys() if old[key]["code"] != new[key]["code"]}
+    near = _below(edited, old) | _below(edited | (new.keys() - old.keys()), new)
+    ranks = {}
     for key in old.keys() | new.keys():
         was, now, known = old.get(key, absent), new.get(key, absent), new.get(key) or old[key]
-        code: Any = "edited" if was.get("code") != now.get("code") else ""
-        code = "new" if key not in old else "gone" if key not in new else code
-        share = (now["seconds"] / drift - was["seconds"]) / total
-        around = known["callee"] if code == "new" else None
-        where = (known["function"], known["file"], known["line"])
-        suspects.append(Suspect(*where, code, was["calls"], now["calls"], share, around))
-
-    def rank(suspect: Suspect) -> tuple[float, str, str]:
-        weight = 1 if suspect.touched else UNTOUCHED_WEIGHT
-        weight *= UNTOUCHED_WEIGHT if suspect.share * direction < 0 else 1
-        return -abs(suspect.share) * weight, suspect.file, suspect.function
-
+        code: Any = (
+            "new" if key not in old else "gone" if key not in new else "edited" * (key in edited)
+        )
+        moved = now["seconds"] / drift - was["seconds"]
+        recounted = not math.isclose(was["calls"], now["calls"], rel_tol=0.05)
+        of_case, of_itself = NEAR_NOISE if key in near or recounted else FAR_NOISE
+        real = abs(moved) >= max(of_case * total, of_itself * was["seconds"] * (not recounted))
+        if real or key in edited or ((code or recounted) and key in near):
+            around = known["callee"] if code == "new" else None
+            where = (known["function"], known["file"], known["line"])
+            suspect = Suspect(*where, code, was["calls"], now["calls"], moved / total, around)
+            size = abs(moved) * (CONTRARY_WEIGHT if moved * direction < 0 else 1)
+            ranks[suspect] = key not in near, -size, key
+    suspects = sorted(ranks, key=ranks.__getitem__)
+    # An edit that only calls more has no time of its own, and is still the cause.
+    cause = next((s for s in suspects if s.code == "edited"), None)
+    suspects.sort(key=lambda s: not (s is cause and len(edited) == 1))
     before, after = base["operations"], head["operations"]
     counted = before is not None and after is not None
     names = sorted(before.keys() | after.keys()) if counted else []
@@ -82,5 +86,15 @@ def explain(base: Mapping[str, Any], head: Mapping[str, Any], direction: int = 0
         (base["python_calls"], head["python_calls"]),
         (sum(before.values()), sum(after.values())) if counted else None,
         {name: (before.get(name, 0), after.get(name, 0)) for name in names},
-        sorted(suspects, key=rank),
+        suspects,
     )
+
+
+def _below(keys: set[str], functions: Mapping[str, Any]) -> set[str]:
+    """With all that they call, at any depth."""
+    found, pending = set(keys), list(keys)
+    while pending:
+        more = set(functions[pending.pop()]["callees"]) - found
+        found |= more
+        pending += more
+    return found

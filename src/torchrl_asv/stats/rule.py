@@ -25,6 +25,8 @@ PROCESS_SPREAD, PROCESS_SPREAD_WEIGHT = 0.015, 10
 OUTLIER_FACTOR = 16
 # How many pairs the other cases' experience counts as, beside a case's own.
 POOL_WEIGHT = 6
+# For `same`, the 98% interval must lie within the margin.
+SAME_TAIL = 0.01
 # A few pairs of a noisy case can look quiet, so each verdict must also hold with next to nothing
 # borrowed. For `same`: the variance that is, its weight, and the chance of a miss at one look.
 SAME_PRIOR, SAME_MISS_RATE = (0.0105**2, 2), 0.002
@@ -163,7 +165,7 @@ class Rule:
                 verdict = Verdict.SLOWER if mean > 0 else Verdict.FASTER
         elif size <= math.log(self.floor) and count >= PAIRS_FOR_SAME:
             own = reach(SAME_MISS_RATE, (0, 0) if expected is None else SAME_PRIOR)
-            if size + max(reach(0.025, pool, bias), own) <= math.log(self.margin):
+            if size + max(reach(SAME_TAIL, pool, bias), own) <= math.log(self.margin):
                 verdict = Verdict.SAME
         half = min(reach((1 - self.confidence) / 2, pool, bias), 100)
         return Judgement(verdict, math.exp(mean), math.exp(mean - half), math.exp(mean + half))

@@ -23,12 +23,18 @@ class Case:
     devices: tuple[str, ...] = ("cpu",)
     multiprocess: bool = False
     compiles: bool = False
+    # The version of its own row, where its benchmark is a table of recipes.
+    recipe: str = ""
     # Why its module cannot even be listed. Such a case fails.
     error: str | None = None
 
     @property
     def family(self) -> str:
         return self.benchmark["name"]
+
+    @property
+    def version(self) -> str:
+        return f"{self.benchmark['version']}{self.recipe and '.'}{self.recipe}"
 
     @property
     def timed(self) -> bool:
@@ -50,4 +56,7 @@ class Suite:
 
     @property
     def benchmarks(self) -> list[dict[str, Any]]:
-        return list({case.family: case.benchmark for case in self.cases}.values())
+        found = {case.family: dict(case.benchmark) for case in self.cases}
+        for case in (case for case in self.cases if case.recipe):
+            found[case.family].setdefault("recipes", {})[case.name] = case.recipe
+        return list(found.values())

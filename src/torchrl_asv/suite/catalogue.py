@@ -27,7 +27,7 @@ def as_json(suite: Suite) -> str:
             "devices": case.devices,
             "multiprocess": case.multiprocess,
             "compiles": case.compiles,
-            "version": case.benchmark["version"],
+            "version": case.version,
         }
         for case in suite.cases
     ]

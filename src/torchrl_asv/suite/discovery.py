@@ -40,10 +40,12 @@ def discover(folder: Path) -> Suite:
     for row in rows:
         row |= {key: tuple(row[key]) for key in ("upstream_ids", "devices") if key in row}
         row["compiles"] = row.get("compiles") or row.get("set") == "compiled"
-    return Suite(folder, tuple(Case(**row) for row in rows), _left_out(folder / LEFT_OUT))
+    return Suite(
+        folder, tuple(Case(**row) for row in rows), reasons_in(folder / LEFT_OUT, "upstream ids")
+    )
 
 
-def _left_out(path: Path) -> dict[str, list[str]]:
+def reasons_in(path: Path, of: str) -> dict[str, list[str]]:
     try:
         reasons = json.loads(path.read_bytes())
         if not all(ids == list(map(str, ids)) for ids in reasons.values()):
@@ -52,6 +54,6 @@ def _left_out(path: Path) -> dict[str, list[str]]:
         return {}
     except (ValueError, TypeError, AttributeError) as error:
         raise Error(
-            f"{path} must map reasons to lists of upstream ids: {error}. Correct or delete it."
+            f"{path} must map reasons to lists of {of}: {error}. Correct or delete it."
         ) from None
     return reasons

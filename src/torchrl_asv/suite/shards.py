@@ -4,7 +4,7 @@ import json
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..support.atomic import replace_text
@@ -16,19 +16,33 @@ DURATIONS = "durations.json"
 CASE_SECONDS = 45
 
 
-def divide(cases: Sequence[Case], recorded: Mapping[str, float], shards: int) -> list[list[Case]]:
-    """The longest case first, each to the shard with least to do. Shards keep the suite's order."""
+def expected(cases: Sequence[Case], recorded: Mapping[str, float]) -> dict[Case, float]:
+    """The seconds that comparing each case takes. One without a record is like its set."""
     by_set = defaultdict(list)
     for case in cases:
         if case.name in recorded:
             by_set[case.set].append(recorded[case.name])
     usual = {name: statistics.median(known) for name, known in by_set.items()}
-    seconds = {case: recorded.get(case.name, usual.get(case.set, CASE_SECONDS)) for case in cases}
+    return {case: recorded.get(case.name, usual.get(case.set, CASE_SECONDS)) for case in cases}
+
+
+def divide(cases: Sequence[Case], recorded: Mapping[str, float], shards: int) -> list[list[Case]]:
+    """The longest case first, each to the shard with least to do. Shards keep the suite's order."""
+    seconds = expected(cases, recorded)
     loads, home = [(0.0, 0)] * shards, {}
     for case in sorted(cases, key=lambda case: (-seconds[case], case.name)):
         shard = home[case] = loads.index(min(loads))
         loads[shard] = loads[shard][0] + seconds[case], loads[shard][1] + 1
     return [[case for case in cases if home[case] == shard] for shard in range(shards)]
+
+
+def divide_chosen(
+    chosen: Collection[Case], cases: Sequence[Case], recorded: Mapping[str, float], shards: int
+) -> list[list[Case]]:
+    """A case's shard does not depend on which others were chosen, so that machines always agree."""
+    groups = [[case for case in cases if (case.set == "core") == core] for core in (True, False)]
+    parts = zip(*(divide(group, recorded, shards) for group in groups), strict=True)
+    return [[case for case in core + others if case in chosen] for core, others in parts]
 
 
 def durations(suite: Suite) -> dict[str, float]:

@@ -10,6 +10,7 @@ import itertools
 import os
 import pickle
 import sys
+import time
 import traceback
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,14 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from . import heap, profiling, speculation
+from . import heap, profiling, speculation, tracing
 from .benchmarks import combinations
 from .channel import Channel
 from .forkserver import WorkerForkServer
 
 CACHE_FILE = "cache.pickle"
+# While tracing, a shorter call is repeated: this often or for this long, and for a whole cycle.
+TRACED_CALLS, TRACED_SECONDS, MOST_TRACED_SECONDS = 20, 0.1, 2
 
 
 class UnusableError(Exception):
@@ -70,7 +73,7 @@ class Case:
         self.forkserver: WorkerForkServer | None = None
         self.used = False
         self.profiler = cProfile.Profile(builtins=False)
-        self.profiled_calls = 0
+        self.profiled_calls, self.cycle = 0, 1
 
     def choose(
         self,
@@ -80,13 +83,21 @@ class Case:
         attributes: dict[str, Any],
         cpus: list[int] | None,
         fork_workers: bool,
+        records: str | None,
+        eager: bool,
     ) -> None:
         os.chdir(folder)
         if cpus:
             os.sched_setaffinity(0, cpus)
         speculation.steady()
-        self.forkserver = WorkerForkServer() if fork_workers else None
         self.package = module.partition(".")[0]
+        if eager:  # compiled code runs no Python function that could be traced
+            os.environ["TORCHDYNAMO_DISABLE"] = "1"
+        if records:
+            packages = [*origins().values(), getattr(sys.modules.get(self.package), "__file__", "")]
+            self.tracer = tracing.Tracer(records, *map(os.path.dirname, filter(None, packages)))
+            self.tracer.start()
+        self.forkserver = WorkerForkServer() if fork_workers else None
         benchmarks = self.modules[module]
         if isinstance(benchmarks, str):
             raise UnusableError(f"{module} fails to import:\n{benchmarks}")
@@ -124,7 +135,9 @@ class Case:
             for name in ("number", "repeat", "sample_time", "warmup_time")
         }
         cycles = [source.cycle for source in benchmark._attr_sources if hasattr(source, "cycle")]
-        timing["cycle"] = next((cycle for cycle in cycles if isinstance(cycle, int)), 1)
+        timing["cycle"] = self.cycle = next(
+            (cycle for cycle in cycles if isinstance(cycle, int)), 1
+        )
         timing["suspendable"] = (
             getattr(benchmark, "timer", None) is wall_timer
             and benchmark.number == 0
@@ -180,6 +193,31 @@ class Case:
         self.refresh()
         call = functools.partial(self.benchmark.func, *self.benchmark._build_params())
         return summary | {"operations": profiling.tensor_operations(call) if count else None}
+
+    def trace_calls(self) -> dict[str, Any]:
+        self.tracer.begin_timed()
+        started = time.perf_counter()
+        if isinstance(self.benchmark, TimerawBenchmark):
+            self.time(1)
+        else:
+            self.profile_calls(1)
+        if isinstance(self.benchmark, TimeBenchmark) and time.perf_counter() - started < 0.5:
+            self.profiler.clear()  # a first call is unlike the others
+            sys.settrace(None)
+            for done in itertools.count(1):
+                self.profile_calls(1)
+                spent = time.perf_counter() - started
+                enough = done >= TRACED_CALLS or spent > TRACED_SECONDS
+                if (enough and done >= self.cycle) or spent > MOST_TRACED_SECONDS:
+                    break
+        sys.settrace(None)
+        packages = self.tracer.packages
+        files = [
+            vars(m).get("__file__") for m in list(sys.modules.values()) if type(m) is type(sys)
+        ]
+        modules = [tracing.name_of(file, "<module>", packages[:2]) for file in files if file]
+        shares = profiling.shares(self.profiler, packages)
+        return {"shares": shares, "modules": list(filter(None, modules))}
 
     def teardown(self) -> None:
         self.benchmark.do_teardown()

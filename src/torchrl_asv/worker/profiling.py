@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any
 
+from .tracing import name_of
+
 # How far up its callers a library function's time is carried, in search of a function of ours.
 HOPS = 12
 
@@ -57,12 +59,14 @@ def summarize(profile: cProfile.Profile, calls: int, origins: Iterable[str]) -> 
                 "file": file,
                 "line": entry.code.co_firstlineno,
                 "callee": main and main.code.co_qualname,
+                "callees": [],
                 "code": "",
                 "calls": 0,
                 "seconds": 0,
             }
             row = functions.setdefault(f"{file}:{entry.code.co_qualname}", first)
             row["code"] += _fingerprint(entry.code)
+            row["callees"] += [f"{files[id(c.code)]}:{c.code.co_qualname}" for c in callees]
             row["calls"] += entry.callcount / calls
             row["seconds"] += seconds[id(entry.code)] / calls
     return {
@@ -70,6 +74,16 @@ def summarize(profile: cProfile.Profile, calls: int, origins: Iterable[str]) -> 
         "python_calls": sum(entry.callcount for entry in entries) / calls,
         "seconds": sum(entry.inlinetime for entry in entries) / calls,
     }
+
+
+def shares(profile: cProfile.Profile, packages: Iterable[str]) -> dict[str, int]:
+    """The whole percentage of the time that was spent in each function and below it."""
+    entries: list[Any] = [e for e in profile.getstats() if isinstance(e.code, CodeType)]
+    total, found = sum(entry.inlinetime for entry in entries) or 1, dict[str, int]()
+    for entry in entries:
+        if name := name_of(entry.code.co_filename, entry.code.co_qualname, packages):
+            found[name] = max(found.get(name, 0), min(100, int(100 * entry.totaltime / total)))
+    return found
 
 
 def _own_seconds(entries: list[Any], ours: dict[int, str]) -> dict[int, float]:

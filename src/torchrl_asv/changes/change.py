@@ -1,0 +1,165 @@
+"""The edits between two sources, each with the functions whose callers it may affect.
+
+docs/selection.md has the rules as a table.
+"""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..builds.native import SOURCE
+from .outline import Outline
+from .source import METHODS, MODULE, Source, split
+from .syntax import Piece
+
+# The names through which each package's compiled code is reached.
+EXTENSIONS = {
+    "torchrl": "torchrl/__init__.py::=_torchrl",
+    "tensordict": "tensordict/__init__.py::=_C",
+}
+# No code reads these. A package's version file differs in every release.
+INERT = re.compile(
+    r"\.(md|rst|pyi)$|/(py\.typed|LICENSE[^/]*|\.git\w+)$|^tensordict/_?version\.py$"
+)
+
+
+@dataclass
+class Edit:
+    # `PATH::QUALNAME` or `PATH::<module>`.
+    name: str
+    # A case that runs one of these on base is affected.
+    reaches: set[str] = field(default_factory=set)
+    # It is a function that base lacks.
+    new: bool = False
+    # It changes the work of importing its module.
+    on_import: bool = False
+    # Why it may affect any case that imports its module; with `everywhere`, any case at all.
+    doubt: str = ""
+    everywhere: bool = False
+    # The nodes of the source that differ.
+    nodes: set[str] = field(default_factory=set, repr=False)
+
+
+def edits(
+    base: Source, head: Source, native: Collection[str] = (), among: Collection[str] | None = None
+) -> list[Edit]:
+    """`native` are the build's own files that differ. `among` limits what the edits may reach."""
+    change = _Change(base, head)
+    paths = base.files.keys() | head.files.keys() | set(native)
+    for path in sorted(paths):
+        old, new = (getattr(source.files.get(path), "id", None) for source in (base, head))
+        if path in native or (old != new and (SOURCE.search(path) or path.endswith(".so"))):
+            package = path.partition("/")[0]
+            change.edit(path, MODULE).nodes.add(EXTENSIONS.get(package, EXTENSIONS["torchrl"]))
+        elif old != new and not INERT.search(path):
+            change.compare(path)
+    return change.finished(among)
+
+
+def _differing(old: Mapping[str, Piece], new: Mapping[str, Piece]) -> list[str]:
+    names = sorted(old.keys() | new.keys())
+    return [n for n in names if old.get(n, Piece()).digest != new.get(n, Piece()).digest]
+
+
+class _Change:
+    def __init__(self, base: Source, head: Source) -> None:
+        self._base, self._head = base, head
+        self._edits: dict[str, Edit] = {}
+
+    def edit(self, path: str, name: str) -> Edit:
+        return self._edits.setdefault(f"{path}::{name}", Edit(f"{path}::{name}"))
+
+    def compare(self, path: str) -> None:
+        old, new = self._base.module(path), self._head.module(path)
+        if not path.endswith(".py") or old.error or new.error:
+            edit, error = self.edit(path, MODULE), old.error or new.error
+            edit.doubt = f"{path} does not parse: {error}" if error else f"{path} is not Python"
+            edit.everywhere = True
+            return
+        for name in _differing(old.functions, new.functions):
+            edit = self.edit(path, name)
+            edit.nodes.add(edit.name)
+            edit.new, (owner, _, method) = name not in old.functions, name.rpartition(".")
+            if owner in old.classes and (edit.new or name not in new.functions):
+                edit.nodes.add(f"{path}::{owner}.{METHODS}")
+                edit.reaches |= {f"{c}.{method}" for c in self._base.ancestors(f"{path}::{owner}")}
+        for name in _differing(old.classes, new.classes):
+            if name in old.classes or not self._head.methods.get(f"{path}::{name}"):
+                edit = self.edit(path, name)
+                edit.nodes.add(edit.name)
+                edit.reaches |= self._inherited(edit.name)
+        self._names(path, old, new)
+        self._effects(path, old, new)
+
+    def finished(self, among: Collection[str] | None) -> list[Edit]:
+        by_node = defaultdict(list)
+        for edit in self._edits.values():
+            for node in edit.nodes:
+                by_node[node].append(edit)
+        # Nothing of tensordict's depends on TorchRL, and only a name can gain readers on head.
+        apart = () if any(node.startswith("tensordict/") for node in by_node) else "tensordict/"
+        names = any("::=" in node for node in by_node)
+        for source in (self._base, self._head)[: bool(by_node) + names]:
+            functions = source.functions if among is None else among
+            for function in (name for name in functions if not name.startswith(apart)):
+                for node in by_node.keys() & source.dependencies(function):
+                    for edit in by_node[node]:
+                        edit.reaches.add(function)
+        return [edit for edit in self._edits.values() if not self._is_idle(edit)]
+
+    def _is_idle(self, edit: Edit) -> bool:
+        """Imports that no function reads, as for annotations or for a package's exports."""
+        path, name = split(edit.name)
+        imports = self._base.module(path).imports | self._head.module(path).imports
+        return (
+            name == MODULE
+            and not (edit.reaches or edit.on_import or edit.doubt)
+            and edit.nodes <= {f"{path}::={known}" for known in imports}
+        )
+
+    def _inherited(self, class_: str) -> set[str]:
+        """A class without a constructor can be used without running any method of its own."""
+        if f"{class_}.__init__" in self._base.functions:
+            return set()
+        return {m for c in self._base.ancestors(class_) for m in self._base.methods.get(c, ())}
+
+    def _names(self, path: str, old: Outline, new: Outline) -> None:
+        for name in _differing(old.names, new.names):
+            edit = self.edit(path, MODULE)
+            edit.nodes.add(f"{path}::={name}")
+            edit.on_import |= bool(new.names.get(name, Piece()).calls)
+            edit.on_import |= not self._libraries.issuperset(_libraries(new, [name]))
+
+    def _effects(self, path: str, old: Outline, new: Outline) -> None:
+        for source, these, others in ((self._base, old, new), (self._head, new, old)):
+            kept = [effect.piece.digest for effect in others.effects]
+            for effect in these.effects:
+                if effect.piece.digest in kept:
+                    kept.remove(effect.piece.digest)
+                elif not effect.harmless and (altered := source.altered_by(path, effect)):
+                    edit = self.edit(path, MODULE)
+                    edit.nodes |= altered
+                    for class_ in altered & self._base.classes.keys():
+                        edit.reaches |= self._inherited(class_)
+                elif (
+                    effect.piece.calls - {"__all__.append", "__all__.extend"} or not effect.harmless
+                ):
+                    edit = self.edit(path, MODULE)
+                    edit.on_import = True
+                    if not effect.harmless:
+                        edit.doubt = f"a statement of {path} may change what any later call does"
+
+    @cached_property
+    def _libraries(self) -> set[str]:
+        """Those that base imports already, or that cost next to nothing."""
+        modules = map(self._base.module, self._base.files)
+        imported = {name for module in modules for name in _libraries(module, module.imports)}
+        return imported | set(sys.stdlib_module_names) | EXTENSIONS.keys()
+
+
+def _libraries(module: Outline, names: Collection[str]) -> Iterator[str]:
+    for name in names:
+        yield from (origin.split(".")[1] for origin in module.imports.get(name, ()))

@@ -1,0 +1,154 @@
+"""One module's functions, classes, names and other statements, each with a digest of its syntax."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from .syntax import Import, Piece, called, dotted, imported, piece, running
+
+# Statements that call these, or set these, change no later call.
+HARMLESS_CALLS = frozenset({"print", "warn", "debug", "info", "warning"})
+HARMLESS_NAMES = frozenset({"__all__", "__doc__", "__module__", "__name__", "__qualname__"})
+
+
+class Effect(Struct, frozen=True, array_like=True):
+    """A module's statement that binds no name of its own."""
+
+    piece: Piece
+    # The dotted names of what it may alter.
+    targets: list[str]
+    harmless: bool
+
+
+class Outline(Struct):
+    # By qualified name. What is defined within a function is part of that function.
+    functions: dict[str, Piece] = {}
+    # A class's own statements, without its methods.
+    classes: dict[str, Piece] = {}
+    bases: dict[str, list[str]] = {}
+    # The statements that bind each of the module's names, other than `def` and `class`.
+    names: dict[str, Piece] = {}
+    # The absolute names that each imported name may stand for. `*` has the modules.
+    imports: dict[str, list[str]] = {}
+    effects: list[Effect] = []
+    # Why the module does not parse.
+    error: str = ""
+
+
+def outline(source: bytes, package: str) -> Outline:
+    walker = _Walker(package)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            walker.walk(ast.parse(source).body, "", Piece())
+    except (SyntaxError, ValueError, RecursionError) as error:
+        return Outline(error=str(error))
+    return walker.found
+
+
+class _Walker:
+    def __init__(self, package: str) -> None:
+        self.found, self._package = Outline(), package
+
+    def walk(self, body: list[ast.stmt], owner: str, condition: Piece) -> None:
+        """`owner` is the class around these statements, and `condition` decides if they run."""
+        for node in running(body):
+            name = f"{owner}.{getattr(node, 'name', '')}".lstrip(".")
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                _add(self.found.functions, name, condition + self._piece(node))
+            elif isinstance(node, ast.ClassDef):
+                self._class(node, name, owner, condition)
+            elif blocks := list(_blocks(node)):
+                self._compound(node, blocks, owner, condition)
+            elif owner:  # a bare annotation is a field of a dataclass
+                bare = isinstance(node, ast.AnnAssign) and not node.value
+                _add(
+                    self.found.classes,
+                    owner,
+                    condition + self._piece(_targets(node) if bare else node),
+                )
+            elif isinstance(node, Import):
+                self._import(node, condition)
+            elif not isinstance(node, ast.AnnAssign) or node.value:
+                self._statement(node, condition + self._piece(node))
+
+    def _class(self, node: ast.ClassDef, name: str, owner: str, condition: Piece) -> None:
+        makers = map(called, [*node.decorator_list, *(word.value for word in node.keywords)])
+        _add(self.found.classes, name, condition + self._piece([*node.bases, *makers]))
+        bases = [base.value if isinstance(base, ast.Subscript) else base for base in node.bases]
+        self.found.bases.setdefault(name, []).extend(filter(None, map(dotted, bases)))
+        if owner:
+            _add(self.found.classes, owner, Piece(name, frozenset([name])))
+        self.walk(node.body, name, Piece())
+
+    def _compound(
+        self, node: ast.stmt, blocks: list[tuple[object, list[ast.stmt]]], owner: str, outer: Piece
+    ) -> None:
+        for heading, body in blocks:
+            self.walk(body, owner, outer + self._piece(heading))
+        if isinstance(node, ast.For) and not owner:
+            for target in _flat([node.target]):
+                _add(self.found.names, dotted(target), outer + self._piece(node.iter))
+
+    def _import(self, node: Import, condition: Piece) -> None:
+        if getattr(node, "module", None) == "__future__":
+            return
+        for alias, (name, origin) in zip(node.names, imported(node, self._package), strict=True):
+            self.found.imports.setdefault(name, []).append(origin)
+            _add(self.found.names, name, condition + self._piece([origin, alias.name]))
+
+    def _statement(self, node: ast.stmt, text: Piece) -> None:
+        targets = list(_flat(_targets(node)))
+        for target in targets:
+            if isinstance(target, ast.Name) and target.id not in HARMLESS_NAMES:
+                _add(self.found.names, target.id, text)
+        altered = [_root(target) for target in targets if not isinstance(target, ast.Name)]
+        harmless = isinstance(node, ast.Assert | ast.Raise)
+        match node:
+            case ast.Expr(ast.Call(ast.Name("setattr"), [owner, ast.Constant(str(name)), _])):
+                altered = [f"{_root(owner)}.{name}"]
+            case ast.Expr(ast.Call(function, arguments)):
+                owner_name, _, verb = _root(function).rpartition(".")
+                altered, harmless = [owner_name, *map(dotted, arguments)], verb in HARMLESS_CALLS
+        harmless |= any(HARMLESS_NAMES.intersection(name.split(".")) for name in altered[:1])
+        if altered or not targets:
+            self.found.effects.append(Effect(text, list(filter(None, altered)), harmless))
+
+    def _piece(self, node: object) -> Piece:
+        return piece(node, self._package)
+
+
+def _add(pieces: dict[str, Piece], name: str, more: Piece) -> None:
+    pieces[name] = pieces[name] + more if name in pieces else more
+
+
+def _blocks(node: ast.stmt) -> Iterator[tuple[object, list[ast.stmt]]]:
+    """Each block of a compound statement, with what decides whether it runs."""
+    heading = [getattr(node, field, None) for field in ("test", "target", "iter", "items")]
+    for field in ("body", "orelse", "finalbody"):
+        if body := getattr(node, field, None):
+            yield [field, *heading], body
+    for handler in getattr(node, "handlers", ()):
+        yield ["except", handler.type], handler.body
+
+
+def _targets(node: ast.stmt) -> list[ast.expr]:
+    if isinstance(node, ast.AnnAssign | ast.AugAssign):
+        return [node.target]
+    return node.targets if isinstance(node, ast.Assign | ast.Delete) else []
+
+
+def _flat(targets: list[ast.expr]) -> Iterator[ast.expr]:
+    for target in targets:
+        if isinstance(target, ast.Tuple | ast.List):
+            yield from _flat(target.elts)
+        else:
+            yield target.value if isinstance(target, ast.Starred) else target
+
+
+def _root(node: ast.expr) -> str:
+    """The dotted name that an expression starts with: `a.b` of `a.b[0].c()`."""
+    while not dotted(node) and isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return dotted(node)

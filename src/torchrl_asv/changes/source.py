@@ -1,0 +1,206 @@
+"""Packages as a graph: what each function depends on, other than the functions that it calls.
+
+| Node | Is |
+|---|---|
+| `PATH::QUALNAME` | A function, or a class's own statements |
+| `PATH::CLASS.<methods>` | Which methods a class defines |
+| `PATH::=NAME` | What binds a module's name, other than `def` and `class` |
+| `PATH::<module>` | A module's statements whose effect cannot be placed |
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from ..support.hashing import digest
+from .files import Files, Outlines
+from .outline import Effect, Outline
+from .syntax import Piece
+
+MODULE, METHODS = "<module>", "<methods>"
+# What runs when a class is called or subclassed while a module is imported.
+CONSTRUCTORS = ("__new__", "__init__", "__call__", "__init_subclass__")
+
+
+def split(node: str) -> tuple[str, str]:
+    path, _, name = node.partition("::")
+    return path, name
+
+
+def owner_of(function: str) -> str:
+    """The class of a method, and otherwise the function itself."""
+    path, name = split(function)
+    return f"{path}::{name.rpartition('.')[0] or name}"
+
+
+class Source:
+    def __init__(self, files: Files, outlines: Outlines) -> None:
+        self.files, self._outlines = files, outlines
+        self._looked_up: dict[tuple[str, str], frozenset[str]] = {}
+        self._dependencies: dict[str, frozenset[str]] = {}
+        self._fingerprints: dict[str, str] = {}
+
+    def module(self, path: str) -> Outline:
+        if path not in self.files or not path.endswith(".py"):
+            return Outline()
+        return self._outlines.of(path, self.files[path])
+
+    @cached_property
+    def functions(self) -> dict[str, Piece]:
+        return {f"{p}::{n}": f for p in self.files for n, f in self.module(p).functions.items()}
+
+    @cached_property
+    def classes(self) -> dict[str, Piece]:
+        return {f"{p}::{n}": c for p in self.files for n, c in self.module(p).classes.items()}
+
+    @cached_property
+    def methods(self) -> dict[str, list[str]]:
+        """By class."""
+        found = defaultdict(list)
+        for function in self.functions:
+            if owner_of(function) != function:
+                found[owner_of(function)].append(function)
+        return found
+
+    def ancestors(self, class_: str) -> list[str]:
+        """The class comes first."""
+        found = [class_]
+        for known in found:
+            path, name = split(known)
+            bases = self.module(path).bases.get(name, ())
+            named = set().union(*(self.named(path, base) for base in bases))
+            found += sorted(node for node in named if node in self.classes and node not in found)
+        return found
+
+    def dependencies(self, function: str) -> frozenset[str]:
+        """The nodes whose change may change what the function does."""
+        if function not in self._dependencies:
+            path, name = split(function)
+            own = self.functions.get(function, Piece())
+            named = self._look_up_all(path, own.reads)
+            # To name a function is not to run it. The footprint shows which ones ran.
+            nodes = self._inputs({node for node in named if "::=" in node})
+            nodes |= {node for node in named if node in self.classes}
+            nodes |= {function, f"{path}::={name.partition('.')[0]}"}
+            nodes |= self._inputs(self._run_by(path, own.early_calls))
+            if owner_of(function) != function:
+                nodes |= self._of_class(owner_of(function))
+            self._dependencies[function] = frozenset(nodes)
+        return self._dependencies[function]
+
+    def fingerprint(self, function: str) -> str:
+        """Equal in two sources when the function and all that it depends on are."""
+        if function not in self._fingerprints:
+            nodes = [function] if function.endswith(MODULE) else self.dependencies(function)
+            self._fingerprints[function] = digest(sorted(filter(None, map(self._digest, nodes))))
+        return self._fingerprints[function]
+
+    def look_up(self, path: str, name: str) -> frozenset[str]:
+        """What a dotted name in a module stands for, and each import on the way."""
+        if (path, name) not in self._looked_up:
+            self._looked_up[path, name] = frozenset()  # imports may form a circle
+            self._looked_up[path, name] = frozenset(self._look_up(path, name))
+        return self._looked_up[path, name]
+
+    def named(self, path: str, name: str) -> frozenset[str]:
+        """The same, with what an alias or a table of that name holds."""
+        nodes = self.look_up(path, name)
+        tables = [node for node in nodes if "::=" in node]
+        return nodes.union(*(self._look_up_all(split(n)[0], self._piece(n).reads) for n in tables))
+
+    def altered_by(self, path: str, effect: Effect) -> set[str]:
+        """The nodes that a module's statement patches. With none, it may change anything."""
+        found = set()
+        for target in effect.targets:
+            named = self.look_up(path, target)
+            methods = {node for node in named if owner_of(node) != node and node in self.functions}
+            found |= methods or {node for node in named if self._is_value(node)}
+        return found
+
+    def _is_value(self, node: str) -> bool:
+        path, name = split(node)
+        module, bare = self.module(path), name.removeprefix("=")
+        bound = name != bare and bare in module.names and bare not in module.imports
+        return bound or name in module.functions or name in module.classes
+
+    def _look_up(self, path: str, dotted: str) -> Iterator[str]:
+        name, _, rest = dotted.partition(".")
+        if not name:
+            parts = rest.split(".")
+            for depth in range(len(parts), 0, -1):
+                stem, inner = "/".join(parts[:depth]), ".".join(parts[depth:])
+                for file in (f"{stem}/__init__.py", f"{stem}.py"):
+                    if inner and file in self.files:
+                        yield from self.look_up(file, inner)
+                        return
+            return
+        module = self.module(path)
+        yield f"{path}::={name}"
+        for known in {name, f"{name}.{rest.partition('.')[0]}"}:
+            if known in module.functions or known in module.classes:
+                yield f"{path}::{known}"
+        for origin in module.imports.get(name, ()):
+            yield from self.look_up("", f"{origin}.{rest}".rstrip("."))
+        if "*" in module.imports and not self._binds(path, name):
+            yield f"{path}::=*"
+            for origin in module.imports["*"]:
+                yield from self.look_up("", f"{origin}.{dotted}")
+
+    def _binds(self, path: str, name: str) -> bool:
+        module = self.module(path)
+        return name in module.names or name in module.functions or name in module.classes
+
+    def _look_up_all(self, path: str, names: Iterable[str]) -> set[str]:
+        return set().union(*(self.look_up(path, name) for name in names))
+
+    def _run_by(self, path: str, calls: Iterable[str]) -> set[str]:
+        named = self._look_up_all(path, calls)
+        makers = (
+            f"{node}.{name}" for node in named if node in self.classes for name in CONSTRUCTORS
+        )
+        return {node for node in (*named, *makers) if node in self.functions}
+
+    def _inputs(self, nodes: set[str]) -> set[str]:
+        """With all that makes their values, while modules are imported."""
+        found, pending = set(nodes), list(nodes)
+        while pending:
+            node = pending.pop()
+            for path, text in [(split(node)[0], self._piece(node)), *self._patches.get(node, ())]:
+                named = self._look_up_all(path, text.reads)
+                inner = {n for n in named if n.startswith(f"{node}.") and n in self.classes}
+                more = {n for n in named if "::=" in n} | inner | self._run_by(path, text.calls)
+                pending += more - found
+                found |= more
+        return found
+
+    def _of_class(self, class_: str) -> frozenset[str]:
+        if class_ not in self._dependencies:
+            line = self.ancestors(class_)
+            hooks = {f"{known}.__init_subclass__" for known in line[1:]}
+            rebound = {f"{path}::={name}" for path, name in map(split, line)}
+            nodes = self._inputs({*line, *hooks, *rebound}) | {f"{c}.{METHODS}" for c in line}
+            self._dependencies[class_] = frozenset(nodes)
+        return self._dependencies[class_]
+
+    def _piece(self, node: str) -> Piece:
+        path, name = split(node)
+        module = self.module(path)
+        found = module.functions.get(name) or module.classes.get(name)
+        return found or module.names.get(name[1:] * name.startswith("=")) or Piece()
+
+    @cached_property
+    def _patches(self) -> dict[str, list[tuple[str, Piece]]]:
+        found = defaultdict(list)
+        for path in self.files:
+            for effect in self.module(path).effects:
+                if not effect.harmless:
+                    for node in self.altered_by(path, effect) or [f"{path}::{MODULE}"]:
+                        found[node].append((path, effect.piece))
+        return found
+
+    def _digest(self, node: str) -> str:
+        if node.endswith(METHODS):
+            return " ".join(sorted(self.methods.get(owner_of(node), ())))
+        patches = sorted(text.digest for _, text in self._patches.get(node, ()))
+        text = "".join([self._piece(node).digest, *patches])
+        return text and f"{node} {text}"

@@ -1,0 +1,109 @@
+"""Traces cases on one Build, several at once. Nothing is timed."""
+
+import contextlib
+import dataclasses
+import os
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..builds.builder import Build
+from ..changes.source import MODULE, Source
+from ..suite.cases import Case
+from ..suite.footprints import Footprint
+from ..support.errors import MachineError
+from ..support.progress import Progress
+from .outcomes import KilledError, MachineFaultError, NotMeasuredError, SkippedError
+from .process import CaseProcess
+from .server import Launch, Server
+
+# A further server is worth its import for this many cases, up to the cores or this many.
+CASES_FOR_SERVER, MOST_SERVERS = 4, 4
+POLL_SECONDS = 0.01
+
+Result = tuple[Case, Footprint | str]
+
+
+class Tracer(contextlib.AbstractContextManager["Tracer"]):
+    """Its servers start at need, and last as long as its block."""
+
+    def __init__(self, launch: Launch, build: Build, source: Source) -> None:
+        self._launch = dataclasses.replace(launch, method="forkserver")
+        self._build, self._source = build, source
+        self._servers: list[Server] = []
+        self._stack = contextlib.ExitStack()
+
+    def __exit__(self, *_: object) -> None:
+        self._servers = []
+        self._stack.close()
+
+    def __call__(self, cases: Sequence[Case]) -> Iterator[Result]:
+        wanted = min(len(cases) // CASES_FOR_SERVER + 1, os.cpu_count() or 1, MOST_SERVERS)
+        while len(self._servers) < wanted:
+            # Each imports the whole suite, so that a footprint does not depend on its company.
+            server = Server(self._launch, self._build, self._launch.project.suite.cases, 1)
+            self._servers.append(self._stack.enter_context(contextlib.closing(server)))
+            server.start()
+        waiting, left = deque(cases), len(cases)
+        with contextlib.ExitStack() as stack, Progress() as progress:
+            lanes = [
+                stack.enter_context(contextlib.closing(self._lane(s, waiting)))
+                for s in self._servers
+            ]
+            while left:
+                progress.show(f"Tracing what cases run on {self._build.commit.label}: {left} to go")
+                for result in filter(None, (next(lane, None) for lane in lanes)):
+                    left -= 1
+                    yield result
+
+    def _lane(self, server: Server, waiting: deque[Case]) -> Generator[Result | None, None, None]:
+        """Yields None whenever it would wait, so that the other lanes can go on."""
+        while waiting:
+            case = waiting.popleft()
+            with self._launch.project.cache.scratch() as records:
+                reply: dict[str, Any] = {}
+                try:
+                    with server.case(case, server.setup_cache(case), records) as process:
+                        yield from _answer(process, "setup")
+                        reply = yield from _answer(process, "trace_calls")
+                        yield from _answer(process, "teardown")
+                    found: Footprint | str = self._footprint(case, records, reply)
+                except SkippedError as skip:
+                    suite = f"{self._launch.project.suite_folder.name}/"
+                    ours = (
+                        name for name in self._read(records / "setup") if name.startswith(suite)
+                    )
+                    found = Footprint(case.version, frozenset(ours), skipped=str(skip))
+                except NotMeasuredError as problem:
+                    if isinstance(problem, MachineFaultError) and not isinstance(
+                        problem, KilledError
+                    ):
+                        raise MachineError(f"{case.name} could not be traced: {problem}") from None
+                    # One that cannot do without the compiler has shown what it runs up to there.
+                    partial = case.compiles and self._read(records / "setup")
+                    found = Footprint(case.version, frozenset(partial)) if partial else str(problem)
+            yield case, found
+
+    def _footprint(self, case: Case, records: Path, reply: dict[str, Any]) -> Footprint:
+        shares = {name: share for name, share in reply["shares"].items() if self._exists(name)}
+        timed = self._read(records / "timed") | shares.keys()
+        functions = timed | self._read(records / "setup") | set(reply["modules"])
+        large = {name: share for name, share in shares.items() if share}
+        return Footprint(case.version, frozenset(functions), frozenset(timed), large)
+
+    def _read(self, path: Path) -> set[str]:
+        return set(
+            filter(self._exists, path.read_text("utf-8").splitlines() if path.exists() else ())
+        )
+
+    def _exists(self, name: str) -> bool:
+        """A class's body and a module's lambda have code too, and are no functions."""
+        return name.endswith(MODULE) or name in self._source.functions
+
+
+def _answer(process: CaseProcess, action: str) -> Generator[None, None, dict[str, Any]]:
+    process.send(action)
+    while (reply := process.poll(POLL_SECONDS)) is None:
+        yield None
+    return reply

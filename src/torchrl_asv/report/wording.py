@@ -1,0 +1,24 @@
+"""What a change is called. A case that is not a time gets more or less, not slower or faster."""
+
+import re
+
+from ..stats.rule import Verdict
+from .model import CaseResult
+
+UNITS = {"bytes": "memory", "ratio": "overhead"}
+
+
+def verdict(row: CaseResult) -> str:
+    if row.verdict not in (Verdict.SLOWER, Verdict.FASTER) or row.unit in ("seconds", "unit", ""):
+        return row.verdict
+    tracked = re.search(r"\btrack_(\w{1,40})", row.name)
+    what = UNITS.get(row.unit) or (tracked[1].replace("_", " ") if tracked else "")
+    if not what:
+        return row.verdict
+    less = "less" if row.unit in UNITS else "fewer"
+    return f"{'more' if row.verdict == Verdict.SLOWER else less} {what}"
+
+
+def benchmark(row: CaseResult) -> str:
+    """Its benchmark's name, safe for a headline."""
+    return f"`{re.sub(r'[^A-Za-z0-9_.]', '', row.name.partition('(')[0])[:100]}`"

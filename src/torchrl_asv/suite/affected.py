@@ -1,0 +1,211 @@
+"""From edits and footprints to the cases worth measuring. docs/selection.md explains it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..changes.change import EXTENSIONS, Edit
+from ..changes.nearness import Nearness
+from ..changes.source import MODULE, split
+from ..support.console import count
+from .cases import Case
+from .footprints import Footprint, Footprints
+from .shards import expected
+
+# For each edit, beside the core cases.
+OTHER_CASES = 3
+# A case is no use for an edit when another spends this many times its share there.
+OUTWEIGHED = 10
+# The percentage that a function counts for when it has less than 1, or is in a worker; in `setup`.
+SLIGHT_SHARE, SETUP_SHARE = 0.5, 0.01
+# For an edit that no old footprint holds: the nearest cases to trace at once, and in all.
+NEAR_AT_ONCE, MOST_NEAR = 6, 24
+
+
+@dataclass
+class Selection:
+    changed: list[str]
+    # The cases to measure, and the other affected ones, each with the edits that reach it.
+    chosen: dict[Case, list[str]] = field(default_factory=dict)
+    left_out: dict[Case, list[str]] = field(default_factory=dict)
+    # Of the edits, those that each chosen case was seen to run.
+    runs: dict[Case, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def unreached(self) -> list[str]:
+        run = {name for names in self.runs.values() for name in names}
+        return [name for name in self.changed if name not in run]
+
+
+class Selector:
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        base: Footprints,
+        durations: Mapping[str, float],
+        go_on: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """`go_on` says whether there is still time to renew old footprints."""
+        self._cases, self._base, self._go_on = cases, base, go_on
+        self._seconds = expected(cases, durations)
+        self._near: dict[str, list[Case]] = {}
+
+    def select(self, edits: Sequence[Edit], head: Callable[[], Footprints]) -> Selection:
+        selection = Selection([edit.name for edit in edits])
+        if not edits:
+            return selection
+        base = self._base
+        base.renew(case for case in self._cases if not base.best(case) and not case.error)
+        while (wanted := self._worth_tracing(edits)) and self._go_on():
+            base.renew(wanted, self._go_on)
+        reached = {edit.name: self._reached(edit) for edit in edits}
+        chosen = self._chosen(reached.values())
+        doubtful = self._doubtful(edits, selection.notes)
+        for case in self._cases:
+            if because := [
+                e.name for e in edits if case in reached[e.name] or e.name in doubtful.get(case, ())
+            ]:
+                taken = case in chosen or case in doubtful
+                (selection.chosen if taken else selection.left_out)[case] = because
+        selection.runs = {
+            case: [edit.name for edit in edits if case in reached[edit.name] and not edit.new]
+            for case in selection.chosen
+        }
+        if selection.chosen and (new := [edit.name for edit in edits if edit.new]):
+            self._note_new(selection, new, head())
+        return selection
+
+    def _reached(self, edit: Edit) -> dict[Case, float]:
+        """The affected cases, each with the share of its time that depends on the edit."""
+        found, importers = {}, []
+        modules = self._modules(edit) if edit.on_import else set()
+        for case in self._cases:
+            if footprint := self._base.best(case):
+                if hit := edit.reaches & footprint.functions:
+                    found[case] = _share(footprint, hit)
+                elif edit.doubt and case.set == "core" and modules & footprint.functions:
+                    found[case] = SETUP_SHARE
+                elif modules & footprint.timed and not case.compiles:
+                    importers.append(case)
+        return found | dict.fromkeys(sorted(importers, key=self._cost)[:1], math.inf)
+
+    def _modules(self, edit: Edit) -> set[str]:
+        """Its module; for a new one, the packages around it."""
+        path = split(edit.name)[0]
+        while path not in self._base.source.files and path.count("/"):
+            folder = path.removesuffix("/__init__.py").rpartition("/")[0]
+            path = folder and f"{folder}/__init__.py"
+        return {f"{path}::{MODULE}"}
+
+    def _chosen(self, reached: Iterable[Mapping[Case, float]]) -> set[Case]:
+        chosen: set[Case] = set()
+        for shares in reached:
+            chosen |= {c for c, share in shares.items() if c.set == "core" or share == math.inf}
+            eager = {c: share for c, share in shares.items() if not c.compiles and share < math.inf}
+            if eager:
+                chosen.update(self._most_dependent(eager, chosen))
+            elif shares and chosen.isdisjoint(shares):
+                chosen.add(min(shares, key=self._cost))
+        return chosen
+
+    def _most_dependent(self, shares: Mapping[Case, float], chosen: set[Case]) -> list[Case]:
+        """Of like shares, one that is measured anyway goes first. Cases on one path count once."""
+
+        def rank(case: Case) -> tuple[object, ...]:
+            return -math.frexp(shares[case])[1], case not in chosen, self._cost(case)
+
+        least = max(shares.values()) / OUTWEIGHED
+        ranked = sorted((c for c in shares if c.set != "core" and shares[c] >= least), key=rank)
+        paths = {getattr(self._base.best(case), "timed", None): case for case in ranked[::-1]}
+        return sorted(ranked, key=lambda case: case not in paths.values())[:OTHER_CASES]
+
+    def _cost(self, case: Case) -> tuple[float, str]:
+        return self._seconds[case], case.name
+
+    def _worth_tracing(self, edits: Sequence[Edit]) -> list[Case]:
+        """Cases with an old footprint: those that it would choose, and those that it may miss."""
+        if not (stale := [case for case in self._cases if not self._base.is_settled(case)]):
+            return []
+        reached = [self._reached(edit) for edit in edits]
+        wanted = self._chosen(reached)
+        for edit, shares in zip(edits, reached, strict=True):
+            near = self._near_cases(edit, stale)
+            wanted |= {case for case in near if case.set == "core"}
+            if all(case.compiles for case in shares):
+                others = [case for case in near if case.set != "core"][:MOST_NEAR]
+                wanted.update([c for c in others if not self._base.is_settled(c)][:NEAR_AT_ONCE])
+        return sorted(wanted.intersection(stale), key=lambda c: (c.set != "core", self._cost(c)))
+
+    def _near_cases(self, edit: Edit, stale: Sequence[Case]) -> list[Case]:
+        """The nearest first, and those of one benchmark far apart."""
+        if edit.name not in self._near:
+            steps = self._nearness.to(edit.reaches | (self._modules(edit) if edit.doubt else set()))
+            ranks, seen = {}, dict[object, int]()
+            for case in sorted(stale, key=self._cost):
+                footprint = self._base.best(case)
+                if footprint and (hits := [steps[f] for f in steps.keys() & footprint.functions]):
+                    alike = case.family, len(footprint.functions)
+                    seen[alike] = seen.get(alike, 0) + 1
+                    ranks[case] = case.compiles, seen[alike], min(hits), -len(hits)
+            self._near[edit.name] = sorted(ranks, key=ranks.__getitem__)
+        return self._near[edit.name]
+
+    @cached_property
+    def _nearness(self) -> Nearness:
+        footprints = filter(None, map(self._base.best, self._cases))
+        return Nearness(self._base.source, set().union(*(f.functions for f in footprints)))
+
+    def _doubtful(self, edits: Sequence[Edit], notes: list[str]) -> dict[Case, list[str]]:
+        """The cases that run because it is not known that they need not."""
+        found: dict[Case, list[str]] = {}
+        core = [case for case in self._cases if case.set == "core"]
+        for edit in edits:
+            late = [c for c in self._near.get(edit.name, ()) if not self._base.is_settled(c)]
+            for case in core if edit.everywhere else set(core).intersection(late):
+                found.setdefault(case, []).append(edit.name)
+        if untraced := [case for case in found if not self._base.is_settled(case)]:
+            notes.append(f"{count(len(untraced), 'case')} with an old footprint may be affected.")
+        unknown = defaultdict(list)
+        all_skip = all(getattr(self._base.best(case), "skipped", "") for case in self._cases)
+        for case in self._cases:
+            if why := "every case skips on base" if all_skip else _unknown(case, self._base):
+                found[case] = [edit.name for edit in edits]
+                unknown[why].append(case.name)
+        for why, (first, *others) in unknown.items():
+            more = f" Likewise {count(len(others), 'more case')}." * bool(others)
+            notes.append(f"{first} counts as affected, since {why}.{more}")
+        doubts = [e.doubt for e in edits if e.doubt and (e.everywhere or self._reached(e))]
+        notes += [f"The core cases run, since {doubt}." for doubt in doubts]
+        return found
+
+    def _note_new(self, selection: Selection, new: Sequence[str], head: Footprints) -> None:
+        """Only head can show which of its new functions a case runs."""
+
+        def open_question() -> bool:
+            seen = [f.functions for f in map(head.current, selection.chosen) if f]
+            return self._go_on() and not all(any(name in f for f in seen) for name in new)
+
+        if open_question():
+            head.renew(sorted(selection.chosen, key=self._cost), open_question)
+        for case, because in selection.chosen.items():
+            if footprint := head.current(case):
+                running = [name for name in new if name in footprint.functions]
+                selection.runs[case] += running
+                because += [name for name in running if name not in because]
+
+
+def _share(footprint: Footprint, functions: set[str]) -> float:
+    least = SLIGHT_SHARE if functions & footprint.timed else SETUP_SHARE
+    return max(footprint.shares.get(function, least) for function in functions)
+
+
+def _unknown(case: Case, base: Footprints) -> str:
+    if not (footprint := base.best(case)):
+        return f"it could not be traced: {base.failures.get(case, 'its module fails to import')}"
+    ours = (name for name in footprint.functions if name.partition("/")[0] in EXTENSIONS)
+    if footprint.skipped or any(not name.endswith(MODULE) for name in ours):
+        return "its code is a text" if ".timeraw_" in f".{case.family}" else ""
+    return "it runs no function of TorchRL or tensordict, so what it depends on is not known"
