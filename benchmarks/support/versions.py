@@ -17,6 +17,8 @@ PACKAGE = __name__.partition(".")[0]
 # Class members that describe cases or bound their run. Parameter values are part of a case's name.
 NOT_WORK = frozenset({"about", "params", "param_names", "pretty_name", "timeout", "version"})
 NOT_SYNTAX = frozenset({"annotation", "returns", "type_comment", "kind", "ctx"})
+# The tables of recipes, by module and line.
+_ROWS: dict[tuple[str, int], dict[str, ast.expr]] = {}
 
 
 class WorkVersion:
@@ -28,9 +30,18 @@ class WorkVersion:
 
 @functools.cache
 def fingerprint(module: str, name: str) -> str:
-    parts: set[str] = set()
+    return _fingerprint(set(), [f"{module}.{name}"])
+
+
+def recipe_fingerprint(module: str, line: int, name: str) -> str:
+    """Of one row of the table of recipes at that line. A class's own leaves out all rows."""
+    _tree(module)
+    row = _ROWS[module, line][name]
+    return _fingerprint({_canonical(row)}, [f"{module}.{used}" for used in _names(row)])[:8]
+
+
+def _fingerprint(parts: set[str], pending: list[str]) -> str:
     seen: set[str] = set()
-    pending = [f"{module}.{name}"]
     while pending:
         reference = pending.pop()
         if reference not in seen:
@@ -81,10 +92,14 @@ def _source(module: str) -> Path | None:
 
 @functools.cache
 def _tree(module: str) -> ast.Module:
-    """A module's syntax without its docstrings and its `NOT_WORK` members."""
+    """A module's syntax without its docstrings, its `NOT_WORK` members and its recipes."""
     source = _source(module)
     tree = ast.parse(source.read_bytes() if source else "")
     for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name("Recipes"), [ast.Dict(keys, rows)]):
+                names = (ast.literal_eval(key) for key in keys if key)
+                _ROWS[module, node.lineno], node.args = dict(zip(names, rows, strict=True)), []
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = [
                 statement

@@ -31,12 +31,15 @@ ALWAYS_COMPILED = (
     "extended.compile_health.Counts.track_graph_breaks('dqn')",
     "extended.compile_health.Counts.track_recompiles('dqn')",
 )
+LONG_SETUP = ("extended.lifetime.Aged.track_late_over_early", "extended.lifetime.Late.time_late")
 SIZES = {"batch", "episode", "frames", "image", "images", "lanes", "observation", "rows"}
 
 
 def wanted(case):
     if case.set == "core" or os.environ.get(f"WORK_{case.set.upper()}") == "all":
         return True
+    if case.recipe:
+        return case.family not in LONG_SETUP or "TensorDictReplayBuffer" in case.name
     grid = zip(
         case.benchmark["param_names"], case.benchmark["params"], case.combination, strict=True
     )

@@ -14,7 +14,7 @@ import torch
 from _torchrl_asv_worker.benchmarks import benchmarks_in, combinations
 from torchrl.objectives.value import functional
 
-from . import workload_checks, yardstick_checks
+from . import recipe_checks, workload_checks, yardstick_checks
 from .support import device
 
 MODULES = json.loads(Path(__file__).with_name("names.json").read_text())
@@ -174,7 +174,8 @@ class Work:
 
     def track_checked(self, name):
         owner = self.benchmark.name.rpartition(".")[0]
-        check = CHECKS.get(owner) or CHECKS[owner.rpartition(".")[0]]
+        check = recipe_checks.recipe if hasattr(self.case, "recipes") else None
+        check = check or CHECKS.get(owner) or CHECKS[owner.rpartition(".")[0]]
         check(self.case, lambda: self.benchmark.func(*self.values), *self.values)
         assert torch.get_num_threads() == 1
         if hasattr(self.case, "teardown"):

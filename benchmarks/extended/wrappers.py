@@ -1,0 +1,98 @@
+"""Env wrappers, TorchRL's own envs, and the reset paths of batched envs."""
+
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import torch
+from tensordict import TensorDict, TensorDictBase
+from torchrl import envs
+
+from ..support import device, parts, worlds
+from ..support.recipes import Call, Family, Recipes, api
+
+STEPS = 20
+LANES = 4
+
+
+def _vector() -> Any:
+    import gymnasium
+
+    return envs.GymWrapper(
+        gymnasium.vector.SyncVectorEnv([partial(gymnasium.make, "CartPole-v1")] * LANES)
+    )
+
+
+class Rollout(Family):
+    """20 random steps from one seed, with resets, in an env whose simulator costs little."""
+
+    recipes = Recipes(
+        {
+            "DMControlEnv": lambda: envs.DMControlEnv("cartpole", "balance"),
+            "DreamerEnv": lambda: worlds.dream(False),
+            "FinancialRegimeEnv": lambda: api("envs.custom").FinancialRegimeEnv(),
+            "GymEnv": lambda: envs.GymEnv("CartPole-v1"),
+            "GymEnv frame skip": lambda: envs.GymEnv("Pendulum-v1", frame_skip=4),
+            "GymWrapper vector": lambda: _vector(),
+            "PendulumEnv": lambda: envs.PendulumEnv(),
+            "SerialEnv": lambda: envs.SerialEnv(LANES, parts.one_lane),
+            "TicTacToeEnv": lambda: envs.TicTacToeEnv(),
+            "ToyVLAEnv": lambda: api("envs.custom").ToyVLAEnv(batch_size=[LANES]),
+        }
+    )
+
+    def prepare(self, recipe: Any, *_: Any) -> Call:
+        env = recipe()
+
+        @torch.no_grad()
+        def rollout() -> TensorDictBase:
+            torch.manual_seed(device.SEED)  # so that each call has the same episodes
+            env.set_seed(device.SEED)
+            return env.rollout(STEPS, break_when_any_done=False)
+
+        return rollout
+
+    def time_rollout(self, *_: str) -> TensorDictBase:
+        return self.call()
+
+
+def _resetting(env: Any, lanes: str, cleanup: ExitStack) -> Call:
+    cleanup.callback(env.close)
+    state = env.reset()
+    mask = {"all": None, "some": (torch.arange(env.numel()) % 2 == 0).unsqueeze(-1)}[lanes]
+    return env.reset if mask is None else parts.on(env.reset, state.update(TensorDict(_reset=mask)))
+
+
+class Reset(Family):
+    """A reset of all or half of four lanes, which a batched env does whenever one ends."""
+
+    variants = {"lanes": ["all", "some"]}
+    recipes = Recipes(
+        {
+            "EnvBase": lambda: parts.Sensors((LANES,)),
+            "SerialEnv": lambda: envs.SerialEnv(LANES, parts.one_lane),
+            "TransformedEnv": lambda: envs.SerialEnv(LANES, parts.one_lane).append_transform(
+                envs.StepCounter()
+            ),
+        }
+    )
+
+    def prepare(self, recipe: Any, *variant: Any) -> Call:
+        return _resetting(recipe(), variant[0], self.cleanup)
+
+    def time_reset(self, *_: str) -> TensorDictBase:
+        return self.call()
+
+
+class ResetWorkers(Reset):
+    """The same with two worker processes."""
+
+    multiprocess = True
+    recipes = Recipes(
+        {
+            "ParallelEnv": lambda: envs.ParallelEnv(2, parts.one_lane),
+            "ParallelEnv without buffers": lambda: envs.ParallelEnv(
+                2, parts.one_lane, use_buffers=False
+            ),
+        }
+    )
