@@ -15,7 +15,10 @@ SUITE = Path(__file__).parent.parent
 PACKAGE = __name__.partition(".")[0]
 
 # Class members that describe cases or bound their run. Parameter values are part of a case's name.
-NOT_WORK = frozenset({"about", "params", "param_names", "pretty_name", "timeout", "version"})
+NOT_WORK = frozenset(
+    {"about", "params", "param_names", "pretty_name", "timeout", "version"}
+    | {"multiprocess", "upstream", "variants"}
+)
 NOT_SYNTAX = frozenset({"annotation", "returns", "type_comment", "kind", "ctx"})
 # The tables of recipes, by module and line.
 _ROWS: dict[tuple[str, int], dict[str, ast.expr]] = {}

@@ -124,7 +124,7 @@ def misses(experiment: Experiment) -> None:
     shipped, missed = footprints.read(project.suite_folder / footprints.SHIPPED), []
     traced: list[Case] = []
 
-    def trace(wanted: Sequence[Case]) -> Iterator[tuple[Case, footprints.Footprint | str]]:
+    def trace(wanted: Sequence[Case], _: object) -> Iterator[tuple[Case, footprints.Footprint | str]]:
         traced.extend(wanted)
         return ((case, truth.get(case) or fresh.failures[case]) for case in wanted)
 

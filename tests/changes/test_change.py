@@ -6,6 +6,7 @@ import pytest
 
 from torchrl_asv.changes.change import edits
 from torchrl_asv.changes.files import File, Outlines
+from torchrl_asv.changes.history import edited_functions
 from torchrl_asv.changes.nearness import Nearness
 from torchrl_asv.changes.source import Source
 
@@ -148,3 +149,16 @@ def test_an_old_footprint_is_near_what_its_functions_now_name(source):
     now = source("envs.py", "return x + y", "return Fresh().run()\nclass Fresh:\n    def run(s): 1")
     steps = Nearness(now, known).to(["torchrl/envs.py::Fresh.run"])
     assert steps == {"torchrl/envs.py::Base.__init__": 2}
+
+
+def test_an_edited_function_is_followed_when_it_moves(tmp_path):
+    line = [
+        {"a.py": "def f(): 1\ndef g(): 1\ndef gone(): 1"},
+        {"a.py": "def f(): return 2\ndef g(): 1\ndef gone(): return 2"},
+        {"b.py": "def f(): return 2\ndef g(): 1\ndef new(): 1"},
+    ]
+    sources = [
+        Source({name: File(text, text.encode) for name, text in files.items()}, Outlines(tmp_path))
+        for files in line
+    ]
+    assert edited_functions(sources) == {"b.py::f", "b.py::new"}

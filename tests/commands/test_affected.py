@@ -188,3 +188,24 @@ def test_help_and_list_are_ours(project, edit):
     assert "Default: 1.03 and 1.05" in text and "1.1" not in text
     listed = json.loads(project.run("torchrl-asv", "list", "-b", "track_hot", "--json"))
     assert [case["name"] for case in listed] == [HOT]
+
+
+def test_coverage_of_classes_and_of_edits(project, checkout, edit):
+    more = "class Idle:\n    def f(self): 1\nclass Gpu(Idle): pass\nclass Empty: pass\nclass Env:"
+    edit("class Env:", more)
+    edit("cold(): return 1", "cold(): return 2")
+    checkout.commit({})
+    write(project.path, {"benchmarks/uncovered.json": '{"Needs a GPU": ["*.Gpu"]}'})
+
+    def coverage(*arguments):
+        process = project.start("torchrl-asv", "coverage", "--json", *arguments, apart=True)
+        return json.loads(process.communicate()[0])
+
+    assert {c["name"]: c["cases"] or c["left_out"] for c in coverage("opt")["classes"]} == {
+        "torchrl.work.Env": [STEP],
+        "torchrl.work.Idle": "Not yet",
+        "torchrl.work.Gpu": "Needs a GPU",
+        "torchrl.work.Empty": "No hot path: it defines no method",
+    }
+    found = coverage("--edits", "main..opt")
+    assert (found["changed"], found["unreached"]) == (named("Idle.f", "cold"), named("Idle.f"))

@@ -130,3 +130,19 @@ def test_a_killed_run_keeps_finished_commits_and_the_next_goes_on(project, check
 @pytest.mark.parametrize("flag", ["--append-samples", "--interleave-rounds", "--set-commit-hash=x"])
 def test_flags_that_cannot_apply_are_refused_by_name(project, flag):
     assert flag.partition("=")[0] in project.refused("run", flag)
+
+
+def test_an_edited_recipe_restarts_its_own_series_alone(project, checkout):
+    suite = """
+        import collections
+        class Table:
+            params, version = ["kept", "edited"], "1"
+            def about(self, row):
+                return collections.namedtuple("About", "recipe")("{}" if row == "edited" else "a")
+            def track_it(self, row): return 1
+        """
+    project.suite(basic=suite.format("a"))
+    project.asv("run")
+    project.suite(basic=suite.format("b"))
+    output = project.asv("run", "--skip-existing")
+    assert "track_it('edited')" in output and "track_it('kept')" not in output

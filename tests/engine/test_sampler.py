@@ -105,3 +105,9 @@ def test_the_history_stops_at_a_precision_or_at_its_most_pairs():
     measurements = list(map(Measurement, sources))
     list(sample(SimulatedExecutor(sources), [], measurements, UntilPrecise(Judge(Rule(2)))))
     assert [len(measurement.pairs) for measurement in measurements] == [2, 8]
+
+
+def test_a_run_of_few_long_cases_goes_on_until_they_are_decided():
+    ratios = [1.0, 1.04, 0.99, 1.05, 1.02, 1.01, 1.03]
+    (row,) = comparison([itertools.cycle(ratios).__next__], seconds=10).cases
+    assert row.verdict == "same" and row.seconds > 60

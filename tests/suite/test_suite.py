@@ -9,7 +9,7 @@ from fakes import ROOT, write
 
 from torchrl_asv import cli
 from torchrl_asv.project.settings import SETS
-from torchrl_asv.suite import catalogue
+from torchrl_asv.suite import catalogue, footprints
 from torchrl_asv.suite.discovery import discover
 from torchrl_asv.suite.selection import select
 from torchrl_asv.support.errors import Error
@@ -25,7 +25,8 @@ def names(suite, *patterns, set_name="core", device="cpu"):
 
 
 def test_the_families_are_whole(suite):
-    assert Counter(case.module.split(".")[1] for case in suite.cases) == {
+    tables = sum(bool(case.recipe) for case in suite.cases)
+    assert Counter(case.module.split(".")[1] for case in suite.cases if not case.recipe) == {
         "collectors": 6,
         "envs": 4 + 32,
         "values": 12,
@@ -34,6 +35,7 @@ def test_the_families_are_whole(suite):
         "extended": 212,
     }
     sizes = {"core": 108, "compiled": 47, "extended": 212, "extended-eager": 171, "all": 367}
+    sizes |= {name: sizes[name] + tables for name in ("extended", "extended-eager", "all")}
     assert {name: len(names(suite, set_name=name)) for name in SETS} == sizes
     assert all(case.compiles for case in suite.cases if "compile" in case.name.lower())
     assert all(case.description for case in suite.cases)
@@ -108,6 +110,12 @@ def test_a_name_pasted_from_a_table(tmp_path):
 def test_the_catalogue_is_current(suite):
     page = (ROOT / "docs/catalogue.md").read_text()
     assert page == catalogue.as_markdown(suite) + "\n", "Run `make catalogue`."
+
+
+def test_the_shipped_map_is_current(suite):
+    shipped = footprints.read(ROOT / "benchmarks" / footprints.SHIPPED)
+    wanted = {case.name: case.version for case in suite.cases if "cpu" in case.devices}
+    assert {name: f.version for name, f in shipped.items()} == wanted, "Run `make footprints`."
 
 
 def test_the_suite_stands_alone():

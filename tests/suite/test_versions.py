@@ -12,7 +12,10 @@ from torchrl_asv.suite.discovery import discover
 def versions(folder):
     suite = discover(folder)
     assert not any(case.error for case in suite.cases)
-    return {case.family.split(".")[-2]: case.benchmark["version"] for case in suite.cases}
+    return {
+        case.name if case.recipe else case.family.split(".")[-2]: case.version
+        for case in suite.cases
+    }
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +82,20 @@ def test_an_edit_restarts_the_series_that_it_reaches(copy, before, file, old, ne
     assert {
         name for name, version in versions(copy).items() if version != before[name]
     } == restarted
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "restarted"),
+    [
+        ('"Binary": lambda', '"New": lambda: data.Binary(2),\n"Binary": lambda', set()),
+        ("[3, 4, 5], (LANES, 12)", "[3, 4, 6], (LANES, 13)", {"MultiOneHot"}),
+        ("for number in range(8)", "for number in range(9)", {"Composite", "StackedComposite"}),
+    ],
+)
+def test_a_recipe_restarts_alone(copy, before, old, new, restarted):
+    edit(copy / "extended/specs.py", old, new)
+    after = versions(copy)
+    assert {name.split("'")[1] for name in before if after[name] != before[name]} == restarted
 
 
 def test_process_wide_settings_reach_every_series(copy, before):

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         self._servers = []
         self._stack.close()
 
-    def __call__(self, cases: Sequence[Case]) -> Iterator[Result]:
+    def __call__(self, cases: Sequence[Case], go_on: Callable[[], bool]) -> Iterator[Result]:
         wanted = min(len(cases) // CASES_FOR_SERVER + 1, os.cpu_count() or 1, MOST_SERVERS)
         while len(self._servers) < wanted:
             # Each imports the whole suite, so that a footprint does not depend on its company.
@@ -51,7 +51,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
                 stack.enter_context(contextlib.closing(self._lane(s, waiting)))
                 for s in self._servers
             ]
-            while left:
+            while left and go_on():
                 progress.show(f"Tracing what cases run on {self._build.commit.label}: {left} to go")
                 for result in filter(None, (next(lane, None) for lane in lanes)):
                     left -= 1

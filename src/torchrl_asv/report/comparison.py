@@ -88,15 +88,12 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         *_left_out(report),
     ]
     worse = {wording.verdict(row) for row in having(Verdict.SLOWER)}
-    place = 2 + len(worse) if report.exit_status == REGRESSION else 0
+    found.insert(0, Section("Results", table=table(tabled) if tabled else []))
+    place = 3 + len(worse) if report.exit_status == REGRESSION else 0
     found.insert(place, measured("Undecided, and may be slower", alarming))
     leads = broken[:1] + [max(group, key=_size) for groups in changes.values() for group in groups]
     commands = _commands(report, leads[:LISTED_IN_GROUP], alarming + close_calls)
-    found = [
-        Section("Results", table=table(tabled) if tabled else []),
-        *found,
-        Section("Next", commands=commands),
-    ]
+    found.append(Section("Next", commands=commands))
     return [section for section in found if section.items or section.commands or section.table]
 
 

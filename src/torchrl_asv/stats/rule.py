@@ -31,6 +31,7 @@ SAME_TAIL = 0.01
 # borrowed. For `same`: the variance that is, its weight, and the chance of a miss at one look.
 SAME_PRIOR, SAME_MISS_RATE = (0.0105**2, 2), 0.002
 # For a change: the chance of a false alarm at one look, shared among the cases that may be noisy.
+# A few cases have little to pool, so each of them gets a smaller share.
 NOISY_ERROR_RATE = 0.001
 
 
@@ -159,7 +160,7 @@ class Rule:
             lead = size - max(0, math.log(self.floor / DEFAULT_FLOOR))
             tail = RUN_ERROR_RATE / 2 / self.cases / self.looks
             noisy = (
-                NOISY_ERROR_RATE * LOOKS / self.looks / max(min(self.cases, 10), self.cases / 10)
+                NOISY_ERROR_RATE * LOOKS / self.looks / max(min(self.cases**2, 10), self.cases / 10)
             )
             if lead > max(reach(tail, pool, bias), reach(min(noisy, 0.005), (0, 0))):
                 verdict = Verdict.SLOWER if mean > 0 else Verdict.FASTER

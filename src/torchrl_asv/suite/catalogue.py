@@ -46,6 +46,10 @@ def as_markdown(suite: Suite) -> str:
         cases = list(group)
         lines += ["", f"## `{family}`", "", cases[0].description, ""]
         lines += [f"Version `{cases[0].benchmark['version']}`.", ""]
+        if cases[0].recipe and not cases[0].upstream_ids:
+            axes = zip(*map(cases[0].benchmark.get, ("param_names", "params")), strict=True)
+            lines += [f"- {name}: {', '.join(f'`{v}`' for v in values)}" for name, values in axes]
+            continue
         lines += ["| Parameters | Set | Devices | Upstream ids |", "|---|---|---|---|"]
         for case in cases:
             parameters = case.name.removeprefix(family)

@@ -39,8 +39,8 @@ class Footprint:
     stamp: str = ""
 
 
-# Yields each case's footprint, or why it has none.
-Trace = Callable[[Sequence[Case]], Iterator[tuple[Case, Footprint | str]]]
+# Yields each case's footprint, or why it has none, for as long as the function says yes.
+Trace = Callable[[Sequence[Case], Callable[[], bool]], Iterator[tuple[Case, Footprint | str]]]
 
 
 class Footprints:
@@ -86,14 +86,12 @@ class Footprints:
         if not (stale := [case for case in dict.fromkeys(cases) if not self.is_settled(case)]):
             return
         try:
-            for case, found in self._trace(stale):
+            for case, found in self._trace(stale, go_on):
                 if isinstance(found, str):
                     self.failures[case] = found
                 else:
                     found.stamp = self._stamp(found)
                     self._current[case] = self._own[case.name] = found
-                if not go_on():
-                    break
         finally:
             write(self._file, ChainMap(self._own, *map(dict, self._maps[1:-1])))
 

@@ -195,6 +195,7 @@ class Case:
         return summary | {"operations": profiling.tensor_operations(call) if count else None}
 
     def trace_calls(self) -> dict[str, Any]:
+        Path(self.tracer.folder, tracing.BEGUN).touch()
         self.tracer.begin_timed()
         started = time.perf_counter()
         if isinstance(self.benchmark, TimerawBenchmark):

@@ -12,6 +12,8 @@ from types import CodeType, FrameType
 # The folder that the records go to, then those of the packages of interest.
 FOLDERS = "ASV_TRACE_FOLDERS"
 SCRIPT = "ASV_TRACE_SCRIPT"
+# This file is in the folder once the timed calls have begun.
+BEGUN = "begun"
 
 
 def name_of(file: str, qualname: str, packages: Iterable[str]) -> str | None:
@@ -27,7 +29,7 @@ class Tracer:
     """Writes each function at once, since a worker may be killed at any time."""
 
     def __init__(self, folder: str, *packages: str) -> None:
-        self.packages, self._folder = packages, folder
+        self.packages, self.folder = packages, folder
         self.timed = False
         # By identity, which is quick. Keeping the code keeps that unique.
         self._seen: dict[int, CodeType] = {}
@@ -55,7 +57,9 @@ class Tracer:
     def _record(self, code: CodeType, key: int, timed: bool) -> None:
         self._seen[key] = code
         if name := name_of(code.co_filename, code.co_qualname, self.packages):
-            path = os.path.join(self._folder, "timed" if timed else "setup")
+            if name.endswith("<module>"):  # a worker that `setup` starts is not timed yet
+                timed = os.path.exists(os.path.join(self.folder, BEGUN))
+            path = os.path.join(self.folder, "timed" if timed else "setup")
             file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
             os.write(file, f"{name}\n".encode())
             os.close(file)

@@ -1,0 +1,63 @@
+"""What headlines and the Markdown say."""
+
+import msgspec
+import pytest
+import reports
+from markdown_it import MarkdownIt
+from reports import row
+
+from torchrl_asv.report import comparison, render
+from torchrl_asv.report.model import ComparisonReport
+from torchrl_asv.report.portable import portable
+
+UNAFFECTED = {"unaffected": True, "pairs": 0}
+
+
+def markdown(*rows, **changes):
+    report = portable(msgspec.convert(reports.report(*rows, **changes), ComparisonReport))
+    return render.markdown(report, comparison.sections(report))
+
+
+def conclusion(*rows, **changes):
+    return reports.conclusion(reports.report(*rows) | changes)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "words"),
+    [
+        ("m.track_peak(1)", "bytes", "more memory"),
+        ("m.track_graph_breaks", "count", "more graph breaks"),
+    ],
+)
+def test_only_a_time_is_slower(name, unit, words):
+    text = markdown(row(name, "slower", 2, unit=unit))
+    assert text.startswith(f"**{words.capitalize()}: 1 {words}, of 1 case") and "lower" not in text
+
+
+def test_unaffected_cases_do_not_dilute_the_unknown_ones():
+    rest = [row(f"c{n}", "skipped", **UNAFFECTED) for n in range(50)]
+    found = conclusion(row("a", runs=["f"]), row("b", "undecided"), *rest, changed=["f"])
+    assert found["exit_status"] == 2 and "of 2 cases" in found["summary"]
+
+
+def test_a_case_that_skips_has_run_nothing():
+    found = conclusion(row("a", "skipped", pairs=0, runs=["f"]), changed=["f"])
+    assert found["summary"].startswith("No case runs the changed code")
+    assert conclusion(row("a", "failed", pairs=0, runs=["f"]), changed=["f"])["exit_status"] == 2
+
+
+def test_the_retry_names_every_undecided_case():
+    assert "-b a -b b -b c\n" in markdown(*(row(name, "undecided") for name in "abc"))
+
+
+def test_the_markdown_has_one_table_and_no_local_path():
+    rows = [
+        row("a('x|y')", "slower", 2),
+        row("b"),
+        row("c", "failed", pairs=0, base=None, reason="No file '/home/me/rl/a.py'"),
+    ]
+    variables = {"TORCHRL_REPO": "/home/me/rl", "TORCHRL_ASV_TENSORDICT": "/home/me/tensordict"}
+    text = markdown(*rows, repository="/home/me/rl", variables=variables, config="/home/me/c.json")
+    html = MarkdownIt().enable("table").render(text)
+    assert (html.count("<table>"), html.count("<tr>")) == (1, 3) and "<code>a('x|y')</code>" in html
+    assert "/home" not in text and "…/a.py" in text
