@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,12 @@ class Write(Extended):
             "lazy_stack_first": lambda: lazy_stack(steps),
         }[form]
         self.storage, self.place = data.LazyTensorStorage(2 * rows), slice(0, rows)
-        self.storage.set(slice(0, 2 * rows), torch.zeros_like(steps[0]).expand(2 * rows))
+        zeros = torch.zeros_like(steps[0]).expand(2 * rows)
+        try:
+            self.storage.set(slice(0, 2 * rows), zeros)
+        except TypeError:  # for some weeks of 2026, TorchRL could not record a slice as its cursor
+            self.storage.set(torch.arange(2 * rows), zeros)
+            self.storage.set = partial(self.storage.set, set_cursor=False)
 
     def time_write(self, *_: str) -> None:
         self.storage.set(self.place, self.batch())

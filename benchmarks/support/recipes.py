@@ -75,6 +75,7 @@ def skipping_absent() -> Iterator[None]:
         ours = [f for f in frames if f.f_globals["__name__"].startswith(__name__.split(".")[0])]
         keyword = re.search(r"unexpected keyword argument '(\w+)'", str(error))
         named = keyword and any(repr(keyword[1]) in repr(f.f_code.co_consts) for f in ours)
-        if named or (isinstance(error, AttributeError) and frames[-1] in ours):
+        asker = [f for f in frames if f.f_code.co_name != "__getattr__"][-1]
+        if named or (isinstance(error, AttributeError) and asker in ours):
             raise NotImplementedError(f"API absent: {error}") from error
         raise

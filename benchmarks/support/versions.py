@@ -20,6 +20,10 @@ NOT_WORK = frozenset(
     | {"multiprocess", "upstream", "variants"}
 )
 NOT_SYNTAX = frozenset({"annotation", "returns", "type_comment", "kind", "ctx"})
+# For an edit that leaves the work as it was: the class's new fingerprint, and its series' version.
+SAME_WORK = {
+    "NEWHASH": "OLDHASH",  # extended.storage.Write
+}
 # The tables of recipes, by module and line.
 _ROWS: dict[tuple[str, int], dict[str, ast.expr]] = {}
 
@@ -28,7 +32,8 @@ class WorkVersion:
     """The value for a benchmark class's `version` attribute."""
 
     def __get__(self, instance: object, owner: type) -> str:
-        return fingerprint(owner.__module__, owner.__name__)
+        found = fingerprint(owner.__module__, owner.__name__)
+        return SAME_WORK.get(found, found)
 
 
 @functools.cache

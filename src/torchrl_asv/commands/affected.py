@@ -25,6 +25,7 @@ from .ends import build_both, resolve
 
 # Old footprints are renewed for this long. Cases that are left over then count as affected.
 RENEWING_SECONDS = 90
+KEPT_MAPS = 20
 
 
 class Survey:
@@ -60,6 +61,8 @@ class Survey:
         environment, folder = self.launch.environment, project.cache.workspace("footprints")
         conditions = digest(environment.requirements, project.settings.device)
         recent = sorted(folder.glob("*.json"), key=lambda path: -path.stat().st_mtime_ns)
+        for old in recent[KEPT_MAPS:]:
+            old.unlink()
         guides = [*recent[: footprints.RECENT_MAPS], project.suite_folder / footprints.SHIPPED]
         file = folder / f"{digest(build.name, conditions, str(project.suite_folder))}.json"
         maps = [footprints.read(path) for path in guides if guided and path != file]

@@ -74,7 +74,7 @@ def resolve(repository: Repository, base: str | None, head: str, scratch: Path) 
             )
         if fork_point != old:
             notes.append(f"{base} has moved on, so the base is its merge base with {head}.")
-            old = fork_point
+            old = Commit(repository, fork_point.hash, f"merge base with {base}")
     dirty = head != WORKTREE and _has_changes(repository) and new == repository.commit("HEAD")
     if old == new:
         raise Error(_one_commit(repository, base or "", head, new, dirty))

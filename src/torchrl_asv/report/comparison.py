@@ -104,11 +104,12 @@ def _origin(row: CaseResult) -> list[Text]:
 def _left_out(report: ComparisonReport) -> Iterator[Section]:
     for compiles, title in ((False, "others depend on the change more"), (True, "they compile")):
         if names := [case.name for case in report.left_out if case.compiles == compiles]:
-            commands = [_again(report, names)]
+            families = dict.fromkeys(name.partition("(")[0] for name in names)
+            commands = [_again(report, names if len(names) <= ONE_TABLE else families)]
             yield Section(
                 f"Affected and not run, since {title} ({len(names)})",
                 commands=commands,
-                folded=len(names) > LISTED_FUNCTIONS,
+                folded=len(families) > ONE_TABLE,
             )
 
 
