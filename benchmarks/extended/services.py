@@ -50,14 +50,18 @@ def _extracting() -> Call:
 
 def _grouping() -> Call:
     advantage = api("objectives.llm").MCAdvantage(8, prompt_key="group", trajectory_return="sum")
-    answers = [parts.steps(STEPS).set("group", torch.zeros(STEPS, dtype=torch.int64)) for _ in range(8)]
+    answers = [
+        parts.steps(STEPS).set("group", torch.zeros(STEPS, dtype=torch.int64)) for _ in range(8)
+    ]
     return lambda: [advantage.inv(answer.copy()) for answer in answers][-1]
 
 
 def _filming(cleanup: ExitStack) -> Call:
     record = api("record")
     folder = cleanup.enter_context(tempfile.TemporaryDirectory(dir=os.getcwd()))
-    recorder = record.VideoRecorder(record.CSVLogger("run", folder), "film", skip=1, make_grid=False)
+    recorder = record.VideoRecorder(
+        record.CSVLogger("run", folder), "film", skip=1, make_grid=False
+    )
     camera = parts.Sensors((), pixels=torch.zeros(3, 84, 84, dtype=torch.uint8))
     env = envs.TransformedEnv(camera, recorder)
     return lambda: (env.rollout(STEPS), recorder.dump())[0]

@@ -22,7 +22,7 @@ NOT_WORK = frozenset(
 NOT_SYNTAX = frozenset({"annotation", "returns", "type_comment", "kind", "ctx"})
 # For an edit that leaves the work as it was: the class's new fingerprint, and its series' version.
 SAME_WORK = {
-    "NEWHASH": "OLDHASH",  # extended.storage.Write
+    "aafc48a96c466b66": "99c4da79ba815f83",  # extended.storage.Write
 }
 # The tables of recipes, by module and line.
 _ROWS: dict[tuple[str, int], dict[str, ast.expr]] = {}
