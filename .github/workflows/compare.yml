@@ -25,6 +25,22 @@ on:
         description: The label of the machines that measure
         type: string
         default: ubuntu-latest
+      tensordict:
+        description: A version of tensordict, or a revision of `tensordict-repository`, for head
+        type: string
+        default: ""
+      base-tensordict:
+        description: The same for base. Without it, base has head's
+        type: string
+        default: ""
+      tensordict-repository:
+        description: As owner/name. With it, the two inputs above are its revisions
+        type: string
+        default: ""
+      torchrl-repository:
+        description: As owner/name, for a pull request elsewhere. Both sides get its default branch
+        type: string
+        default: ""
       torch-index-url:
         description: A further package index, for another build of torch
         type: string
@@ -59,6 +75,8 @@ jobs:
       TORCHRL_REPO: rl
       TORCHRL_ASV_SET: ${{ inputs.set }}
       TORCHRL_ASV_DEVICE: ${{ inputs.device }}
+      TORCHRL_ASV_TENSORDICT: ${{ inputs.tensordict && inputs.tensordict-repository && 'td@' || '' }}${{ inputs.tensordict }}
+      TORCHRL_ASV_BASE_TENSORDICT: ${{ inputs.base-tensordict && inputs.tensordict-repository && 'td@' || '' }}${{ inputs.base-tensordict }}
       PIP_EXTRA_INDEX_URL: ${{ inputs.torch-index-url }}
       BUILDS: torchrl-asv-builds-${{ inputs.device }}
     steps:
@@ -69,8 +87,17 @@ jobs:
           persist-credentials: false
       - uses: actions/checkout@v6
         with:
-          ref: ${{ github.event.pull_request.head.sha }}
+          repository: ${{ inputs.torchrl-repository || github.repository }}
+          ref: ${{ !inputs.torchrl-repository && github.event.pull_request.head.sha || '' }}
           path: rl
+          fetch-depth: 0
+          persist-credentials: false
+      - if: inputs.tensordict-repository != ''
+        uses: actions/checkout@v6
+        with:
+          repository: ${{ inputs.tensordict-repository }}
+          ref: ${{ inputs.torchrl-repository && github.sha || '' }}
+          path: td
           fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/actions/setup
@@ -79,8 +106,8 @@ jobs:
       - run: ci/shard.sh "$SHARD" "$BASE" "$HEAD" shards
         env:
           SHARD: ${{ matrix.shard }}/${{ inputs.shards }}
-          BASE: ${{ github.event.pull_request.base.sha }}
-          HEAD: ${{ github.event.pull_request.head.sha }}
+          BASE: ${{ inputs.torchrl-repository && 'HEAD' || github.event.pull_request.base.sha }}
+          HEAD: ${{ inputs.torchrl-repository && 'HEAD' || github.event.pull_request.head.sha }}
       - uses: actions/upload-artifact@v6
         with:
           name: torchrl-asv-shard-${{ matrix.shard }}

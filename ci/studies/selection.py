@@ -8,6 +8,7 @@
 | selection.py plants | `asv continuous` on a planted edit of each kind |
 """
 
+import dataclasses
 import json
 import random
 import statistics
@@ -76,7 +77,7 @@ def work(experiment: Experiment, commits: int = 100) -> None:
         def build(revision: str) -> Build:
             commit = project.repository.commit(revision)
             folder = packages.install(commit, environment.runtime, project.cache)
-            return Build(commit, folder, tip.tensordict, tip.tensordict_folder, "the tip's")
+            return dataclasses.replace(tip, commit=commit, torchrl_folder=folder)
 
         def trial(name: str) -> dict[str, Any]:
             head = name.removeprefix("work-")
@@ -124,7 +125,9 @@ def misses(experiment: Experiment) -> None:
     shipped, missed = footprints.read(project.suite_folder / footprints.SHIPPED), []
     traced: list[Case] = []
 
-    def trace(wanted: Sequence[Case], _: object) -> Iterator[tuple[Case, footprints.Footprint | str]]:
+    def trace(
+        wanted: Sequence[Case], _: object
+    ) -> Iterator[tuple[Case, footprints.Footprint | str]]:
         traced.extend(wanted)
         return ((case, truth.get(case) or fresh.failures[case]) for case in wanted)
 

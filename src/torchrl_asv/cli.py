@@ -118,8 +118,9 @@ def _add_selection_commands(commands: Commands) -> None:
     reach = commands.add_parser("affected", help="show which cases a change reaches, and why")
     reach.add_argument("base", metavar="BASE", nargs="?", help="default: the parent of HEAD")
     reach.add_argument("head", metavar="HEAD", help="a revision, or WORKTREE")
+    reach.add_argument("-b", "--bench", metavar="pytest:PATH", action="append", default=[])
     reach.add_argument("--json", action="store_true", help="as one JSON object")
-    reach.set_defaults(run=lambda a: affected.affected(_launch(a), a.base, a.head, a.json))
+    reach.set_defaults(run=lambda a: affected.affected(_launch(a), a.base, a.head, a.bench, a.json))
 
     cover = commands.add_parser("coverage", help="show which classes or edits the suite runs")
     cover.add_argument("revision", metavar="REV", nargs="?", help="default: the branch's tip")

@@ -6,7 +6,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..git.repository import Commit
@@ -45,6 +45,7 @@ class Build:
     tensordict_folder: Path
     # Why this tensordict.
     reason: str
+    runtime: Runtime = field(compare=False)
 
     @property
     def folders(self) -> dict[str, Path]:
@@ -96,6 +97,10 @@ class Builder:
         say(f"Commit {build}, ready in {time.monotonic() - started:.1f} s")
         return build
 
+    def chosen(self, commit: Commit, tensordict: Tensordict, reason: str) -> Build:
+        package = packages.install(commit, self.runtime, self.cache)
+        return self._first_proven(commit, package, [(tensordict, reason)])
+
     def pair(self, base: Commit, head: Commit) -> tuple[Build, Build]:
         """Two commits to compare. They share a tensordict if they declare the same range."""
         old, new = self._own(base), self._own(head)
@@ -112,8 +117,7 @@ class Builder:
         wheel = Published.parse("tensordict", tensordict)
         if self._override or not wheel:
             return self._own(commit)
-        package = packages.install(commit, self.runtime, self.cache)
-        return self._first_proven(commit, package, [(wheel, "as first stored")])
+        return self.chosen(commit, wheel, "as first stored")
 
     def crossed(self, build: Build, other: Build) -> Build:
         """The one's TorchRL with the other's tensordict."""
@@ -166,7 +170,7 @@ class Builder:
             if failures:
                 reason += f"; {next(iter(failures))} did not import"
             folder = tensordicts.install(tensordict, self.runtime, self.cache, self._index)
-            build = Build(commit, package, tensordict, folder, reason)
+            build = Build(commit, package, tensordict, folder, reason, self.runtime)
             try:
                 self._prove(build, during_proof)
             except CommandError as error:

@@ -43,7 +43,7 @@ def install(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
         shutil.copytree(additions / "torchrl", draft / "torchrl", dirs_exist_ok=True)
         _stamp_version(commit, additions, draft)
         for sibling in cache.newest_first("torchrl-")[:1]:
-            _borrow_bytecode(sibling, draft)
+            borrow_bytecode(sibling, draft)
     return cache.path(key)
 
 
@@ -86,7 +86,7 @@ def _stamp_version(commit: Commit, additions: Path, draft: Path) -> None:
     metadata.write_text(f"Metadata-Version: 2.1\nName: torchrl\nVersion: {version}\n")
 
 
-def _borrow_bytecode(sibling: Path, draft: Path) -> None:
+def borrow_bytecode(sibling: Path, draft: Path) -> None:
     """Spare Python compiling the modules that another Build has too, byte for byte."""
     for compiled in sibling.rglob("*.pyc"):
         source = compiled.parent.parent / f"{compiled.name.partition('.')[0]}.py"

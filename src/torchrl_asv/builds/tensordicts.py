@@ -1,12 +1,14 @@
 """Cached copies of tensordict, from a published wheel or from the user's checkout."""
 
 import hashlib
+import re
 import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ..git.command import git
+from ..git.command import GitError, git
+from ..git.repository import BUILT, Commit, Repository
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
@@ -14,77 +16,123 @@ from ..support.processes import CommandError
 from . import compiler
 from .cache import Cache
 from .index import Index, Published, unpack
+from .packages import borrow_bytecode
 from .runtime import Runtime
 from .wheels import build_wheel
+
+# What a build reads: the package, and the files at the top that are not prose.
+SOURCE = re.compile(r"^tensordict/|^[^/]*(?<!\.md)$")
+PYTHON = re.compile(r"^tensordict/.*\.pyi?$")
 
 
 @dataclass(frozen=True)
 class Checkout:
-    """A tensordict source folder as it is now, uncommitted changes included."""
+    """A tensordict source folder at a commit, or else as it is now, uncommitted edits included."""
 
     path: Path
+    commit: str = ""
 
     @cached_property
-    def files(self) -> list[Path]:
+    def files(self) -> dict[str, str]:
+        """Git's id of each file's content."""
+        if self.commit:
+            return self._committed.files
         if (self.path / ".git").exists():
             listed = git(self.path, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
             paths = [self.path / name for name in listed.split("\0")]
         else:
-            paths = [path for path in self.path.rglob("*") if "__pycache__" not in path.parts]
-        return sorted(path.relative_to(self.path) for path in paths if path.is_file())
+            paths = list(self.path.rglob("*"))
+        named = {path.relative_to(self.path).as_posix(): path for path in paths if path.is_file()}
+        return {name: _blob(path) for name, path in named.items() if not BUILT.search(name)}
 
-    @cached_property
-    def content(self) -> str:
-        hashes = [
-            hashlib.sha256((self.path / name).read_bytes()).hexdigest() for name in self.files
-        ]
-        return digest(list(map(str, self.files)), hashes)
+    def content(self, python: bool = True) -> str:
+        names = (name for name in self.files if SOURCE.search(name))
+        return digest(
+            {name: self.files[name] for name in names if python or not PYTHON.search(name)}
+        )
+
+    def export(self, folder: Path) -> None:
+        if self.commit:
+            self._committed.export(folder)
+        for name in () if self.commit else self.files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(self.path / name, folder / name)
+
+    @property
+    def _committed(self) -> Commit:
+        return Commit(Repository(self.path, package="tensordict"), self.commit)
 
     def __str__(self) -> str:
-        return f"checkout-{self.content[:8]}"
+        return f"commit-{self.commit[:12]}" if self.commit else f"checkout-{self.content()[:8]}"
 
 
 Tensordict = Published | Checkout
 
 
-def parse_override(text: str, base: Path) -> Tensordict:
+def parse_override(variable: str, text: str, base: Path) -> Tensordict:
     if wheel := Published.parse("tensordict", text):
         return wheel
-    path = base / Path(text).expanduser()
-    if not (path / "tensordict" / "__init__.py").is_file():
-        raise Error(
-            f"TORCHRL_ASV_TENSORDICT is {text!r}, which is neither a version (0.15.7,"
-            " nightly-2026.10.26) nor a tensordict checkout. Set it to one of those, or unset it."
-        )
-    return Checkout(path)
+    for folder, revision in ((text, ""), text.rpartition("@")[::2]):
+        path = base / Path(folder).expanduser()
+        if folder and (path / "tensordict" / "__init__.py").is_file():
+            try:
+                name = f"{revision}^{{commit}}"
+                return Checkout(
+                    path, revision and git(path, "rev-parse", "--verify", "--end-of-options", name)
+                )
+            except GitError:
+                raise Error(
+                    f"{path}, of {variable}, has no revision {revision!r}. Check it, or fetch it."
+                ) from None
+    raise Error(
+        f"{variable} is {text!r}, which is neither a version (0.15.7, nightly-2026.10.26) nor a"
+        " tensordict checkout (PATH or PATH@REV). Set it to one of those, or unset it."
+    )
 
 
 def install(tensordict: Tensordict, runtime: Runtime, cache: Cache, index: Index) -> Path:
     if isinstance(tensordict, Published):
-        inputs: list[object] = [runtime.site_packages.parent.name]
-    else:
-        inputs = [tensordict.content, runtime.identity(), compiler.identify(runtime.environ())]
-    key = f"tensordict-{tensordict}-{digest(inputs)[:8]}"
-    if entry := cache.get(key):
-        return entry
-    with cache.scratch() as scratch, cache.creating(key) as draft:
-        if isinstance(tensordict, Published):
-            wheel = index.download(tensordict, scratch)
-        else:
-            wheel = _build(tensordict, runtime, scratch / "source")
-        unpack(wheel, "tensordict", draft)
+        key = f"tensordict-{tensordict}-{digest([runtime.site_packages.parent.name])[:8]}"
+        if not cache.get(key):
+            with cache.scratch() as scratch, cache.creating(key) as draft:
+                unpack(index.download(tensordict, scratch), "tensordict", draft)
+        return cache.path(key)
+    tools = [runtime.identity(), compiler.identify(runtime.environ())]
+    key = f"tensordict-source-{digest(tensordict.content(), tools)}"
+    if not cache.get(key):
+        additions = _additions(tensordict, runtime, cache, digest(tensordict.content(False), tools))
+        with cache.scratch() as scratch, cache.creating(key) as draft:
+            tensordict.export(scratch / "source")
+            (scratch / "source/tensordict").rename(draft / "tensordict")
+            shutil.copytree(additions, draft, dirs_exist_ok=True)
+            for sibling in cache.newest_first("tensordict-source-")[:1]:
+                borrow_bytecode(sibling, draft)
     return cache.path(key)
 
 
-def _build(checkout: Checkout, runtime: Runtime, source: Path) -> Path:
-    say(f"Building tensordict from {checkout.path}")
-    for name in checkout.files:
-        (source / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(checkout.path / name, source / name)
-    stated = source / "version.txt"
-    version = stated.read_text().strip() if stated.exists() else "0"
-    environ = runtime.environ() | {"SETUPTOOLS_SCM_PRETEND_VERSION": version}
-    try:
-        return build_wheel(runtime, source, runtime.logs / "build-tensordict.log", environ)
-    except CommandError as error:
-        raise Error(f"The tensordict in {checkout.path} does not build: {error}") from None
+def _additions(checkout: Checkout, runtime: Runtime, cache: Cache, inputs: str) -> Path:
+    """What a build adds to the source. No Python file of the package has a part in that."""
+    if not cache.get(key := f"tensordict-native-{inputs}"):
+        say(f"Building tensordict from {checkout.path}")
+        with cache.scratch() as scratch, cache.creating(key) as draft:
+            checkout.export(source := scratch / "source")
+            stated = source / "version.txt"
+            environ = runtime.environ() | {
+                "SETUPTOOLS_SCM_PRETEND_VERSION": stated.read_text().strip()
+                if stated.exists()
+                else "0",
+                "pybind11_DIR": str(runtime.site_packages / "pybind11/share/cmake/pybind11"),
+            }
+            try:
+                wheel = build_wheel(runtime, source, runtime.logs / "build-tensordict.log", environ)
+            except CommandError as error:
+                raise Error(f"The tensordict in {checkout.path} does not build: {error}") from None
+            unpack(wheel, "tensordict", draft / "built")
+            for name in checkout.files:
+                (draft / "built" / name).unlink(missing_ok=True)
+    return cache.path(key) / "built"
+
+
+def _blob(path: Path) -> str:
+    content = path.read_bytes()
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()

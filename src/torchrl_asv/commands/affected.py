@@ -6,22 +6,24 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..builds.builder import Build, known_identical
+from ..builds.builder import Build
 from ..builds.native import NativeInputs
 from ..changes import files
 from ..changes.change import Edit, edits
-from ..changes.source import Source
+from ..changes.source import MODULE, Source
 from ..engine.server import Launch
 from ..engine.tracing import Tracer
 from ..git.repository import Commit
 from ..suite import footprints, shards
 from ..suite.affected import Selection, Selector
+from ..suite.cases import Case
 from ..suite.footprints import Footprints
 from ..support.clock import clock
 from ..support.console import count, escaped
-from ..support.errors import BuildError
+from ..support.errors import BuildError, Error
 from ..support.hashing import digest
-from .ends import build_both, resolve
+from . import own_cases
+from .ends import build_both, identical, resolve
 
 # Old footprints are renewed for this long. Cases that are left over then count as affected.
 RENEWING_SECONDS = 90
@@ -31,10 +33,12 @@ KEPT_MAPS = 20
 class Survey:
     """Sources and footprints, for use within the project's lock."""
 
-    def __init__(self, launch: Launch) -> None:
-        self.launch, self._project = launch, launch.project
+    def __init__(self, launch: Launch, tests: Sequence[Case] = ()) -> None:
+        """`tests` are cases beside the suite's."""
+        self.launch, self._project, self._tests = launch, launch.project, tests
         self._outlines = files.Outlines(launch.project.cache.workspace("outlines"))
-        self._suite = files.of_folder(launch.project.suite_folder)
+        folders = filter(None, (launch.project.suite_folder, launch.project.extra_folder))
+        self._suite = {path: file for f in folders for path, file in files.of_folder(f).items()}
         self._tensordicts: dict[Path, files.Files] = {}
 
     def source(self, commit: Commit, build: Build | None = None) -> Source:
@@ -66,19 +70,24 @@ class Survey:
         guides = [*recent[: footprints.RECENT_MAPS], project.suite_folder / footprints.SHIPPED]
         file = folder / f"{digest(build.name, conditions, str(project.suite_folder))}.json"
         maps = [footprints.read(path) for path in guides if guided and path != file]
-        with Tracer(self.launch, build, source) as trace:
+        with Tracer(self.launch, build, source, self._tests) as trace:
             yield Footprints(source, trace, file, maps, conditions)
 
     def select(self, base: Build, head: Build) -> Selection:
         old, new = (self.source(build.commit, build) for build in (base, head))
-        if not (changed := edits(old, new, self.native(base.commit, head.commit))):
-            return Selection([])
+        changed = edits(old, new, self.native(base.commit, head.commit))
+        if base.runtime != head.runtime:
+            why = "the sides have different torches"
+            changed.append(Edit(f"torch/__init__.py::{MODULE}", doubt=why, everywhere=True))
         deadline = clock.now() + RENEWING_SECONDS
         with contextlib.ExitStack() as stack:
             known = stack.enter_context(self.footprints(base, old))
             durations = shards.durations(self._project.suite)
             selector = Selector(
-                self._project.runnable(), known, durations, lambda: clock.now() < deadline
+                [*self._project.runnable(), *self._tests],
+                known,
+                durations,
+                lambda: clock.now() < deadline,
             )
             return selector.select(changed, lambda: stack.enter_context(self.footprints(head, new)))
 
@@ -92,16 +101,37 @@ class Survey:
         return Selection(names, chosen, runs=chosen, notes=[note])
 
 
-def affected(launch: Launch, base: str | None, head: str, as_json: bool) -> None:
+def select(launch: Launch, base: Build, head: Build, patterns: Sequence[str] = ()) -> Selection:
+    """With the tests that `patterns` name, and the benchmark tests that head adds or edits."""
+    tests, notes = own_cases.of_head(launch, head, patterns, launch.project.runnable()), []
+    edited = own_cases.edited_tests(base.commit, head.commit)
+    benchmarks = [name for name in edited if name.startswith("benchmarks/")]
+    try:
+        tests += own_cases.collected(launch, head, benchmarks)
+    except own_cases.UncollectedError as error:
+        notes.append(f"The branch's benchmark tests are not measured: {error}")
+    selection = Survey(launch, list(dict.fromkeys(tests))).select(base, head)
+    selection.notes += notes
+    selection.tests = [own_cases.PREFIX + name for name in edited if name not in benchmarks]
+    return selection
+
+
+def affected(
+    launch: Launch, base: str | None, head: str, patterns: Sequence[str], as_json: bool
+) -> None:
     project, selection = launch.project, Selection([])
+    if not all(pattern.strip().startswith(own_cases.PREFIX) for pattern in patterns):
+        raise Error(
+            f"The whole suite is considered anyway. Give -b only as {own_cases.PREFIX}PATH."
+        )
     progress = contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout)
     with progress, project.exclusive(), project.cache.scratch() as scratch:
-        ends, survey = resolve(launch, base, head, scratch), Survey(launch)
+        ends = resolve(launch, base, head, scratch)
         try:
-            if not known_identical(ends.base, ends.head):
-                selection = survey.select(*build_both(launch, ends))
+            if not identical(launch, ends):
+                selection = select(launch, *build_both(launch, ends), patterns)
         except BuildError as error:
-            selection = survey.unbuilt(ends.base, ends.head, error)
+            selection = Survey(launch).unbuilt(ends.base, ends.head, error)
     print(_as_json(selection) if as_json else escaped(_as_text(selection)))
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec import UNSET
 
-from ..builds.builder import Build, known_identical
+from ..builds.builder import Build
 from ..engine import policies
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import (
@@ -41,9 +41,8 @@ from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import Error
 from ..support.progress import Progress
-from . import reporting
-from .affected import Survey
-from .ends import build_both, resolve
+from . import affected, own_cases, reporting
+from .ends import build_both, identical, resolve
 
 # `same` cannot be shown for a time within less than this, because of `rule.SYSTEMATIC`.
 FINEST_FACTOR = 1.015
@@ -86,13 +85,13 @@ class Request:
 def compare(launch: Launch, request: Request) -> int:
     project = launch.project
     by_change = project.settings.set == AFFECTED and not request.patterns
-    cases = project.runnable() if by_change else project.choose(request.patterns)
-    if not cases:
+    cases = project.runnable() if by_change else own_cases.of_suite(project, request.patterns)
+    if by_change and not cases:
         raise Error(f"{project.suite_folder} has no cases for {project.settings.device}. Add one.")
     with project.exclusive(), project.cache.scratch() as scratch:
         files.retire()
         ends = resolve(launch, request.base, request.head, scratch)
-        builds = None if known_identical(ends.base, ends.head) else build_both(launch, ends)
+        builds = None if identical(launch, ends) else build_both(launch, ends)
         if builds is None or builds[0].folders == builds[1].folders:
             base, head = map(reporting.side, (ends.base, ends.head))
             report: Report = IdenticalReport(base=base, head=head, notes=ends.notes)
@@ -100,6 +99,7 @@ def compare(launch: Launch, request: Request) -> int:
             report = _compare_affected(launch, request, builds, cases, ends.notes)
         else:
             notes = ends.notes + _outside(launch, request, len(cases))
+            cases += own_cases.of_head(launch, builds[1], request.patterns, cases)
             parts = shards.divide(cases, shards.durations(project.suite), _shards(launch))
             report = concluded(_compare(launch, request, builds, parts, notes))
         shown = partial(comparison.sections, by_name=request.by_name, expand=request.expand)
@@ -113,8 +113,16 @@ def _shards(launch: Launch) -> int:
 def _compare_affected(
     launch: Launch, request: Request, builds: Sequence[Build], cases: list[Case], notes: list[str]
 ) -> ComparisonReport:
-    selection, durations = Survey(launch).select(*builds), shards.durations(launch.project.suite)
-    parts = shards.divide_chosen(selection.chosen, cases, durations, _shards(launch))
+    selection, durations = (
+        affected.select(launch, builds[0], builds[1]),
+        shards.durations(launch.project.suite),
+    )
+    parts = shards.divide_chosen(
+        selection.chosen,
+        list(dict.fromkeys([*cases, *selection.chosen])),
+        durations,
+        _shards(launch),
+    )
     report = _compare(launch, request, builds, parts, notes + selection.notes)
     by_name = {case.name: case for case in selection.chosen}
     for row in report.cases:
@@ -134,7 +142,9 @@ def _compare_affected(
         if case.set == "core" and case not in selection.chosen
     ]
     left_out = [LeftOut(case.name, case.compiles) for case in selection.left_out]
-    return concluded(replace(report, changed=selection.changed, left_out=left_out))
+    return concluded(
+        replace(report, changed=selection.changed, left_out=left_out, tests=selection.tests)
+    )
 
 
 def _compare(
@@ -186,6 +196,10 @@ def _limits(request: Request, builds: Sequence[Build]) -> list[str]:
     if builds[0].tensordict != builds[1].tensordict:
         notes.append(
             "The sides have different tensordicts, so a change may come from either package."
+        )
+    if builds[0].runtime != builds[1].runtime:
+        notes.append(
+            "The sides have torch {} and {}.".format(*(b.runtime.version("torch") for b in builds))
         )
     if (request.factor or FINEST_FACTOR) < FINEST_FACTOR:
         notes.append(f"Times are seldom shown to be `same` with a --factor under {FINEST_FACTOR}.")

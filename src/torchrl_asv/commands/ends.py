@@ -2,22 +2,36 @@
 
 from pathlib import Path
 
-from ..builds.builder import Build
+from ..builds.builder import Build, known_identical
 from ..engine.server import Launch
 from ..git import revisions
 from ..support.console import say
 
 
 def resolve(launch: Launch, base: str | None, head: str, scratch: Path) -> revisions.Ends:
-    say(f"Repository {launch.project.repository.location}")
-    ends = revisions.resolve(launch.project.repository, base, head, scratch)
+    repository, settings = launch.project.repository, launch.project.settings
+    say(f"Repository {repository.location}")
+    ends = revisions.resolve(repository, base, head, scratch, settings.sides_differ)
     for note in ends.notes:
         say(note)
     return ends
 
 
 def build_both(launch: Launch, ends: revisions.Ends) -> tuple[Build, Build]:
-    base, head = launch.environment.builder.pair(ends.base, ends.head)
+    environment, project = launch.environment, launch.project
+    if project.settings.sides_differ:
+        own, torch = project.base_tensordict, project.settings.base_torch
+        head = environment.builder.build(ends.head)
+        builder = (environment.with_torch(torch) if torch else environment).builder
+        reason = "TORCHRL_ASV_BASE_TENSORDICT" if own else "as on head"
+        base = builder.chosen(ends.base, own or head.tensordict, reason)
+    else:
+        base, head = environment.builder.pair(ends.base, ends.head)
     say(f"Base {base}")
     say(f"Head {head}")
     return base, head
+
+
+def identical(launch: Launch, ends: revisions.Ends) -> bool:
+    """As far as is known without building."""
+    return not launch.project.settings.sides_differ and known_identical(ends.base, ends.head)

@@ -10,14 +10,16 @@ from ..project import layout
 from ..report import document, render
 from ..stats.causes import Explanation
 from ..support.errors import Error
+from . import own_cases
 from .ends import build_both, resolve
 
 
 def explain(launch: Launch, base: str, head: str, patterns: Sequence[str]) -> None:
     project = launch.project
-    cases = project.choose(patterns)
+    cases = own_cases.of_suite(project, patterns)
     with project.exclusive(), project.cache.scratch() as scratch:
         builds = build_both(launch, resolve(launch, base, head, scratch))
+        cases += own_cases.of_head(launch, builds[1], patterns, cases)
         with ProcessExecutor(launch).servers(builds, cases) as servers:
             for case in cases:
                 stem = re.sub(r"[^\w.]+", "-", case.name).strip("-")

@@ -1,5 +1,6 @@
 """`asv find`: a bisection by paired comparisons, and its report."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -25,13 +26,13 @@ from ..search.bisect import Search, Span, Step
 from ..search.blame import Blame, Package, share_out
 from ..search.evidence import Fault, Point, Problem, sign
 from ..stats.rule import Judgement, Rule, Verdict
-from ..suite.cases import Case
+from ..suite.cases import OWN, Case
 from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import BuildError, Error, MachineError
 from ..support.hashing import digest
 from ..support.progress import Progress
-from . import reporting
+from . import find_tensordict, own_cases, reporting
 from .affected import Survey
 
 LISTED_COMMITS = 10
@@ -48,11 +49,15 @@ class Request:
 
 def find(launch: Launch, request: Request) -> int:
     project = launch.project
-    cases = project.choose([request.pattern])
-    with project.exclusive(), Pool(launch, cases) as pool:
+    cases = own_cases.of_suite(project, [request.pattern])
+    with project.exclusive(), contextlib.ExitStack() as stack:
         files.retire()
         say(f"Repository {project.repository.location}")
-        bisection = Bisection(launch, request, cases, pool)
+        if all(case.set == OWN for case in cases):
+            last = revisions.search_range(project.repository, request.range).commits[-1]
+            build = launch.environment.builder.build(last)
+            cases += own_cases.of_head(launch, build, [request.pattern], cases)
+        bisection = Bisection(launch, request, cases, stack.enter_context(Pool(launch, cases)))
         try:
             report = bisection.run()
         except KeyboardInterrupt:
@@ -74,6 +79,7 @@ class Bisection:
         for note in self._range.notes:
             say(note)
         self._builder, self._executor = launch.environment.builder, ProcessExecutor(launch, pool)
+        self._tensordict, self._notes = launch.project.tensordict_repository, list[str]()
         self._builds: dict[Point, Build | Problem] = {}
         versions = [(case.name, case.version) for case in cases]
         where = launch.environment.name, machine.describe(request.machine)["machine"]
@@ -100,7 +106,7 @@ class Bisection:
         report = SearchReport(
             base=reporting.side(commits[0], self._built(0)),
             head=reporting.side(commits[-1], self._built(len(commits) - 1)),
-            notes=self._range.notes + notes,
+            notes=self._range.notes + notes + self._notes,
             seconds=round(clock.now() - self._started, 1),
             case=case.name,
             upstream_ids=list(case.upstream_ids),
@@ -125,7 +131,7 @@ class Bisection:
         changing = {place for place in self._range.change_source if ends[0] < place <= ends[1]}
         if len(changing) <= 1:
             return changing
-        survey, functions = Survey(self._executor.launch), set[str]()
+        survey, functions = Survey(self._executor.launch, [case]), set[str]()
         for build in filter(None, map(self._built, ends)):
             with survey.footprints(build) as known:
                 known.renew([case])
@@ -189,9 +195,30 @@ class Bisection:
             tensordict=[str(build.tensordict) if build else None for build in sides],
             reason=f"{problem.fault}: {problem.reason}" if problem else "",
             log=[LogEntry(commit.hash, **commit.about) for commit in blamed[:LISTED_COMMITS]],
+            tensordict_commits=self._in_tensordict(probes, blame),
             why=why,
             **reporting.values(measurement),
         )
+
+    def _in_tensordict(self, probes: Probes, blame: Blame) -> list[LogEntry]:
+        old, new = self._built(blame.base), self._built(blame.head)
+        if blame.package != Package.TENSORDICT or not (old and new):
+            return []
+        if not self._tensordict:
+            self._notes.append(
+                "To find tensordict's commit, set TORCHRL_ASV_TENSORDICT_REPO to a clone."
+            )
+            return []
+        make = partial(Probes, self.journal, case=probes.case, wanted=probes.wanted)
+        try:
+            found = find_tensordict.search(self._tensordict, self._builder, (old, new), make)
+        except MachineError:
+            raise
+        except Error as error:
+            self._notes.append(f"tensordict's commits could not be searched: {error}")
+            return []
+        self._notes += ["No commit of tensordict's clone shows that change."] * (not found)
+        return [LogEntry(commit.hash, **commit.about) for commit in found]
 
     def _choose(self) -> tuple[Case, list[str], list[float]]:
         """Of a family, the case that changed most between the ends; notes; the others' bounds."""

@@ -2,6 +2,7 @@
 
 from ..engine.server import Launch
 from ..suite import footprints
+from ..suite.cases import OWN
 from ..support.console import count, say
 from ..support.errors import NO_ANSWER
 from .affected import Survey
@@ -9,7 +10,8 @@ from .affected import Survey
 
 def renew(launch: Launch, revision: str | None) -> int:
     project = launch.project
-    cases, path = project.runnable(), project.suite_folder / footprints.SHIPPED
+    cases = [case for case in project.runnable() if case.set != OWN]
+    path = project.suite_folder / footprints.SHIPPED
     with project.exclusive():
         build = launch.environment.builder.build(
             project.repository.commit(revision or project.branches[0])

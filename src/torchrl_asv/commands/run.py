@@ -29,7 +29,7 @@ from ..history.references import Reference, StoredSeries
 from ..history.store import Store
 from ..project import machine
 from ..stats.rule import Rule
-from ..suite.cases import Case
+from ..suite.cases import OWN, Case
 from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import NO_ANSWER, BuildError, Error
@@ -57,6 +57,10 @@ def run(launches: Sequence[Launch], request: Request) -> int:
     project = launches[0].project
     store = Store(project.results)
     cases = [] if request.patterns == ["just-discover"] else project.choose(request.patterns)
+    if not request.dry_run and (own := [case for case in cases if case.set == OWN]):
+        say(f"Left out, since TORCHRL_ASV_EXTRA is not stored: {count(len(own), 'case')}")
+        if not (cases := [case for case in cases if case.set != OWN]):
+            raise Error("No case is left. Move yours into the suite, or add --dry-run.")
     with project.exclusive():
         say(f"Repository {project.repository.location}")
         with store.locked():

@@ -8,6 +8,7 @@ from ..git.repository import Commit
 from ..history import sync
 from ..history.store import Store
 from ..project import machine
+from ..suite.cases import OWN
 from ..support.clock import clock
 from ..support.console import count, duration, say
 from ..support.errors import NO_ANSWER, Error
@@ -30,7 +31,7 @@ def schedule(
     remote, store, cases = (
         Remote.named(remote_name),
         Store(project.results),
-        project.choose(patterns),
+        [case for case in project.choose(patterns) if case.set != OWN],
     )
     with project.exclusive():
         with store.locked():

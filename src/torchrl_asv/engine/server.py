@@ -16,7 +16,7 @@ from ..builds.builder import Build
 from ..project.environment import Environment
 from ..project.layout import shell_safe
 from ..project.project import Project
-from ..suite.cases import Case
+from ..suite.cases import PYTEST, Case
 from ..support.clock import clock
 from ..support.processes import cause_in, signal_group
 from ..worker.channel import Channel
@@ -75,6 +75,7 @@ class Server:
         self.launch = launch
         self.build = build
         self._modules = list(dict.fromkeys(case.module for case in cases if not case.error))
+        self._paths = sorted({Path(path) for case in cases for path in case.paths})
         self._hash_seed = hash_seed or fresh_seed()
         self._running: contextlib.ExitStack | None = None
         self._kept = contextlib.ExitStack()
@@ -98,7 +99,7 @@ class Server:
             # Inductor keeps its precompiled headers here, wherever its cache is.
             Path(temporary, f"torchinductor_{_user()}").symlink_to(compiled)
             places = {"TMPDIR": temporary, "TORCHINDUCTOR_CACHE_DIR": str(compiled)}
-            python = shell_safe(self.launch.environment.runtime.folder) / "bin" / "python"
+            python = shell_safe(self.build.runtime.folder) / "bin" / "python"
             ours, theirs = socket.socketpair()
             with theirs, (self._folder / "server.log").open("wb") as log:
                 self._process = subprocess.Popen(
@@ -154,6 +155,7 @@ class Server:
                 attributes=attributes,
                 folder=str(folder or empty.name),
                 cpus=cpus,
+                test=self._test(case),
                 eager=bool(records) and case.compiles,
                 records=records and str(records),
                 fork_workers=case.multiprocess and not self.launch.import_each_time,
@@ -162,6 +164,12 @@ class Server:
         finally:
             process.close()
             empty.cleanup()
+
+    def _test(self, case: Case) -> dict[str, Any] | None:
+        if case.module != PYTEST:
+            return None
+        older = case.version != self.build.commit.hash
+        return {"root": case.benchmark["root"], "node": case.name.partition(":")[2], "older": older}
 
     def setup_cache(self, case: Case) -> Path | None:
         """The folder in which the case's `setup_cache` has run, if it has one."""
@@ -245,17 +253,19 @@ class Server:
         # Links expose the suite and the worker without their neighbours, which may shadow a Build.
         path = self._folder / "path"
         path.mkdir()
-        suite = self.launch.project.suite_folder
-        (path / suite.name).symlink_to(suite)
+        packages = [folder for folder in self._paths if (folder / "__init__.py").exists()]
+        for package in (self.launch.project.suite_folder, *packages):
+            (path / package.name).symlink_to(package)
+        folders = [path, *(folder for folder in self._paths if folder not in packages)]
         (path / WORKER).symlink_to(Path(__file__).parents[1] / "worker")
         return {
-            **self.launch.environment.runtime.environ(),
+            **self.build.runtime.environ(),
             **VARIABLES,
             **self.launch.environment.variables,
             **self.build.variables(),
             "ASV_COMMIT": self.build.commit.hash,
             "PYTHONHASHSEED": str(self._hash_seed),
-            "PYTHONPATH": str(path),
+            "PYTHONPATH": os.pathsep.join(map(str, folders)),
         }
 
 

@@ -28,9 +28,10 @@ Result = tuple[Case, Footprint | str]
 class Tracer(contextlib.AbstractContextManager["Tracer"]):
     """Its servers start at need, and last as long as its block."""
 
-    def __init__(self, launch: Launch, build: Build, source: Source) -> None:
+    def __init__(self, launch: Launch, build: Build, source: Source, tests: Sequence[Case]) -> None:
         self._launch = dataclasses.replace(launch, method="forkserver")
         self._build, self._source = build, source
+        self._cases = [*launch.project.suite.cases, *tests]
         self._servers: list[Server] = []
         self._stack = contextlib.ExitStack()
 
@@ -42,7 +43,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         wanted = min(len(cases) // CASES_FOR_SERVER + 1, os.cpu_count() or 1, MOST_SERVERS)
         while len(self._servers) < wanted:
             # Each imports the whole suite, so that a footprint does not depend on its company.
-            server = Server(self._launch, self._build, self._launch.project.suite.cases, 1)
+            server = Server(self._launch, self._build, self._cases, 1)
             self._servers.append(self._stack.enter_context(contextlib.closing(server)))
             server.start()
         waiting, left = deque(cases), len(cases)

@@ -28,7 +28,7 @@ def without_credentials(location: str) -> str:
 
 
 class Repository:
-    def __init__(self, path: Path, location: str | None = None) -> None:
+    def __init__(self, path: Path, location: str | None = None, package: str = "torchrl") -> None:
         """`location` is what the user called it, where that is not its path."""
         self.path = path
         self.worktree_hash: str | None = None
@@ -39,10 +39,10 @@ class Repository:
             raise Error(f"There is no folder {path}. {remedy}")
         if not ((path / ".git").exists() or (path / "objects").is_dir()):
             raise Error(f"{path} is not the top of a git repository. {remedy}")
-        holder = self.git("rev-list", "--all", "-n", "1", "--", "torchrl/__init__.py")
+        holder = self.git("rev-list", "--all", "-n", "1", "--", f"{package}/__init__.py")
         if not holder:
             raise Error(
-                f"{self.location} is not TorchRL: no commit has a torchrl package. {remedy}"
+                f"{self.location} is not TorchRL: no commit has a {package} package. {remedy}"
             )
 
     @classmethod

@@ -27,7 +27,7 @@ class CommitRange:
     notes: list[str]
 
 
-def search_range(repository: Repository, range_spec: str) -> CommitRange:
+def search_range(repository: Repository, range_spec: str, package: str = "torchrl") -> CommitRange:
     """BAD's first-parent line, back to GOOD or to where the two meet."""
     if WORKTREE in re.split(r"\.{2,3}", range_spec):
         raise Error(f"A search is over commits. Commit your changes, and give HEAD for {WORKTREE}.")
@@ -49,11 +49,13 @@ def search_range(repository: Repository, range_spec: str) -> CommitRange:
             f"{dots[1]} is not on the first-parent line of {commits[-1].label}, so the search"
             f" starts where they part: {commits[0].label}."
         )
-    changing = set(repository.hashes(spec, "torchrl"))
+    changing = set(repository.hashes(spec, package))
     return CommitRange(commits, {i for i, c in enumerate(commits) if c.hash in changing}, notes)
 
 
-def resolve(repository: Repository, base: str | None, head: str, scratch: Path) -> Ends:
+def resolve(
+    repository: Repository, base: str | None, head: str, scratch: Path, may_be_one: bool = False
+) -> Ends:
     """A branch as base means its merge base with head. A tag or a hash is taken as given."""
     from_fork_point = False
     if base is None and (dots := re.fullmatch(r"(.*?)(\.{2,3})(.*)", head)):
@@ -76,7 +78,7 @@ def resolve(repository: Repository, base: str | None, head: str, scratch: Path) 
             notes.append(f"{base} has moved on, so the base is its merge base with {head}.")
             old = Commit(repository, fork_point.hash, f"merge base with {base}")
     dirty = head != WORKTREE and _has_changes(repository) and new == repository.commit("HEAD")
-    if old == new:
+    if old == new and not may_be_one:
         raise Error(_one_commit(repository, base or "", head, new, dirty))
     if dirty:
         notes.append(

@@ -34,13 +34,14 @@ class Environment:
         python: str,
         requirements: Mapping[str, str],
         tagged: Mapping[tuple[str, str], str],
+        torch: str | None = None,
     ) -> None:
-        """The last three are one row of asv's matrix. Variables are tagged build or nobuild."""
+        """The middle three are one row of asv's matrix. Variables are tagged build or nobuild."""
         self.project, self.python, settings = project, python, project.settings
-        self._packages = pins()
+        self._packages, self._row = pins(), (python, requirements, tagged)
         chosen = {canonicalize_name(k.removeprefix("pip+")): v for k, v in requirements.items()}
-        if settings.torch:
-            chosen[canonicalize_name("torch")] = settings.torch
+        if torch := torch or settings.torch:
+            chosen[canonicalize_name("torch")] = torch
         for name, version in chosen.items():
             self._packages[name] = version or self._packages.get(name, "")
         self.requirements = {name: self._packages[name] for name in (*RECORDED, *chosen)}
@@ -59,6 +60,9 @@ class Environment:
         building = {name: value for (tag, name), value in self.tagged.items() if tag == "build"}
         folder = Path(project.conf.env_dir, digest(python, self._packages, building)[:12])
         self.runtime = Runtime(folder.resolve(), project.logs, building)
+
+    def with_torch(self, version: str) -> "Environment":
+        return Environment(self.project, *self._row, version)
 
     @property
     def variables(self) -> dict[str, str]:

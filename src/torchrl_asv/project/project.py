@@ -1,6 +1,7 @@
 """One command's view of the config, the user's variables, the repository and the suite."""
 
 import contextlib
+import dataclasses
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from ..builds import releases, tensordicts
 from ..builds.cache import Cache
 from ..builds.index import Index
 from ..git.repository import URL, Repository
+from ..suite import extra
 from ..suite.cases import Case, Suite
 from ..suite.discovery import discover
 from ..suite.selection import select
@@ -20,7 +22,15 @@ from ..support.errors import Error
 from . import config, layout
 from .settings import AFFECTED, PREFIX, Settings
 
-REPEATED_VARIABLES = ("DEVICE", "TENSORDICT", "TIMEOUT", "TORCH")
+REPEATED_VARIABLES = (
+    "BASE_TENSORDICT",
+    "BASE_TORCH",
+    "DEVICE",
+    "EXTRA",
+    "TENSORDICT",
+    "TIMEOUT",
+    "TORCH",
+)
 
 
 class Project:
@@ -57,12 +67,34 @@ class Project:
 
     @cached_property
     def suite(self) -> Suite:
-        return discover(self.suite_folder)
+        suite = discover(self.suite_folder)
+        own = extra.cases_in(self.extra_folder) if self.extra_folder else []
+        return dataclasses.replace(suite, cases=(*suite.cases, *own))
+
+    @cached_property
+    def extra_folder(self) -> Path | None:
+        paths = [self._typed_in / Path(path).expanduser() for path in self.settings.extra]
+        return extra.package_of(paths, layout.state_folder("extra")) if paths else None
 
     @cached_property
     def tensordict(self) -> tensordicts.Tensordict | None:
-        text = self.settings.tensordict
-        return tensordicts.parse_override(text, self._typed_in) if text else None
+        return self._tensordict("TENSORDICT", self.settings.tensordict)
+
+    @cached_property
+    def base_tensordict(self) -> tensordicts.Tensordict | None:
+        return self._tensordict("BASE_TENSORDICT", self.settings.base_tensordict)
+
+    @cached_property
+    def tensordict_repository(self) -> Repository | None:
+        if not (text := self.settings.tensordict_repo):
+            return None
+        path = (self._typed_in / Path(text).expanduser()).resolve()
+        if not ((path / ".git").exists() and (path / "tensordict/__init__.py").exists()):
+            raise Error(f"{PREFIX}TENSORDICT_REPO is {text!r}. Set it to a clone of tensordict.")
+        return Repository(path, package="tensordict")
+
+    def _tensordict(self, name: str, text: str | None) -> tensordicts.Tensordict | None:
+        return tensordicts.parse_override(PREFIX + name, text, self._typed_in) if text else None
 
     @cached_property
     def repository(self) -> Repository:
@@ -99,6 +131,8 @@ class Project:
         """For a command that would otherwise ignore them."""
         if self.settings.shard:
             raise Error(f"TORCHRL_ASV_SHARD does not apply to {what}. Unset it.")
+        if self.settings.sides_differ:
+            raise Error(f"{what} has no base side. Unset the variables that start {PREFIX}BASE_.")
         if stock and self.settings.stock:
             raise Error(f"TORCHRL_ASV_STOCK does not apply to {what}. Unset it.")
 

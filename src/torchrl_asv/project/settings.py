@@ -11,13 +11,17 @@ from ..support.errors import Error
 
 PREFIX = "TORCHRL_ASV_"
 NAMES = (
+    "BASE_TENSORDICT",
+    "BASE_TORCH",
     "CACHE_MB",
     "DEVICE",
+    "EXTRA",
     "PAGES_FOLDER",
     "SET",
     "SHARD",
     "STOCK",
     "TENSORDICT",
+    "TENSORDICT_REPO",
     "TIMEOUT",
     "TORCH",
 )
@@ -33,6 +37,10 @@ class Settings:
     repo: str | None
     tensordict: str | None
     torch: str | None
+    base_tensordict: str | None
+    base_torch: str | None
+    tensordict_repo: str | None
+    extra: list[str]
     device: str
     set: str
     stock: bool
@@ -41,6 +49,11 @@ class Settings:
     timeout: int | None
     # This shard's number, from 1, and how many there are.
     shard: tuple[int, int] | None
+
+    @property
+    def sides_differ(self) -> bool:
+        """Whether even one commit gives two Builds."""
+        return bool(self.base_tensordict or self.base_torch)
 
     @classmethod
     def read(cls, environ: Mapping[str, str] = os.environ) -> "Settings":
@@ -67,16 +80,22 @@ class Settings:
                 raise Error(f"{PREFIX}{name} is {value!r}. Set it to a whole number of {unit}.")
             return int(value)
 
-        torch = ours.get("TORCH")
-        if torch and not is_version(torch):
-            raise Error(f"{PREFIX}TORCH is {torch!r}. Set it to a torch version, such as 2.13.0.")
+        for name in ("TORCH", "BASE_TORCH"):
+            if name in ours and not is_version(ours[name]):
+                raise Error(
+                    f"{PREFIX}{name} is {ours[name]!r}. Set it to a torch version, such as 2.13.0."
+                )
         folder = ours.get("PAGES_FOLDER", DEFAULT_PAGES_FOLDER).removesuffix("/")
         if not re.fullmatch(r"\w[\w .-]*(/\w[\w .-]*)*", folder):
             raise Error(f"{PREFIX}PAGES_FOLDER is {folder!r}. Set it to a path such as dev/asv.")
         return cls(
             repo=environ.get("TORCHRL_REPO") or None,
             tensordict=ours.get("TENSORDICT"),
-            torch=torch,
+            torch=ours.get("TORCH"),
+            base_tensordict=ours.get("BASE_TENSORDICT"),
+            tensordict_repo=ours.get("TENSORDICT_REPO"),
+            base_torch=ours.get("BASE_TORCH"),
+            extra=[path for path in ours.get("EXTRA", "").split(os.pathsep) if path],
             device=choice("DEVICE", ("cpu", "cuda")),
             set=choice("SET", (*SETS, AFFECTED), AFFECTED),
             stock=choice("STOCK", ("0", "1")) == "1",

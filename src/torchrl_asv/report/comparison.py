@@ -178,10 +178,12 @@ def _commands(report: ComparisonReport, leads: Rows, close_calls: Rows) -> list[
         commands.append(_again(report, [row.name], "-e "))
         if row.verdict != Verdict.BROKEN:
             commands.append(command(report, "torchrl-asv explain", f"{base} {head} -b {name}"))
-        if "WORKTREE" not in (base, head):
+        if "WORKTREE" not in (base, head) and "_BASE_" not in "".join(report.variables):
             invert = "--invert " if row.verdict == Verdict.FASTER else ""
             search = command(report, "asv find", f"{invert}{base}..{head} {name}")
             commands.append(_one_tensordict(report) + search)
+    if report.unreached and report.tests:
+        commands.append(_again(report, report.tests[:LISTED_FUNCTIONS]))
     if close_calls:
         commands.append(_again(report, dict.fromkeys(r.name for r in close_calls), "-a rounds=64 "))
     return commands

@@ -153,6 +153,8 @@ class ComparisonReport(Measured, kw_only=True):
     changed: list[str] | UnsetType = UNSET
     unreached: list[str] | UnsetType = UNSET
     left_out: list[LeftOut] = []
+    # The tests that head adds or edits, as patterns.
+    tests: list[Name] = []
     cases: list[CaseResult]
 
     @property
@@ -174,6 +176,8 @@ class Culprit(Change, kw_only=True):
     until: Hash
     tensordict: list[str | None]
     log: list[LogEntry]
+    # Where tensordict carries the change and its commits were searched: those that hold it.
+    tensordict_commits: list[LogEntry] = []
 
 
 class SteppedOver(Struct):

@@ -37,7 +37,13 @@ def concluded(report: SearchReport, wanted: Verdict, bounds: Sequence[float]) ->
 def _phrase(row: Culprit) -> str:
     size = f"{row.ratio:.3f}x " if row.ratio else ""
     if row.package == Package.TENSORDICT:
-        return f"{size}{row.verdict} with tensordict {row.tensordict[0]} to {row.tensordict[1]}"
+        versions = f"{row.tensordict[0]} to {row.tensordict[1]}"
+        named = (
+            f", at its {row.tensordict_commits[0].commit[:8]}"
+            if len(row.tensordict_commits) == 1
+            else ""
+        )
+        return f"{size}{row.verdict} with tensordict {versions}{named}"
     where = f"at {row.until[:8]}"
     if len(row.commits) > 1:
         where = f"within the {len(row.commits)} commits {row.after[:8]}..{row.until[:8]}"
@@ -96,7 +102,8 @@ def _item(case: str, row: Culprit) -> Item:
     elif len(row.commits) > 1:
         details.append([f"It lies within {len(row.commits)} commits: {RANGES[row.kind]}"])
     details += [
-        [Code(e.commit[:12]), " ", Code(e.subject), " by ", Code(e.author)] for e in row.log
+        [Code(e.commit[:12]), " ", Code(e.subject), " by ", Code(e.author)]
+        for e in row.log or row.tensordict_commits
     ]
     if more := len(row.commits) - len(row.log):
         details.append([f"and {more} more"])

@@ -10,7 +10,7 @@ from ..changes.change import EXTENSIONS, Edit
 from ..changes.nearness import Nearness
 from ..changes.source import MODULE, split
 from ..support.console import count
-from .cases import Case
+from .cases import OWN, Case
 from .footprints import Footprint, Footprints
 from .shards import expected
 
@@ -33,6 +33,8 @@ class Selection:
     # Of the edits, those that each chosen case was seen to run.
     runs: dict[Case, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # The tests that head adds or edits and that are not measured, as patterns.
+    tests: list[str] = field(default_factory=list)
 
     @property
     def unreached(self) -> list[str]:
@@ -56,6 +58,7 @@ class Selector:
     def select(self, edits: Sequence[Edit], head: Callable[[], Footprints]) -> Selection:
         selection = Selection([edit.name for edit in edits])
         if not edits:
+            selection.chosen = selection.runs = {c: [] for c in self._cases if c.set == OWN}
             return selection
         base = self._base
         base.renew(case for case in self._cases if not base.best(case) and not case.error)
@@ -65,10 +68,10 @@ class Selector:
         chosen = self._chosen(reached.values())
         doubtful = self._doubtful(edits, selection.notes)
         for case in self._cases:
-            if because := [
-                e.name for e in edits if case in reached[e.name] or e.name in doubtful.get(case, ())
-            ]:
-                taken = case in chosen or case in doubtful
+            doubts = doubtful.get(case, ())
+            because = [e.name for e in edits if case in reached[e.name] or e.name in doubts]
+            taken = case in chosen or case in doubtful or case.set == OWN
+            if because or taken:
                 (selection.chosen if taken else selection.left_out)[case] = because
         selection.runs = {
             case: [edit.name for edit in edits if case in reached[edit.name] and not edit.new]
@@ -170,7 +173,7 @@ class Selector:
             notes.append(f"{count(len(untraced), 'case')} with an old footprint may be affected.")
         unknown = defaultdict(list)
         all_skip = all(getattr(self._base.best(case), "skipped", "") for case in self._cases)
-        for case in self._cases:
+        for case in (case for case in self._cases if case.set != OWN):
             if why := "every case skips on base" if all_skip else _unknown(case, self._base):
                 found[case] = [edit.name for edit in edits]
                 unknown[why].append(case.name)

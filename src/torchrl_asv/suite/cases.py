@@ -8,6 +8,8 @@ from typing import Any
 
 # The version of a benchmark whose module cannot be listed.
 UNREADABLE = "unreadable"
+# The set of the cases that a user brings, and the module of those that are tests.
+OWN, PYTEST = "own", "pytest"
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Case:
     compiles: bool = False
     # The version of its own row, where its benchmark is a table of recipes.
     recipe: str = ""
+    # A package or a folder of packages that it needs, beside the suite.
+    paths: tuple[str, ...] = ()
     # Why its module cannot even be listed. Such a case fails.
     error: str | None = None
 
@@ -56,7 +60,7 @@ class Suite:
 
     @property
     def benchmarks(self) -> list[dict[str, Any]]:
-        found = {case.family: dict(case.benchmark) for case in self.cases}
-        for case in (case for case in self.cases if case.recipe):
+        found = {case.family: dict(case.benchmark) for case in self.cases if case.set != OWN}
+        for case in (case for case in self.cases if case.recipe and case.set != OWN):
             found[case.family].setdefault("recipes", {})[case.name] = case.recipe
         return list(found.values())

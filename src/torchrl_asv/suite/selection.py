@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..support.console import count, say
 from ..support.errors import Error
-from .cases import Case, Suite
+from .cases import OWN, Case, Suite
 
 
 def select(suite: Suite, patterns: Sequence[str], set_name: str, device: str) -> list[Case]:
@@ -33,7 +33,11 @@ def select(suite: Suite, patterns: Sequence[str], set_name: str, device: str) ->
 
 
 def _in_set(case: Case, name: str) -> bool:
-    return name in ("all", case.set) or (name == f"{case.set}-eager" and not case.compiles)
+    return (
+        name in ("all", case.set)
+        or case.set == OWN
+        or (name == f"{case.set}-eager" and not case.compiles)
+    )
 
 
 def matching(suite: Suite, pattern: str) -> list[Case]:

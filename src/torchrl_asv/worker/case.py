@@ -41,9 +41,11 @@ def origins() -> dict[str, str | None]:
 
 def serve(channel: Channel, modules: dict[str, list[Any] | str]) -> None:
     os.register_at_fork(after_in_child=channel.close)  # so that our death closes it
-    case = Case(modules)
-    while True:
-        request = channel.take()
+    _answer(channel, Case(modules, channel))
+
+
+def _answer(channel: Channel, case: "Case", until: str = "") -> None:
+    while (request := channel.take())["action"] != until:
         try:
             reply = getattr(case, request.pop("action"))(**request) or {}
         except UnusableError as error:
@@ -66,8 +68,10 @@ serve.__code__ = serve.__code__.replace(co_stacksize=2**16)
 
 
 class Case:
-    def __init__(self, modules: dict[str, list[Any] | str]) -> None:
-        self.modules = modules
+    def __init__(self, modules: dict[str, list[Any] | str], channel: Channel) -> None:
+        self.modules, self.channel = modules, channel
+        # For a test: its `root`, its `node`, and whether this Build is `older` than it.
+        self.test: dict[str, Any] | None = None
         self.benchmark: Any = None
         self.package = ""
         self.forkserver: WorkerForkServer | None = None
@@ -85,6 +89,7 @@ class Case:
         fork_workers: bool,
         records: str | None,
         eager: bool,
+        test: dict[str, Any] | None,
     ) -> None:
         os.chdir(folder)
         if cpus:
@@ -98,6 +103,9 @@ class Case:
             self.tracer = tracing.Tracer(records, *map(os.path.dirname, filter(None, packages)))
             self.tracer.start()
         self.forkserver = WorkerForkServer() if fork_workers else None
+        self.test, self.overrides = test, type("Overrides", (), attributes)
+        if test:
+            return
         benchmarks = self.modules[module]
         if isinstance(benchmarks, str):
             raise UnusableError(f"{module} fails to import:\n{benchmarks}")
@@ -105,7 +113,7 @@ class Case:
             for index, (known, _) in enumerate(combinations(benchmark)):
                 if known == name:
                     benchmark.set_param_idx(index)
-                    benchmark._attr_sources.insert(0, type("Overrides", (), attributes))
+                    benchmark._attr_sources.insert(0, self.overrides)
                     self.benchmark = benchmark
                     return
         raise UnusableError(
@@ -116,7 +124,33 @@ class Case:
     def make_cache(self) -> None:
         Path(CACHE_FILE).write_bytes(pickle.dumps(self.benchmark.do_setup_cache()))
 
+    def collect(self, selectors: list[str]) -> dict[str, list[str]]:
+        from . import pytests
+
+        assert self.test
+        return {"nodes": pytests.collect(self.test["root"], selectors)}
+
+    def _run_test(self, test: dict[str, Any]) -> None:
+        """It answers `setup` from within the test. The test's end is the answer to `teardown`."""
+        from . import pytests
+
+        def host(benchmark: Any) -> None:
+            self.benchmark = benchmark
+            benchmark.set_param_idx(0)
+            benchmark._attr_sources.insert(0, self.overrides)
+            self.channel.post(**self.setup())
+            _answer(self.channel, self, until="teardown")
+            self.teardown()
+
+        try:
+            pytests.run(host=host, **test)
+        except pytests.FailedTestError as failure:
+            raise UnusableError(str(failure).splitlines()[0]) from None
+
     def setup(self) -> dict[str, Any]:
+        if self.test and not self.benchmark:
+            self._run_test(self.test)
+            return {}
         benchmark = self.benchmark
         if benchmark.setup_cache_key is not None:
             benchmark.set_cache(pickle.loads(Path(CACHE_FILE).read_bytes()))

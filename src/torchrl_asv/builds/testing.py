@@ -1,0 +1,36 @@
+"""What running a commit's own tests needs: a copy of them, and pytest."""
+
+import shutil
+from pathlib import Path
+
+from ..git.repository import Commit
+from ..support.console import say
+from ..support.errors import Error
+from ..support.hashing import digest
+from ..support.processes import CommandError, run_logged
+from .cache import Cache
+from .runtime import Runtime
+
+PYTEST = ("pytest==9.2.0", "pytest-benchmark==5.3.1")
+
+
+def tests_of(commit: Commit, cache: Cache) -> Path:
+    """Its whole tree but the package, which comes from a Build."""
+    if not cache.get(key := f"tests-{commit.hash}"):
+        with cache.creating(key) as draft:
+            commit.export(draft / "tree")
+            shutil.rmtree(draft / "tree/torchrl")
+    return cache.path(key) / "tree"
+
+
+def pytest_for(runtime: Runtime, cache: Cache) -> Path:
+    """It is kept out of the environment, which other cases share."""
+    if not cache.get(key := f"pytest-{digest(PYTEST, runtime.site_packages.parent.name)}"):
+        say("Installing pytest, once")
+        with cache.creating(key) as draft:
+            command = [str(runtime.python), "-m", "pip", "install", "--target", str(draft), *PYTEST]
+            try:
+                run_logged(command, runtime.logs / "pytest.log", cwd=draft, env=runtime.environ())
+            except CommandError as error:
+                raise Error(f"pip could not install pytest. Check its index: {error}") from None
+    return cache.path(key)

@@ -1,0 +1,132 @@
+"""The repository's own tests, scratch files, and a tensordict for each side."""
+
+import os
+
+import pytest
+from fakes import Checkout, write
+
+from torchrl_asv.builds import testing
+from torchrl_asv.builds.cache import Cache
+from torchrl_asv.builds.runtime import Runtime
+
+WORK = "import time\ndef work(): time.sleep({})\ndef value(): return {}\nVALUE = 1\n"
+TESTS = """
+import time, pytest, torchrl
+@pytest.mark.parametrize("size", [1])
+def test_timed(benchmark, slow_fixture, size):
+    assert benchmark(lambda: torchrl.work() or size) == 1
+def test_pedantic(benchmark):
+    benchmark.pedantic(lambda rows: rows.pop() and torchrl.work(), setup=lambda: (([1],), {}))
+def test_plain(slow_fixture): torchrl.work()
+def test_new(benchmark): benchmark(torchrl.added)
+def test_wrong(benchmark): assert benchmark(torchrl.value) == 1
+@pytest.mark.skip(reason="not here")
+def test_skipped(): pass
+"""
+FILE = "pytest:benchmarks/test_x.py"
+
+
+@pytest.fixture
+def with_pytest(project, real_state, tmp_path):
+    """The stand-in's index has no pytest."""
+    cache = Cache((project.path / ".asv/cache").resolve(), 2**40)
+    folder = max(real_state["env"].iterdir(), key=os.path.getmtime)
+    with cache.locked():
+        testing.pytest_for(Runtime(folder, tmp_path), cache)
+
+
+@pytest.fixture
+def branch(checkout, with_pytest):
+    checkout.commit({"torchrl/work.py": WORK.format(0.001, 1), "benchmarks/__init__.py": ""})
+    checkout.git("switch", "-c", "opt")
+    conftest = "import time, pytest\n@pytest.fixture\ndef slow_fixture(): time.sleep(0.1)"
+    files = {"benchmarks/test_x.py": TESTS, "benchmarks/conftest.py": conftest}
+    checkout.commit(files | {"torchrl/work.py": WORK.format(0.001, 2) + "def added(): pass"})
+
+
+def rows(project):
+    return {case["name"].rpartition("::")[2]: case for case in project.report()["cases"]}
+
+
+def test_tests_run_under_real_pytest_on_both_sides(project, checkout, branch):
+    before = checkout.snapshot()
+    project.asv("continuous", "main", "HEAD", "--quick", "-b", FILE, status=1)
+    assert {name: row["verdict"] for name, row in rows(project).items()} == {
+        **dict.fromkeys(["test_timed[1]", "test_pedantic", "test_plain"], "undecided"),
+        **{"test_new": "new", "test_wrong": "broken", "test_skipped": "skipped"},
+    }
+    assert checkout.snapshot() == before
+    output = project.run("torchrl-asv", "explain", "main", "HEAD", "-b", f"{FILE}::test_pedantic")
+    assert "Python calls" in output
+
+
+def test_the_default_set_takes_the_benchmark_tests_and_offers_the_others(project, checkout, branch):
+    del project.variables["TORCHRL_ASV_SET"]
+    project.suite(basic="import torchrl\ndef track_it(): return torchrl.work() or 1")
+    only_new = "import torchrl\ndef test_new(benchmark): benchmark(torchrl.added)"
+    checkout.commit({"benchmarks/test_x.py": only_new, "test/test_y.py": "def test_it(): pass"})
+    output = project.asv("continuous", "main", "HEAD", status=(0, 2))
+    assert rows(project)["test_new"]["verdict"] == "new"
+    assert "-b pytest:test/test_y.py::test_it" in output
+
+
+@pytest.mark.parametrize(
+    ("pattern", "words"),
+    [
+        (f"{FILE}::test_absent", "no test has that name"),
+        ("pytest:nowhere.py", "has no nowhere.py"),
+        ("pytest:test_z.py", "No module named 'absent'. Add the package to `matrix`"),
+    ],
+)
+def test_a_test_that_cannot_be_collected_is_one_message(project, checkout, branch, pattern, words):
+    checkout.commit({"test_z.py": "import absent"})
+    assert words in project.refused("continuous", "main", "HEAD", "-b", pattern)
+
+
+def test_a_scratch_file_is_always_affected_and_never_stored(project, checkout):
+    variables = {"TORCHRL_ASV_SET": "", "TORCHRL_ASV_EXTRA": "my try.py"}
+    write(project.path, {"my try.py": "import torchrl\ndef track_it(): return torchrl.VALUE"})
+    head = checkout.commit({"torchrl/work.py": "VALUE = 1  # A comment."})
+    project.asv("continuous", "HEAD", **variables)
+    assert rows(project)["extra.my_try.track_it"]["verdict"] == "same"
+    project.asv("run", **variables)
+    assert list(project.results(head)) == ["basic.track_value"]
+    for text in ("def time_it(:", "import absent\ndef time_it(): pass"):
+        write(project.path, {"my try.py": text})
+        assert "my_try.py of TORCHRL_ASV_EXTRA" in project.refused(
+            "continuous", "HEAD", **variables
+        )
+
+
+def test_each_side_has_its_own_tensordict(project, tmp_path):
+    theirs = Checkout(tmp_path / "tensordict")
+    setup = "from setuptools import setup\nsetup(name='tensordict', packages=['tensordict'])"
+    theirs.commit({"setup.py": setup, "tensordict/__init__.py": "def f(): return 1\ndef g(): 1"})
+    write(theirs.path, {"tensordict/__init__.py": "def f(): return 2\ndef g(): 1"})
+    project.suite(
+        basic="from tensordict import *\ndef track_f(): return f()\ndef track_g(): return not g()"
+    )
+    variables = {"TORCHRL_ASV_SET": "", "TORCHRL_ASV_TENSORDICT": theirs.path}
+    variables["TORCHRL_ASV_BASE_TENSORDICT"] = f"{theirs.path}@main"
+    output = project.asv("continuous", "main", "main", status=1, **variables)
+    assert project.report()["changed"] == ["tensordict/__init__.py::f"]
+    assert rows(project)["basic.track_g"]["unaffected"] and output.count("Building tensordict") == 1
+    variables["TORCHRL_ASV_BASE_TENSORDICT"] += "x"
+    assert "no revision 'mainx'" in project.refused("continuous", "main", "main", **variables)
+
+
+def test_find_goes_on_into_tensordict(project, checkout, tmp_path):
+    theirs = Checkout(tmp_path / "tensordict")
+    setup = "from setuptools import setup\nsetup(name='tensordict', packages=['tensordict'])"
+    theirs.commit({"setup.py": setup, "tensordict/__init__.py": "V = '2025.2.1'"}, "2025-01-31")
+    line = [
+        theirs.commit({"tensordict/__init__.py": f"V = '2025.2.{v}' # {day}"}, f"2025-02-0{day}")
+        for day, v in ((2, 1), (3, 5), (4, 5))
+    ]
+    project.suite(basic="import tensordict\ndef track_it(): return int(tensordict.V[-1])")
+    checkout.commit({"torchrl/work.py": "VALUE = 2"}, "2025-02-06")
+    arguments = ("find", "HEAD~..HEAD", "track_it")
+    assert "set TORCHRL_ASV_TENSORDICT_REPO" in project.asv(*arguments)
+    project.asv(*arguments, TORCHRL_ASV_TENSORDICT_REPO=theirs.path)
+    (culprit,) = project.report()["culprits"]
+    assert [entry["commit"] for entry in culprit["tensordict_commits"]] == [line[1]]
