@@ -8,6 +8,7 @@ import pytest
 from fakes import ROOT, TENSORDICTS, Checkout, Project, make_wheel
 
 from torchrl_asv.project import config, layout
+from torchrl_asv.suite.discovery import discover
 
 
 def test_our_config_is_the_one_that_init_writes():
@@ -20,7 +21,9 @@ def test_init_in_a_checkout_measures_it_with_the_installed_suite(checkout):
     project.run("torchrl-asv", "init")
     project.run("torchrl-asv", "init")
     assert json.loads((checkout.path / config.NAME).read_text())["repo"] == "."
-    assert len(json.loads(project.run("torchrl-asv", "list", "--json"))) == 367
+    assert len(json.loads(project.run("torchrl-asv", "list", "--json"))) == len(
+        discover(ROOT / "benchmarks").cases
+    )
 
 
 def test_init_keeps_an_existing_config_and_checks_its_repository(project):

@@ -81,7 +81,7 @@ def work(experiment: Experiment, commits: int = 100) -> None:
 
         def trial(name: str) -> dict[str, Any]:
             head = name.removeprefix("work-")
-            selection = survey.select(build(f"{head}^"), build(head))
+            selection = survey.select(build(f"{head}^"), build(head), trace_head=False)
             return {"cases": [case.name for case in selection.chosen], "notes": selection.notes}
 
         experiment.make([f"work-{known}" for known in hashes], trial)
@@ -138,11 +138,7 @@ def misses(experiment: Experiment) -> None:
             known = footprints.Footprints(
                 fresh.source, trace, Path(folder, str(done)), [shipped], conditions
             )
-            chosen = (
-                Selector(cases, known, durations)
-                .select([Edit(function, {function})], lambda: fresh)
-                .chosen
-            )
+            chosen = Selector(cases, known, durations).select([Edit(function, {function})]).chosen
             runners = {case for case, footprint in truth.items() if function in footprint.functions}
             if runners.isdisjoint(chosen) or any(c.set == "core" for c in runners - set(chosen)):
                 missed.append(function)

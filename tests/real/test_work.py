@@ -8,6 +8,7 @@ WORK_EXTENDED=all adds the extended set's larger sizes and its other compiling c
 import contextlib
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -31,7 +32,10 @@ ALWAYS_COMPILED = (
     "extended.compile_health.Counts.track_graph_breaks('dqn')",
     "extended.compile_health.Counts.track_recompiles('dqn')",
 )
-LONG_SETUP = ("extended.lifetime.Aged.track_late_over_early", "extended.lifetime.Late.time_late")
+# Rows that take seconds each, and whose tables have quicker ones.
+LONG_ROWS = re.compile(
+    r"(Aged|Late)\..*'(Coll|DQN|Trans)|AsyncEnvPool|Transformer\w+\..*(32|bf16.*)\)"
+)
 SIZES = {"batch", "episode", "frames", "image", "images", "lanes", "observation", "rows"}
 
 
@@ -39,7 +43,7 @@ def wanted(case):
     if case.set == "core" or os.environ.get(f"WORK_{case.set.upper()}") == "all":
         return True
     if case.recipe:
-        return case.family not in LONG_SETUP or "TensorDictReplayBuffer" in case.name
+        return not LONG_ROWS.search(case.name)
     grid = zip(
         case.benchmark["param_names"], case.benchmark["params"], case.combination, strict=True
     )

@@ -28,9 +28,9 @@ class Nearness:
     def _neighbours(self, owner: str) -> Iterable[str]:
         """Of a class or a plain function: what names it, its kin, and what it may have replaced."""
         path, name = split(owner)
-        for kin in self._descendants.get(owner, [owner]):
+        for kin in self._source.descendants.get(owner, [owner]):
             yield from self._source.methods.get(kin, ())
-            yield from self._namers.get(kin, ())
+            yield from self._source.namers.get(kin, ())
             yield from self._gone.get(split(kin)[1], ())
         if owner not in self._known_owners:
             yield from self._gone.get(path, ())
@@ -41,23 +41,6 @@ class Nearness:
     @cached_property
     def _known_owners(self) -> set[str]:
         return set(map(owner_of, self._known))
-
-    @cached_property
-    def _descendants(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for class_ in self._source.classes:
-            for ancestor in self._source.ancestors(class_):
-                found[ancestor].append(class_)
-        return found
-
-    @cached_property
-    def _namers(self) -> dict[str, set[str]]:
-        found = defaultdict(set)
-        for function, text in self._source.functions.items():
-            for name in text.reads:
-                for node in self._source.named(split(function)[0], name):
-                    found[owner_of(node)].add(function)
-        return found
 
     @cached_property
     def _gone(self) -> dict[str, list[str]]:

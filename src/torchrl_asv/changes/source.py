@@ -39,6 +39,7 @@ class Source:
         self._looked_up: dict[tuple[str, str], frozenset[str]] = {}
         self._dependencies: dict[str, frozenset[str]] = {}
         self._fingerprints: dict[str, str] = {}
+        self._stamps: dict[frozenset[str], str] = {}
 
     def module(self, path: str) -> Outline:
         if path not in self.files or not path.endswith(".py"):
@@ -60,6 +61,25 @@ class Source:
         for function in self.functions:
             if owner_of(function) != function:
                 found[owner_of(function)].append(function)
+        return found
+
+    @cached_property
+    def descendants(self) -> dict[str, list[str]]:
+        """By class, itself included."""
+        found = defaultdict(list)
+        for class_ in self.classes:
+            for ancestor in self.ancestors(class_):
+                found[ancestor].append(class_)
+        return found
+
+    @cached_property
+    def namers(self) -> dict[str, set[str]]:
+        """For each class and plain function, the functions that name it."""
+        found = defaultdict(set)
+        for function, text in self.functions.items():
+            for name in text.reads:
+                for node in self.named(split(function)[0], name):
+                    found[owner_of(node)].add(function)
         return found
 
     def ancestors(self, class_: str) -> list[str]:
@@ -94,6 +114,11 @@ class Source:
             nodes = [function] if function.endswith(MODULE) else self.dependencies(function)
             self._fingerprints[function] = digest(sorted(filter(None, map(self._digest, nodes))))
         return self._fingerprints[function]
+
+    def stamp(self, functions: frozenset[str]) -> str:
+        if functions not in self._stamps:
+            self._stamps[functions] = "".join(map(self.fingerprint, sorted(functions)))
+        return self._stamps[functions]
 
     def look_up(self, path: str, name: str) -> frozenset[str]:
         """What a dotted name in a module stands for, and each import on the way."""

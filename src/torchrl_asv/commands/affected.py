@@ -4,6 +4,7 @@ import contextlib
 import json
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from ..builds.builder import Build
@@ -73,7 +74,8 @@ class Survey:
         with Tracer(self.launch, build, source, self._tests) as trace:
             yield Footprints(source, trace, file, maps, conditions)
 
-    def select(self, base: Build, head: Build) -> Selection:
+    def select(self, base: Build, head: Build, trace_head: bool = True) -> Selection:
+        """Tracing head changes no choice. It shows which new functions the chosen cases run."""
         old, new = (self.source(build.commit, build) for build in (base, head))
         changed = edits(old, new, self.native(base.commit, head.commit))
         if base.runtime != head.runtime:
@@ -89,7 +91,10 @@ class Survey:
                 durations,
                 lambda: clock.now() < deadline,
             )
-            return selector.select(changed, lambda: stack.enter_context(self.footprints(head, new)))
+            later = self.footprints(head, new)
+            return selector.select(
+                changed, partial(stack.enter_context, later) if trace_head else None
+            )
 
     def unbuilt(self, base: Commit, head: Commit, error: BuildError) -> Selection:
         changed: Sequence[Edit] = edits(

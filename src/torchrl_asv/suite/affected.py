@@ -55,7 +55,9 @@ class Selector:
         self._seconds = expected(cases, durations)
         self._near: dict[str, list[Case]] = {}
 
-    def select(self, edits: Sequence[Edit], head: Callable[[], Footprints]) -> Selection:
+    def select(
+        self, edits: Sequence[Edit], head: Callable[[], Footprints] | None = None
+    ) -> Selection:
         selection = Selection([edit.name for edit in edits])
         if not edits:
             selection.chosen = selection.runs = {c: [] for c in self._cases if c.set == OWN}
@@ -66,7 +68,7 @@ class Selector:
             base.renew(wanted, self._go_on)
         reached = {edit.name: self._reached(edit) for edit in edits}
         chosen = self._chosen(reached.values())
-        doubtful = self._doubtful(edits, selection.notes)
+        doubtful = self._doubtful(edits, chosen, selection.notes)
         for case in self._cases:
             doubts = doubtful.get(case, ())
             because = [e.name for e in edits if case in reached[e.name] or e.name in doubts]
@@ -77,7 +79,7 @@ class Selector:
             case: [edit.name for edit in edits if case in reached[edit.name] and not edit.new]
             for case in selection.chosen
         }
-        if selection.chosen and (new := [edit.name for edit in edits if edit.new]):
+        if head and selection.chosen and (new := [edit.name for edit in edits if edit.new]):
             self._note_new(selection, new, head())
         return selection
 
@@ -129,17 +131,21 @@ class Selector:
         return self._seconds[case], case.name
 
     def _worth_tracing(self, edits: Sequence[Edit]) -> list[Case]:
-        """Cases with an old footprint: those that it would choose, and those that it may miss."""
-        if not (stale := [case for case in self._cases if not self._base.is_settled(case)]):
+        """Cases with an old footprint, where a new one could change the choice or its report."""
+        settled = self._base.is_settled
+        if not (stale := [case for case in self._cases if not settled(case)]):
             return []
         reached = [self._reached(edit) for edit in edits]
-        wanted = self._chosen(reached)
+        chosen = self._chosen(reached)
+        wanted = {case for case in chosen if case.set != "core"}
         for edit, shares in zip(edits, reached, strict=True):
+            witnesses = sorted(chosen.intersection(shares), key=self._cost)
+            wanted.update(() if any(map(settled, witnesses)) else witnesses[:1])
             near = self._near_cases(edit, stale)
-            wanted |= {case for case in near if case.set == "core"}
+            wanted |= {case for case in near if case.set == "core"} - chosen
             if all(case.compiles for case in shares):
                 others = [case for case in near if case.set != "core"][:MOST_NEAR]
-                wanted.update([c for c in others if not self._base.is_settled(c)][:NEAR_AT_ONCE])
+                wanted.update([case for case in others if not settled(case)][:NEAR_AT_ONCE])
         return sorted(wanted.intersection(stale), key=lambda c: (c.set != "core", self._cost(c)))
 
     def _near_cases(self, edit: Edit, stale: Sequence[Case]) -> list[Case]:
@@ -161,15 +167,17 @@ class Selector:
         footprints = filter(None, map(self._base.best, self._cases))
         return Nearness(self._base.source, set().union(*(f.functions for f in footprints)))
 
-    def _doubtful(self, edits: Sequence[Edit], notes: list[str]) -> dict[Case, list[str]]:
+    def _doubtful(
+        self, edits: Sequence[Edit], chosen: set[Case], notes: list[str]
+    ) -> dict[Case, list[str]]:
         """The cases that run because it is not known that they need not."""
         found: dict[Case, list[str]] = {}
         core = [case for case in self._cases if case.set == "core"]
         for edit in edits:
             late = [c for c in self._near.get(edit.name, ()) if not self._base.is_settled(c)]
-            for case in core if edit.everywhere else set(core).intersection(late):
+            for case in core if edit.everywhere else set(core).intersection(late) - chosen:
                 found.setdefault(case, []).append(edit.name)
-        if untraced := [case for case in found if not self._base.is_settled(case)]:
+        if (untraced := found) and not any(edit.everywhere for edit in edits):
             notes.append(f"{count(len(untraced), 'case')} with an old footprint may be affected.")
         unknown = defaultdict(list)
         all_skip = all(getattr(self._base.best(case), "skipped", "") for case in self._cases)

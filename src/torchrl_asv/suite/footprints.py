@@ -100,14 +100,12 @@ class Footprints:
         return [f for f in found if f and f.version == case.version]
 
     def _stamp(self, footprint: Footprint) -> str:
-        source, functions = self.source, sorted(footprint.functions)
-        imported = [
-            split(name)[0] for name in functions if name in footprint.timed and MODULE in name
-        ]
+        source = self.source
+        imported = [split(name)[0] for name in sorted(n for n in footprint.timed if MODULE in n)]
         return digest(
             self._conditions,
             self._file.name * bool(footprint.skipped and not footprint.skipped.startswith(LASTING)),
-            "".join(map(source.fingerprint, functions)),
+            source.stamp(footprint.functions),
             [source.module(path).imports for path in imported],
         )
 
