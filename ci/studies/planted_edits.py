@@ -49,7 +49,7 @@ SEED = 'cmd == "seed":'
 @dataclass(frozen=True)
 class Plant:
     edits: Edits
-    # For one that reaches many long cases: only the small shard with this case is run.
+    # To save time, only the small shard with this case is run.
     shard_of: str = ""
 
 
@@ -72,15 +72,16 @@ PLANTS = {
         }
     ),
     "attribute": Plant({DQN: replacing("    wait = 0\n", "    wait = 0.002\n")}),
-    "constant": Plant({DQN: replacing("_WAIT = 0\n", "_WAIT = 0.002\n")}),
-    "patch": Plant({DQN: adding(f"{SLOW}\nDQNLoss.forward = _slow(DQNLoss.forward)")}),
+    "constant": Plant({DQN: replacing("_WAIT = 0\n", "_WAIT = 0.002\n")}, DQN_CASE),
+    "patch": Plant({DQN: adding(f"{SLOW}\nDQNLoss.forward = _slow(DQNLoss.forward)")}, DQN_CASE),
     "statement": Plant({DQN: adding("sleep(0.5)")}, "extended.startup.Import.time_import"),
     "c++": Plant(
         {
             "torchrl/csrc/segment_tree.h": replacing(
                 UPDATE, f"{UPDATE} for (volatile int i = 0; i < 2000; i = i + 1) {{}}"
             )
-        }
+        },
+        "replay_buffers.Populate.time_extend('tensor', 'prioritized')",
     ),
     "tensordict": Plant(
         {
