@@ -14,7 +14,9 @@ import upstream
 
 from torchrl_asv.builds import releases
 from torchrl_asv.engine import single
-from torchrl_asv.engine.server import VARIABLES, Launch, Server
+from torchrl_asv.engine.launch import Launch
+from torchrl_asv.engine.server import Server
+from torchrl_asv.engine.zygote import VARIABLES
 from torchrl_asv.plugin.environment import one_environment
 from torchrl_asv.project import config
 from torchrl_asv.project.project import Project

@@ -28,7 +28,7 @@ from torchrl_asv.calibration.experiment import Experiment
 from torchrl_asv.changes.change import Edit
 from torchrl_asv.changes.source import MODULE
 from torchrl_asv.commands.affected import Survey
-from torchrl_asv.engine.server import Launch
+from torchrl_asv.engine.launch import Launch
 from torchrl_asv.plugin.environment import one_environment
 from torchrl_asv.project import config
 from torchrl_asv.project.project import Project

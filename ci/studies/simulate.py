@@ -17,7 +17,7 @@ from tabulate import tabulate
 
 from torchrl_asv.commands import compare
 from torchrl_asv.engine.outcomes import NotMeasuredError, Outcome
-from torchrl_asv.engine.sampler import Measurement, sample
+from torchrl_asv.engine.sampler import Measurement, Plan, sample
 from torchrl_asv.report.conclusion import concluded
 from torchrl_asv.report.model import ComparisonReport, Side
 from torchrl_asv.stats.rule import CHANGES, Verdict
@@ -39,15 +39,18 @@ Source = Callable[[], float | list[NotMeasuredError | None]]
 class SimulatedExecutor:
     sources: dict[Case, Source]
     seconds: float = 1
+    jobs: int = 2
 
     def pairs(
-        self, builds: Any, cases: Sequence[Case], turn: int
+        self, builds: Any, plan: Plan, wanted: Callable[[Case], bool]
     ) -> Generator[Outcome, None, None]:
-        for case in cases:
+        """A lone case has all its tries under way at once. Of several, a verdict spares some."""
+        tries = ((turn, case) for turn, cases in plan.items() for case in cases)
+        for turn, case in (t for t in tries if len(plan[t[0]]) == 1 or wanted(t[1])):
             if isinstance(drawn := self.sources[case](), list):
-                yield Outcome(case, problems=drawn, seconds=self.seconds)
+                yield Outcome(case, problems=drawn, seconds=self.seconds, turn=turn)
             else:
-                yield Outcome(case, Pair(1, drawn), seconds=self.seconds)
+                yield Outcome(case, Pair(1, drawn), seconds=self.seconds, turn=turn)
 
 
 def case(name: str, kind: str = "time") -> Case:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torchrl_asv.builds.builder import Build
 from torchrl_asv.builds.index import Index, Published
-from torchrl_asv.engine.server import VARIABLES
+from torchrl_asv.engine.zygote import VARIABLES
 from torchrl_asv.project.environment import Environment
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.support.processes import run_logged

@@ -22,7 +22,7 @@ from .commands import (
     results,
     schedule,
 )
-from .engine.server import Launch
+from .engine.launch import Launch
 from .plugin.environment import one_environment
 from .project import config, layout
 from .project.project import Project

@@ -26,6 +26,7 @@ def inputs(checkout, **environ):
         ("tools/deeper.py", "FLAGS = 1", True),
         ("options.cfg", "-O0", True),
         ("setup.cfg", "[build_ext]", True),
+        ("setup.cfg", "[flake8]\nexclude = venv", False),
         ("pyproject.toml", "[tool.distutils.build_ext]\ndefine = 'X'", True),
         ("pyproject.toml", "[project]\ndependencies = ['tensordict>=1']", False),
         ("torchrl/work.py", "VALUE = 3", False),

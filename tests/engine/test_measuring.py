@@ -74,7 +74,7 @@ def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, second
         setup_seconds=0,
         time_together=lambda order: orders.append(order) or [seconds[side] for side in order],
     )
-    sides = ServerPair([SimpleNamespace(launch=SimpleNamespace(attributes={}))], turn, 1)
+    sides = ServerPair([SimpleNamespace(launch=SimpleNamespace(attributes={}))], turn, 1, ())
     with patch("time.perf_counter", itertools.count(step=10).__next__):
         pair = sides._sample(turns)
     assert (pair.base, pair.head, len(orders)) == (*seconds, calls)

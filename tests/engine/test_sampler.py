@@ -111,3 +111,8 @@ def test_a_run_of_few_long_cases_goes_on_until_they_are_decided():
     ratios = [1.0, 1.04, 0.99, 1.05, 1.02, 1.01, 1.03]
     (row,) = comparison([itertools.cycle(ratios).__next__], seconds=10).cases
     assert row.verdict == "same" and row.seconds > 60
+
+
+def test_a_case_too_noisy_for_any_verdict_stops_early():
+    (row,) = comparison([itertools.cycle([0.75, 1.3, 0.85, 1.2]).__next__]).cases
+    assert (row.verdict, row.pairs) == ("undecided", 8) and "scatter too much" in row.reason

@@ -15,8 +15,9 @@ from pathlib import Path
 import pytest
 from fakes import ROOT
 
+from torchrl_asv.engine.launch import Launch
 from torchrl_asv.engine.outcomes import FailedError, SkippedError
-from torchrl_asv.engine.server import Launch, Server
+from torchrl_asv.engine.server import Server
 from torchrl_asv.plugin.environment import one_environment
 from torchrl_asv.project import config
 from torchrl_asv.project.project import Project

@@ -34,7 +34,10 @@ class Commits:
         self.named[name] = self.values[point]
         return SimpleNamespace(name=name, commit=SimpleNamespace(label=name))
 
-    def pairs(self, builds, cases, turn):
+    jobs = 1
+
+    def pairs(self, builds, plan, wanted):
+        (cases,) = plan.values()
         self.measured.append(tuple(build.name for build in builds))
         old, new = values = [self.named[build.name] for build in builds]
         if old in FAULTS or new in FAULTS:
@@ -152,9 +155,9 @@ def test_identical_builds_cost_no_measurement():
 
 def test_a_case_that_stops_working_on_one_commit_ends_the_search():
     class Flaky(Commits):
-        def pairs(self, builds, cases, turn):
+        def pairs(self, builds, plan, wanted):
             self.named["0"] = "f" if len(self.measured) > 2 else 1
-            return super().pairs(builds, cases, turn)
+            return super().pairs(builds, plan, wanted)
 
     with pytest.raises(Error, match="runs every time"):
         search(Flaky([1, 1, 5]))

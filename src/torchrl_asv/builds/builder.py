@@ -1,11 +1,11 @@
 """Builds: a TorchRL package with a tensordict that it is proven to import with."""
 
+import contextlib
 import json
 import os
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,13 +22,12 @@ from .runtime import Runtime
 from .tensordicts import Tensordict
 
 PROOF = """
-import gc, importlib, importlib.util, os
+import gc, importlib, importlib.util
 gc.disable()
 import torchrl
 for area in ("_torchrl", "data", "envs", "modules", "collectors", "objectives"):
     if importlib.util.find_spec("torchrl." + area):
         importlib.import_module("torchrl." + area)
-os._exit(0)
 """
 PROOF_SECONDS = 300
 CHOICE = "choice.json"
@@ -68,8 +67,8 @@ class Build:
         return f"{self.commit.label} with tensordict {self.tensordict} ({self.reason})"
 
 
-# Entered around a proof that is not cached, for work on another core. The proof may yet fail.
-DuringProof = Callable[[Build], AbstractContextManager[object]]
+# A quick way to run code on a Build. Where it says no, a plain Python gives the answer and the log.
+Prover = Callable[[Build, str], bool]
 
 
 def known_identical(one: Commit, other: Commit) -> bool:
@@ -87,13 +86,22 @@ class Builder:
         self.runtime = runtime
         self.cache = cache
         self._override = override
+        self._prover: Prover | None = None
         self._index = Index(runtime.python, runtime.logs)
         self._alive: weakref.WeakSet[Build] = weakref.WeakSet()
 
-    def build(self, commit: Commit, during_proof: DuringProof = nullcontext) -> Build:
+    @contextlib.contextmanager
+    def proving_with(self, prover: Prover) -> Iterator[None]:
+        before, self._prover = self._prover, prover
+        try:
+            yield
+        finally:
+            self._prover = before
+
+    def build(self, commit: Commit) -> Build:
         """The commit with its own tensordict."""
         started = time.monotonic()
-        build = self._own(commit, during_proof)
+        build = self._own(commit)
         say(f"Commit {build}, ready in {time.monotonic() - started:.1f} s")
         return build
 
@@ -133,11 +141,11 @@ class Builder:
         except BuildError:
             return None
 
-    def _own(self, commit: Commit, during_proof: DuringProof = nullcontext) -> Build:
+    def _own(self, commit: Commit) -> Build:
         package = packages.install(commit, self.runtime, self.cache)
         if self._override:
             only = [(self._override, "TORCHRL_ASV_TENSORDICT")]
-            return self._first_proven(commit, package, only, during_proof)
+            return self._first_proven(commit, package, only)
         # A choice is kept, so that it neither needs the index again nor moves as that grows.
         key = f"pairing-{commit.hash}"
         kept = self.cache.get(key)
@@ -149,7 +157,7 @@ class Builder:
                     yield wheel, reason
             yield from pairing.candidates(commit, self._index)
 
-        build = self._first_proven(commit, package, candidates(), during_proof)
+        build = self._first_proven(commit, package, candidates())
         with self.cache.creating(key) as draft:
             (draft / CHOICE).write_text(json.dumps([str(build.tensordict), build.reason]))
         if not kept:
@@ -161,7 +169,6 @@ class Builder:
         commit: Commit,
         package: Path,
         candidates: Iterable[Candidate],
-        during_proof: DuringProof = nullcontext,
     ) -> Build:
         failures: dict[Tensordict, CommandError] = {}
         for tensordict, reason in candidates:
@@ -172,7 +179,7 @@ class Builder:
             folder = tensordicts.install(tensordict, self.runtime, self.cache, self._index)
             build = Build(commit, package, tensordict, folder, reason, self.runtime)
             try:
-                self._prove(build, during_proof)
+                self._prove(build)
             except CommandError as error:
                 failures[tensordict] = error
                 if "tensordict" not in error.output.lower():
@@ -185,12 +192,14 @@ class Builder:
             raise BuildError(f"No tensordict fits {commit.label}. Set TORCHRL_ASV_TENSORDICT.")
         raise BuildError(_import_failure(commit, failures))
 
-    def _prove(self, build: Build, during_proof: DuringProof) -> None:
+    def _prove(self, build: Build) -> None:
         key = f"proof-{digest(build.torchrl_folder.name, build.tensordict_folder.name)}"
-        if not self.cache.get(key):
-            with during_proof(build), self.cache.creating(key), self.cache.scratch() as empty:
+        if self.cache.get(key):
+            return
+        with self.cache.creating(key), self.cache.scratch() as empty:
+            if not (self._prover and self._prover(build, PROOF)):
                 run_logged(
-                    [self.runtime.python, "-c", PROOF],
+                    [self.runtime.python, "-c", f"{PROOF}import os; os._exit(0)"],
                     self.runtime.logs / f"import-{build.commit.hash[:8]}-{build.tensordict}.log",
                     cwd=empty,
                     env=self.runtime.environ() | build.variables() | {"MUJOCO_GL": "disable"},

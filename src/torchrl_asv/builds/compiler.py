@@ -1,13 +1,22 @@
 """The C++ compiler that builds TorchRL's extension."""
 
+import contextlib
 import hashlib
 import shlex
 import shutil
 import subprocess
-from collections.abc import Mapping
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from packaging.version import Version
+
 from ..support.errors import Error
+from . import objects
+
+# Its headers need C++20, which TorchRL's setup.py forbids before 2026-08-05.
+FIRST_TORCH_OF_CXX20 = (2, 14)
 
 
 def identify(environ: Mapping[str, str]) -> list[str]:
@@ -28,3 +37,17 @@ def identify(environ: Mapping[str, str]) -> list[str]:
             " must be compiled. Install one (Debian: apt install g++), or set CXX to yours."
         ) from None
     return [command, banner, hashlib.sha256(Path(program).read_bytes()).hexdigest()]
+
+
+@contextlib.contextmanager
+def caching(environ: Mapping[str, str], folder: Path, torch: str) -> Iterator[dict[str, str]]:
+    """The variables of a build whose object files are kept in `folder`."""
+    newer = Version(torch).release[:2] >= FIRST_TORCH_OF_CXX20
+    standard = "-std=c++20" if newer else objects.OLD_STANDARD
+    words = [sys.executable, "-I", objects.__file__, str(folder), standard]
+    command = shlex.join([*words, environ.get("CXX") or "c++"])
+    with tempfile.TemporaryDirectory() as scratch:  # torch does not quote the compiler's path
+        program = Path(scratch, "c++")
+        program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        program.chmod(0o700)
+        yield {**environ, "CXX": str(program)}

@@ -29,10 +29,15 @@ class BuildFinder:
         return spec
 
 
+def bind() -> None:
+    """To the Build that the variables name now."""
+    folders = {name: os.environ[key] for name, key in VARIABLES.items() if key in os.environ}
+    sys.meta_path.insert(0, BuildFinder(folders))
+    sys.path[:0] = [f for f in folders.values() if f not in sys.path]  # for their metadata
+
+
 if __name__ == MODULE:
-    _folders = {name: os.environ[key] for name, key in VARIABLES.items() if key in os.environ}
-    sys.meta_path.insert(0, BuildFinder(_folders))
-    sys.path[:0] = _folders.values()  # for their distribution metadata
+    bind()
     if _script := os.environ.get("ASV_TRACE_SCRIPT"):  # a child of a case that is being traced
         with open(_script, "rb") as _file:
             exec(

@@ -12,6 +12,7 @@ from ..support.errors import BuildError
 
 SOURCE = re.compile(r"^torchrl/csrc/|\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inl|pyx|cmake)$")
 BUILD_FILES = ("setup.py", "setup.cfg", "CMakeLists.txt", "meson.build")
+BUILD_SECTION = re.compile(r"\[(aliases|bdist|build|global|install|options)")
 BUILD_TOOLS = ("setuptools", "distutils", "scikit-build", "meson-python")
 # setup.py reads these for the package's version and description alone.
 METADATA = re.compile(r"(^|/)(version\.txt|_?version\.py|LICENSE|.*\.(md|rst))$")
@@ -38,6 +39,8 @@ class NativeInputs:
         }
         paths, words = _reached_from_setup(commit)
         files |= {path: commit.files[path] for path in paths}
+        if files.pop("setup.cfg", None) and (sections := _build_sections(commit)):
+            files["setup.cfg"] = sections
         project = pyproject(commit)
         tools = [project.get("tool", {}).get(name) for name in BUILD_TOOLS]
         variables = {
@@ -55,6 +58,12 @@ class NativeInputs:
     def build_environ(self, environ: Mapping[str, str]) -> dict[str, str]:
         """A build sees no variable that could change its output and is not one of these inputs."""
         return {k: v for k, v in environ.items() if k in PLUMBING_VARIABLES} | self.variables
+
+
+def _build_sections(commit: Commit) -> str:
+    """setup.cfg without the settings of linters and test runners."""
+    sections = re.split(r"^(?=\[)", commit.read("setup.cfg"), flags=re.MULTILINE)
+    return "".join(text.strip() for text in sections if BUILD_SECTION.match(text))
 
 
 def pyproject(commit: Commit) -> dict:

@@ -17,7 +17,7 @@ from ..support.console import say
 from ..support.errors import BuildError
 from ..support.hashing import digest
 from ..support.processes import CommandError
-from . import compiler
+from . import compiler, cuda
 from .cache import Cache
 from .index import is_version, unpack
 from .native import NativeInputs
@@ -30,9 +30,7 @@ BUILT_VERSION = "built-version.txt"
 def install(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
     if "torchrl/__init__.py" not in commit.files:
         raise BuildError(f"{commit.label} has no torchrl package. Name a commit of TorchRL.")
-    environ = runtime.environ()
-    inputs = NativeInputs.of(commit, environ)
-    native = digest(dataclasses.asdict(inputs), compiler.identify(environ), runtime.identity())
+    inputs, native = _inputs(commit, runtime)
     key = f"torchrl-{digest(commit.package_tree, native)}"
     if entry := cache.get(key):
         cache.get(f"native-{native}")  # used, and so kept for the next commit
@@ -47,17 +45,32 @@ def install(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
     return cache.path(key)
 
 
+def native_key(commit: Commit, runtime: Runtime) -> str:
+    """The cache entry without which the commit needs a real build."""
+    return f"native-{_inputs(commit, runtime)[1]}"
+
+
+def _inputs(commit: Commit, runtime: Runtime) -> tuple[NativeInputs, str]:
+    environ = runtime.environ()
+    nvcc, gpus = cuda.toolkit(environ) if runtime.has_cuda else ("", {})
+    inputs = NativeInputs.of(commit, environ | gpus)
+    tools = compiler.identify(environ) + [nvcc] * bool(nvcc)
+    return inputs, digest(dataclasses.asdict(inputs), tools, runtime.identity())
+
+
 def _build(
     commit: Commit, inputs: NativeInputs, native: str, runtime: Runtime, cache: Cache
 ) -> Path:
-    doing = "compiling its extension, which takes a minute or two" if inputs.has_sources else ""
+    doing = "compiling its extension, which takes up to a few minutes" if inputs.has_sources else ""
     say(f"Building {commit.label}: {doing or 'it has no C++ sources to compile'}")
     log = runtime.logs / f"build-{commit.hash[:8]}.log"
     with cache.scratch() as scratch, cache.creating(f"native-{native}") as draft:
         commit.checkout(scratch / "source")
+        environ = inputs.build_environ(runtime.environ())
+        objects = cache.workspace(f"objects-{digest(compiler.identify(environ))}")
         try:
-            environ = inputs.build_environ(runtime.environ())
-            wheel = build_wheel(runtime, scratch / "source", log, environ)
+            with compiler.caching(environ, objects, runtime.version("torch")) as environ:
+                wheel = build_wheel(runtime, scratch / "source", log, environ)
         except CommandError as error:
             raise BuildError(f"{commit.label} does not build: {error}") from None
         unpack(wheel, "torchrl", scratch / "built")

@@ -1,6 +1,7 @@
 """The benchmark environment: one virtualenv with torch and the simulators, under every Build."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,12 +45,19 @@ class Runtime:
         found = next(self.site_packages.glob(f"{distribution}-*.dist-info"), None)
         return found.stem.partition("-")[2] if found else "absent"
 
+    @property
+    def has_cuda(self) -> bool:
+        return bool(re.search(r"^cuda\b.*= *['\"]", self._torch_facts(), re.MULTILINE))
+
+    def _torch_facts(self) -> str:
+        torch = self.site_packages / "torch" / "version.py"
+        return torch.read_text() if torch.exists() else ""
+
     def identity(self) -> str:
         """Changes whenever an extension compiled here might differ."""
-        torch = self.site_packages / "torch" / "version.py"
         return digest(
             str(self.python.resolve()),
-            torch.read_text() if torch.exists() else "",
+            self._torch_facts(),
             [self.version(name) for name in ("torch", "pybind11", "setuptools", "numpy")],
         )
 

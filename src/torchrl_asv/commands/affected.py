@@ -12,7 +12,7 @@ from ..builds.native import NativeInputs
 from ..changes import files
 from ..changes.change import Edit, edits
 from ..changes.source import MODULE, Source
-from ..engine.server import Launch
+from ..engine.launch import Launch
 from ..engine.tracing import Tracer
 from ..git.repository import Commit
 from ..suite import footprints, shards

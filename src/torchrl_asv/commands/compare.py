@@ -10,6 +10,7 @@ from msgspec import UNSET
 from ..builds.builder import Build
 from ..engine import policies
 from ..engine.executor import ProcessExecutor
+from ..engine.launch import Launch
 from ..engine.outcomes import (
     FailedError,
     KilledError,
@@ -19,7 +20,6 @@ from ..engine.outcomes import (
 )
 from ..engine.progress import measure
 from ..engine.sampler import Measurement
-from ..engine.server import Launch
 from ..project.settings import AFFECTED
 from ..report import comparison, files
 from ..report.conclusion import concluded
@@ -88,20 +88,28 @@ def compare(launch: Launch, request: Request) -> int:
     cases = project.runnable() if by_change else own_cases.of_suite(project, request.patterns)
     if by_change and not cases:
         raise Error(f"{project.suite_folder} has no cases for {project.settings.device}. Add one.")
-    with project.exclusive(), project.cache.scratch() as scratch:
+    with (
+        project.exclusive(),
+        project.cache.scratch() as scratch,
+        ProcessExecutor(launch, cases, request.quick) as executor,
+    ):
         files.retire()
-        ends = resolve(launch, request.base, request.head, scratch)
-        builds = None if identical(launch, ends) else build_both(launch, ends)
+        ends, builds = resolve(launch, request.base, request.head, scratch), None
+        if not identical(launch, ends):
+            with launch.environment.builder.proving_with(
+                executor.prover([] if by_change else cases)
+            ):
+                builds = build_both(launch, ends)
         if builds is None or builds[0].folders == builds[1].folders:
             base, head = map(reporting.side, (ends.base, ends.head))
             report: Report = IdenticalReport(base=base, head=head, notes=ends.notes)
         elif by_change:
-            report = _compare_affected(launch, request, builds, cases, ends.notes)
+            report = _compare_affected(executor, request, builds, cases, ends.notes)
         else:
             notes = ends.notes + _outside(launch, request, len(cases))
             cases += own_cases.of_head(launch, builds[1], request.patterns, cases)
             parts = shards.divide(cases, shards.durations(project.suite), _shards(launch))
-            report = concluded(_compare(launch, request, builds, parts, notes))
+            report = concluded(_compare(executor, request, builds, parts, notes))
         shown = partial(comparison.sections, by_name=request.by_name, expand=request.expand)
         return files.present(report, comparison.sections, shown)
 
@@ -111,8 +119,13 @@ def _shards(launch: Launch) -> int:
 
 
 def _compare_affected(
-    launch: Launch, request: Request, builds: Sequence[Build], cases: list[Case], notes: list[str]
+    executor: ProcessExecutor,
+    request: Request,
+    builds: Sequence[Build],
+    cases: list[Case],
+    notes: list[str],
 ) -> ComparisonReport:
+    launch = executor.launch
     selection, durations = (
         affected.select(launch, builds[0], builds[1]),
         shards.durations(launch.project.suite),
@@ -123,7 +136,7 @@ def _compare_affected(
         durations,
         _shards(launch),
     )
-    report = _compare(launch, request, builds, parts, notes + selection.notes)
+    report = _compare(executor, request, builds, parts, notes + selection.notes)
     by_name = {case.name: case for case in selection.chosen}
     for row in report.cases:
         row.because, row.runs = (
@@ -148,18 +161,19 @@ def _compare_affected(
 
 
 def _compare(
-    launch: Launch,
+    executor: ProcessExecutor,
     request: Request,
     builds: Sequence[Build],
     parts: Sequence[list[Case]],
     notes: list[str],
 ) -> ComparisonReport:
     """`parts` holds the cases of each shard."""
+    launch = executor.launch
     policy, shard = request.policy(max(1, sum(map(len, parts)))), launch.project.settings.shard
     plan = [{case.name: list(case.upstream_ids) for case in part} for part in parts]
     if cases := parts[shard[0] - 1 if shard else 0]:
-        say(f"Comparing {count(len(cases), 'case')}")
-    executor = ProcessExecutor(launch, quick=request.quick)
+        say(f"Comparing {count(len(cases), 'case')}, {count(executor.jobs, 'pair')} at a time")
+    executor.pool.cases = cases
     measurements, rows = [Measurement(case) for case in cases], None
     started, interrupted = clock.now(), True
     with contextlib.suppress(KeyboardInterrupt):
@@ -232,9 +246,12 @@ def result(measurement: Measurement, policy: policies.UntilCount, request: Reque
         row.reason = "it runs; --quick measures nothing"
     elif row.verdict == Verdict.UNDECIDED:
         late = len(pairs) < policy.most_pairs(measurement)
-        row.reason = (
-            f"too close to call after {len(pairs)} pairs{', which used up its time' * late}"
+        why = (
+            "scatter too much for more to help"
+            if policy.hopeless(measurement)
+            else "used up its time"
         )
+        row.reason = f"too close to call after {len(pairs)} pairs" + f", which {why}" * late
     if pairs and (failures := measurement.failures):
         tries = f"in {len(failures)} of {measurement.tries} tries {describe(failures[0].problems)}"
         row.flaky, row.reason = True, "; ".join(filter(None, [row.reason, f"flaky: {tries}"]))
@@ -262,7 +279,8 @@ def _explain(
 ) -> None:
     if not (changed := [case for case, row in rows.items() if row.verdict in CHANGES]):
         return
-    with executor.servers(builds, changed) as servers, Progress() as progress:
+    servers = executor.servers(builds, changed)
+    with Progress() as progress:
         for done, case in enumerate(changed):
             progress.show(f"Profiling changed case {done + 1} of {len(changed)}")
             try:

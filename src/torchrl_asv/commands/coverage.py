@@ -11,7 +11,7 @@ from tabulate import tabulate
 
 from ..changes.history import edited_functions
 from ..changes.source import Source
-from ..engine.server import Launch
+from ..engine.launch import Launch
 from ..git import revisions
 from ..git.repository import Commit
 from ..suite import coverage

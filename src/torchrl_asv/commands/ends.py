@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..builds.builder import Build, known_identical
-from ..engine.server import Launch
+from ..engine.launch import Launch
 from ..git import revisions
 from ..support.console import say
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from ..engine.executor import ProcessExecutor
+from ..engine.launch import Launch
 from ..engine.outcomes import NotMeasuredError
-from ..engine.server import Launch
 from ..project import layout
 from ..report import document, render
 from ..stats.causes import Explanation
@@ -20,7 +20,8 @@ def explain(launch: Launch, base: str, head: str, patterns: Sequence[str]) -> No
     with project.exclusive(), project.cache.scratch() as scratch:
         builds = build_both(launch, resolve(launch, base, head, scratch))
         cases += own_cases.of_head(launch, builds[1], patterns, cases)
-        with ProcessExecutor(launch).servers(builds, cases) as servers:
+        with ProcessExecutor(launch, cases) as executor:
+            servers = executor.servers(builds, cases)
             for case in cases:
                 stem = re.sub(r"[^\w.]+", "-", case.name).strip("-")
                 folder = layout.state_folder("reports/profiles")

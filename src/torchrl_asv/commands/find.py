@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from ..builds.builder import Build
+from ..builds.cost import BuildCost
 from ..changes.change import edits
 from ..engine.executor import ProcessExecutor
 from ..engine.journal import Journal
+from ..engine.launch import Launch
 from ..engine.outcomes import NotMeasuredError, Outcome, describe
 from ..engine.policies import Judge, UntilDecided
-from ..engine.pool import Pool
 from ..engine.probes import Probes
 from ..engine.progress import measure
 from ..engine.sampler import Measurement
-from ..engine.server import Launch
 from ..git import revisions
 from ..project import layout, machine
 from ..report import files, search
@@ -36,6 +36,7 @@ from . import find_tensordict, own_cases, reporting
 from .affected import Survey
 
 LISTED_COMMITS = 10
+SPARE_SERVERS = 16
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,11 @@ def find(launch: Launch, request: Request) -> int:
             last = revisions.search_range(project.repository, request.range).commits[-1]
             build = launch.environment.builder.build(last)
             cases += own_cases.of_head(launch, build, [request.pattern], cases)
-        bisection = Bisection(launch, request, cases, stack.enter_context(Pool(launch, cases)))
+        executor = stack.enter_context(ProcessExecutor(launch, cases, spare=SPARE_SERVERS))
+        stack.enter_context(
+            launch.environment.builder.proving_with(executor.prover(cases, turns=1))
+        )
+        bisection = Bisection(executor, request, cases)
         try:
             report = bisection.run()
         except KeyboardInterrupt:
@@ -72,13 +77,14 @@ def find(launch: Launch, request: Request) -> int:
 
 
 class Bisection:
-    def __init__(self, launch: Launch, request: Request, cases: Sequence[Case], pool: Pool) -> None:
-        self._started, self._request, self._cases, self._pool = clock.now(), request, cases, pool
+    def __init__(self, executor: ProcessExecutor, request: Request, cases: Sequence[Case]) -> None:
+        launch = executor.launch
+        self._started, self._request, self._cases = clock.now(), request, cases
         self._range = revisions.search_range(launch.project.repository, request.range)
         commits = self._commits = self._range.commits
         for note in self._range.notes:
             say(note)
-        self._builder, self._executor = launch.environment.builder, ProcessExecutor(launch, pool)
+        self._builder, self._executor = launch.environment.builder, executor
         self._tensordict, self._notes = launch.project.tensordict_repository, list[str]()
         self._builds: dict[Point, Build | Problem] = {}
         versions = [(case.name, case.version) for case in cases]
@@ -88,6 +94,9 @@ class Bisection:
             layout.state_folder("searches") / f"{key}.json", self._executor, self._show
         )
         say(f"Searching {count(len(commits) - 1, 'commit')} after {commits[0].label}")
+        self._cost = BuildCost(self._builder, commits)
+        if cost := self._cost.announcement():
+            say(cost)
 
     def run(self) -> SearchReport:
         commits = self._commits
@@ -124,7 +133,8 @@ class Bisection:
 
     def _search(self, case: Case) -> tuple[Probes, Search]:
         probes = Probes(self.journal, self._build, case, self._request.wanted, len(self._cases))
-        return probes, Search(probes, len(self._commits) - 1, partial(self._reaching, case))
+        last, likely = len(self._commits) - 1, partial(self._reaching, case)
+        return probes, Search(probes, last, likely, self._cost.is_cheap)
 
     def _reaching(self, case: Case, ends: Span) -> set[int]:
         """The commits whose edits meet what the case runs at either end."""
@@ -152,7 +162,7 @@ class Bisection:
         if point not in self._builds:
             try:
                 if isinstance(point, int):
-                    build = self._builder.build(self._commits[point], self._pool.preparing)
+                    build = self._builder.build(self._commits[point])
                 else:
                     build = self._builder.crossed(*filter(None, map(self._built, point)))
                 self._builds[point] = build
@@ -182,8 +192,8 @@ class Bisection:
             measurement = dataclasses.replace(measurement, judgement=judgement)
             say("Profiling both sides of the step")
             try:
-                with self._executor.servers(list(filter(None, sides)), [case]) as servers:
-                    why = reporting.why(case, servers.explain(case, sign(probes.wanted)))
+                servers = self._executor.servers(list(filter(None, sides)), [case], 0)
+                why = reporting.why(case, servers.explain(case, sign(probes.wanted)))
             except NotMeasuredError as error:
                 say(f"No profile: {error}")
         return Culprit(
@@ -261,7 +271,7 @@ class Bisection:
         )
         return measurements
 
-    def _show(self, builds: Sequence[Build], outcome: Outcome, turn: int) -> None:
+    def _show(self, builds: Sequence[Build], outcome: Outcome) -> None:
         for build, problem, output in zip(builds, outcome.problems, outcome.outputs, strict=True):
             if self._request.show_output:
                 show_output(outcome.case.name, build.commit.label, output)
@@ -277,4 +287,4 @@ class Bisection:
                 if pair.base > 0
                 else f"{pair.base:g} to {pair.head:g}"
             )
-            say(f"  {old} to {new}, pair {turn + 1}: {size}")
+            say(f"  {old} to {new}, pair {outcome.turn + 1}: {size}")

@@ -1,6 +1,6 @@
 """`torchrl-asv footprints`: renews the map that ships with the suite."""
 
-from ..engine.server import Launch
+from ..engine.launch import Launch
 from ..suite import footprints
 from ..suite.cases import OWN
 from ..support.console import count, say

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from ..builds import testing
 from ..builds.builder import Build
 from ..changes.outline import outline
+from ..engine.launch import Launch
 from ..engine.outcomes import NotMeasuredError
-from ..engine.server import Launch, Server
+from ..engine.server import Server
 from ..git.repository import Commit
 from ..project.project import Project
 from ..suite import extra

@@ -5,7 +5,8 @@ import pstats
 from collections.abc import Callable
 
 from ..engine import single
-from ..engine.server import Launch, Server
+from ..engine.launch import Launch
+from ..engine.server import Server
 from ..support.console import say, show_output
 from ..support.errors import Error
 

@@ -18,9 +18,10 @@ from asv.commands.run import Run
 from ..builds.builder import Build
 from ..engine import policies, progress, single
 from ..engine.executor import ProcessExecutor
+from ..engine.launch import Launch
 from ..engine.outcomes import FailedError, MachineFaultError, NotMeasuredError
 from ..engine.sampler import Measurement
-from ..engine.server import Launch, Server
+from ..engine.server import Server
 from ..git.ranges import Range
 from ..git.repository import Commit
 from ..history import references
@@ -196,7 +197,8 @@ class Recorder:
         policy = policies.UntilCount(judge, rounds) if rounds else policies.UntilPrecise(judge)
         measurements = [Measurement(case) for case in cases]
         try:
-            progress.measure(ProcessExecutor(self._launch), (base, build), measurements, policy)
+            with ProcessExecutor(self._launch, cases) as executor:
+                progress.measure(executor, (base, build), measurements, policy)
         finally:
             judge.rule = dataclasses.replace(judge.rule, confidence=references.CONFIDENCE)
             for done in (m for m in measurements if m.problems or not policy.pairs_wanted(m)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..engine.server import Launch
+from ..engine.launch import Launch
 from ..git.remote import Remote
 from ..git.repository import Commit
 from ..history import sync

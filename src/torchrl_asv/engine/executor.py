@@ -1,41 +1,127 @@
 """The sampler's executor of real processes."""
 
 import contextlib
-from collections.abc import Generator, Iterator, Sequence
+import math
+from collections.abc import Callable, Generator, Sequence
+from functools import partial
 
-from ..builds.builder import Build
+from ..builds.builder import Build, Prover
 from ..suite.cases import Case
 from ..support.clock import clock
+from . import cores
+from .jobs import CASES_FOR_JOINING, Agenda, Jobs
+from .launch import Launch
 from .outcomes import Outcome
-from .paired import ServerPair
+from .paired import NeedsMachineError, ServerPair
 from .pool import Pool
-from .server import Launch, fresh_seed
+from .sampler import Plan
+
+# Which cores are free is looked up again after this long.
+RECOUNT_SECONDS = 60
+# No case is likely to need fewer pairs, so that many turns may be prepared before it is known.
+TURNS_AHEAD = 4
 
 
-class ProcessExecutor:
-    def __init__(self, launch: Launch, pool: Pool | None = None, quick: bool = False) -> None:
-        """Servers end with their turn, unless they belong to a `pool`. `quick` makes one call."""
-        self.launch, self._pool, self._quick = launch, pool, quick
-        self._first_seed = pool.first_seed if pool else fresh_seed()
+class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
+    """Its processes end with its block."""
+
+    def __init__(
+        self, launch: Launch, cases: Sequence[Case], quick: bool = False, spare: int = 0
+    ) -> None:
+        """`quick` makes one call of each case. The other two are the pool's."""
+        self.launch, self.pool, self._quick = launch, Pool(launch, cases, spare), quick
         self.hash_seeds: list[int] = []
+        self._cores: list[cores.Cpus] = []
+        self._counted_at, self._last_turn = -math.inf, 0
+        self._concurrent: set[Case] = set()
+
+    def __exit__(self, *_: object) -> None:
+        self.pool.__exit__()
+
+    @property
+    def jobs(self) -> int:
+        if clock.now() - self._counted_at > RECOUNT_SECONDS:
+            settings = self.launch.project.settings
+            single = settings.device != "cpu" or "cpu_affinity" in self.launch.attributes
+            self._cores = cores.usable(1 if single else settings.jobs)
+            self._counted_at = clock.now()
+        return len(self._cores)
+
+    def prover(self, cases: Sequence[Case], turns: int = TURNS_AHEAD) -> Prover:
+        """For a Builder, whose proofs then leave the imports for `cases` behind."""
+        turns = 1 if self._quick else min(self.jobs, turns)
+        return partial(self.pool.proves, cases=cases, turns=turns)
 
     def pairs(
-        self, builds: Sequence[Build], cases: Sequence[Case], turn: int
+        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
     ) -> Generator[Outcome, None, None]:
-        with self.servers(builds, cases, turn) as servers:
-            for case in cases:
+        self.hash_seeds = sorted({*self.hash_seeds, *(self.pool.first_seed + t for t in plan)})
+        self.pool.trim(range(min(plan), max(plan) + TURNS_AHEAD))
+        done: set[tuple[Case, int]] = set()
+        for outcome in self._side_by_side(builds, plan, wanted):
+            done.add((outcome.case, outcome.turn))
+            yield outcome
+        left = {
+            t: [c for c in cases if (c, t) not in done and wanted(c)] for t, cases in plan.items()
+        }
+        for turn in (turn for turn, cases in left.items() if cases):
+            self.pool.started(builds, plan[turn], turn)  # all turns import before any measures
+        pairs = {t: self.servers(builds, plan[t], t) for t, cases in left.items() if cases}
+        for turn, servers in pairs.items():
+            for case in filter(wanted, left[turn]):
                 suspensions = None
                 while suspensions != clock.suspensions:  # one side ran on while we were stopped
-                    suspensions, started = clock.suspensions, clock.now()
-                    outcome = servers.try_out(case) if self._quick else servers.measure(case)
-                outcome.seconds = clock.now() - started
+                    suspensions, outcome = clock.suspensions, self._try(servers, case)
                 yield outcome
 
-    @contextlib.contextmanager
     def servers(
-        self, builds: Sequence[Build], cases: Sequence[Case], turn: int = 0
-    ) -> Iterator[ServerPair]:
-        with contextlib.ExitStack() as stack:
-            pool = self._pool or stack.enter_context(Pool(self.launch, cases, self._first_seed))
-            self.hash_seeds = sorted({*self.hash_seeds, self._first_seed + turn})
-            yield ServerPair(pool.started(builds, turn), turn, len(cases))
+        self, builds: Sequence[Build], cases: Sequence[Case], turn: int | None = None
+    ) -> ServerPair:
+        """With the machine to themselves. By default, those of the last turn."""
+        turn = self._last_turn if turn is None else turn
+        return self._servers(builds, cases, turn, 0, self._cores[0] if self.jobs else frozenset())
+
+    def _side_by_side(
+        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
+    ) -> Generator[Outcome, None, None]:
+        """The tries that can share the machine. A try that is lost here is made alone later."""
+        shared = {turn: [c for c in cases if self._shares(c)] for turn, cases in plan.items()}
+        useful = sum(max(1, len(cases) // CASES_FOR_JOINING) for cases in shared.values() if cases)
+        if (jobs := min(self.jobs, useful)) < 2:
+            return
+        agenda = Agenda(shared, lambda case: self._shares(case) and wanted(case))
+
+        def work(core: cores.Cpus) -> Generator[tuple[int, Outcome], None, None]:
+            while joined := agenda.join():
+                servers = self._servers(builds, plan[joined[0]], *joined, core, alone=False)
+                for case in agenda.cases(joined[0]):
+                    try:
+                        yield clock.suspensions, self._try(servers, case)
+                    except NeedsMachineError:
+                        self._concurrent.add(case)
+
+        with contextlib.closing(Jobs(work).run(self._cores[:jobs])) as results:
+            yield from (outcome for before, outcome in results if before == clock.suspensions)
+
+    def _shares(self, case: Case) -> bool:
+        return not (case.multiprocess or case.compiles or case in self._concurrent)
+
+    def _servers(
+        self,
+        builds: Sequence[Build],
+        cases: Sequence[Case],
+        turn: int,
+        copy: int,
+        core: cores.Cpus,
+        alone: bool = True,
+    ) -> ServerPair:
+        servers, self._last_turn = self.pool.started(builds, cases, turn, copy), turn
+        for server in servers:
+            server.settle()
+        return ServerPair(servers, turn, len(cases), core, alone)
+
+    def _try(self, servers: ServerPair, case: Case) -> Outcome:
+        started = clock.now()
+        outcome = servers.try_out(case) if self._quick else servers.measure(case)
+        outcome.seconds = clock.now() - started
+        return outcome

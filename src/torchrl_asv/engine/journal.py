@@ -1,5 +1,6 @@
 """An executor that keeps each outcome. A search is deterministic, so replaying them resumes it."""
 
+import contextlib
 import dataclasses
 import json
 from collections.abc import Callable, Generator, Sequence
@@ -13,14 +14,14 @@ from ..support.atomic import replace_text
 from ..support.console import say
 from . import outcomes
 from .outcomes import MachineFaultError, Outcome
-from .sampler import Executor
+from .sampler import Executor, Plan
 
 
 class Journal:
     def __init__(
-        self, path: Path, executor: Executor, show: Callable[[Sequence[Build], Outcome, int], None]
+        self, path: Path, executor: Executor, show: Callable[[Sequence[Build], Outcome], None]
     ) -> None:
-        """`show` gets each new outcome of a case that is measured alone, and its turn."""
+        """`show` gets each new outcome of a case that is measured alone."""
         self._path, self._executor, self._show = path, executor, show
         self.entries: dict[str, Any] = {}
         try:
@@ -31,26 +32,38 @@ class Journal:
         except ValueError:
             say(f"{path} is damaged, so the search starts again.")
 
+    @property
+    def jobs(self) -> int:
+        return self._executor.jobs
+
     def pairs(
-        self, builds: Sequence[Build], cases: Sequence[Case], turn: int
+        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
     ) -> Generator[Outcome, None, None]:
-        keys = {case: f"{case.name} {builds[0].name} {builds[1].name} {turn}" for case in cases}
-        new = [case for case in cases if keys[case] not in self.entries]
-        for case in (case for case in cases if case not in new):
-            pair, problems, seconds = self.entries[keys[case]]
+        def key(case: Case, turn: int) -> str:
+            return f"{case.name} {builds[0].name} {builds[1].name} {turn}"
+
+        new: dict[int, list[Case]] = {}
+        for turn, case in ((turn, case) for turn, cases in plan.items() for case in cases):
+            if key(case, turn) not in self.entries:
+                new.setdefault(turn, []).append(case)
+                continue
+            pair, problems, seconds = self.entries[key(case, turn)]
             errors = [problem and getattr(outcomes, problem[0])(problem[1]) for problem in problems]
-            yield Outcome(case, pair and Pair(*pair), errors, seconds=seconds)
-        for outcome in self._executor.pairs(builds, new, turn) if new else ():
-            if not any(isinstance(problem, MachineFaultError) for problem in outcome.problems):
-                self.entries[keys[outcome.case]] = (
-                    outcome.pair and dataclasses.astuple(outcome.pair),
-                    [p and (type(p).__name__, str(p)) for p in outcome.problems],
-                    outcome.seconds,
-                )
-                replace_text(self._path, json.dumps(self.entries))
-            if len(cases) == 1:
-                self._show(builds, outcome, turn)
-            yield outcome
+            yield Outcome(case, pair and Pair(*pair), errors, seconds=seconds, turn=turn)
+        if not any(wanted(case) for cases in new.values() for case in cases):
+            return
+        with contextlib.closing(self._executor.pairs(builds, new, wanted)) as measured:
+            for outcome in measured:
+                if not any(isinstance(problem, MachineFaultError) for problem in outcome.problems):
+                    self.entries[key(outcome.case, outcome.turn)] = (
+                        outcome.pair and dataclasses.astuple(outcome.pair),
+                        [p and (type(p).__name__, str(p)) for p in outcome.problems],
+                        outcome.seconds,
+                    )
+                    replace_text(self._path, json.dumps(self.entries))
+                if len(plan[outcome.turn]) == 1:
+                    self._show(builds, outcome)
+                yield outcome
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)

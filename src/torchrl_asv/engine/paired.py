@@ -2,17 +2,16 @@
 
 import contextlib
 import itertools
-import os
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-import psutil
-
 from ..stats.causes import Explanation, explain
 from ..stats.samples import Block, Pair, summarize
 from ..suite.cases import Case
+from .cores import Cpus
 from .outcomes import BASE, HEAD, NotMeasuredError, Outcome, describe
 from .process import CaseProcess, Timing
 from .server import Server
@@ -24,36 +23,44 @@ SLICE_SECONDS = 0.003
 WARM_UP_SECONDS = 0.015
 # A call this long needs no warm-up. The machine drifts within it, so the sides alternate within it.
 LONG_CALL_SECONDS = 0.25
-# A pair is sampled until its ratio is this precise, within these bounds.
-PRECISION = 0.01
+# A pair is sampled until its ratio is this precise, or as this share of a large change, within
+# these bounds.
+PRECISION, SHARE_OF_CHANGE = 0.01, 0.04
 FEWEST_BLOCKS = 5
 LEAST_SECONDS = 0.12
 MOST_SECONDS = 1.0
 # A pair that was slow to set up is sampled for as long as that took, up to this.
 MOST_SECONDS_AFTER_LONG_SETUP = 5.0
 # About what starting the servers takes. Each case's share counts toward its setup.
-IMPORT_SECONDS = 7
+IMPORT_SECONDS = 6
 PROFILE_SECONDS = 0.3
+
+
+class NeedsMachineError(Exception):
+    """The case has threads or processes of its own, and other jobs hold the cores."""
 
 
 class ServerPair:
     """The servers of base and head. Which goes first follows from `turn`, so that it varies."""
 
-    def __init__(self, servers: Sequence[Server], turn: int, cases: int) -> None:
-        self._servers = servers
+    def __init__(
+        self, servers: Sequence[Server], turn: int, cases: int, core: Cpus, alone: bool = True
+    ) -> None:
+        """Both sides run on the physical `core`. `alone` says that no other pair is running."""
+        self._servers, self._turn, self._alone = servers, turn, alone
         self._order = (BASE, HEAD) if turn % 2 == 0 else (HEAD, BASE)
         self._import_share = IMPORT_SECONDS / cases
         self._attributes = servers[0].launch.attributes
-        self._core = _quietest_core()
+        self._cpu = frozenset(sorted(core)[-1:])
 
     def measure(self, case: Case) -> Outcome:
-        outcome = Outcome(case)
+        outcome = Outcome(case, turn=self._turn)
         outcome.pair = self._run(case, outcome, self._sample)
         return outcome
 
     def try_out(self, case: Case) -> Outcome:
         """One call on each side, which shows only that it runs."""
-        outcome = Outcome(case)
+        outcome = Outcome(case, turn=self._turn)
         outcome.pair = self._run(case, outcome, self._once)
         return outcome
 
@@ -73,8 +80,10 @@ class ServerPair:
                 with turns.noting(side):
                     turns.processes[side] = stack.enter_context(self._process(side, case, outcome))
             turns.set_up()
-            if self._core and not case.multiprocess and "cpu_affinity" not in self._attributes:
-                stack.enter_context(turns.pinned(self._core))
+            if not self._alone and any(side.concurrent for side in turns.processes.values()):
+                raise NeedsMachineError
+            if not case.multiprocess and "cpu_affinity" not in self._attributes:
+                stack.enter_context(turns.pinned(self._cpu))
             result = None
             if not any(outcome.problems):
                 with contextlib.suppress(NotMeasuredError):
@@ -121,7 +130,7 @@ class ServerPair:
             spent += time.perf_counter() - started
             if spent >= most or (spent >= LEAST_SECONDS and len(blocks) >= FEWEST_BLOCKS):
                 pair = summarize(blocks)
-                if spent >= most or pair.variance <= PRECISION**2:
+                if spent >= most or pair.variance <= _enough(pair) ** 2:
                     return pair
 
     def _slices(self, turns: Turns, timing: Timing, opening: Sequence[float]) -> Iterator[float]:
@@ -160,8 +169,6 @@ class ServerPair:
         ]
 
 
-def _quietest_core() -> list[int] | None:
-    if not hasattr(os, "sched_getaffinity"):
-        return None
-    busy = dict(enumerate(psutil.cpu_percent(interval=0.1, percpu=True)))
-    return [min(os.sched_getaffinity(0), key=lambda core: (busy.get(core, 0), -core))]
+def _enough(pair: Pair) -> float:
+    change = abs(math.log(pair.head / pair.base)) if min(pair.base, pair.head) > 0 else 0
+    return max(PRECISION, SHARE_OF_CHANGE * change)

@@ -58,6 +58,9 @@ class UntilCount:
     def most_pairs(self, measurement: Measurement) -> int:
         return self.count
 
+    def hopeless(self, measurement: Measurement) -> bool:
+        return False
+
 
 @dataclass
 class UntilDecided(UntilCount):
@@ -79,6 +82,8 @@ class UntilDecided(UntilCount):
             seconds = math.inf
         if judgement.verdict != Verdict.UNDECIDED or _out_of_time(measurement, seconds):
             return 0
+        if self.hopeless(measurement):
+            return 0
         usual = USUAL_PAIRS_IF_LARGE if judgement.large else USUAL_PAIRS
         # A case that is still open after many pairs tends to need as many again.
         return max(0, min(max(usual - count, count), self.most_pairs(measurement) - count))
@@ -88,6 +93,12 @@ class UntilDecided(UntilCount):
             return MOST_PAIRS_IF_ALARMING
         more = measurement.judgement.large or self.run_seconds > 0
         return MOST_PAIRS_IF_LARGE if more else MOST_PAIRS
+
+    def hopeless(self, measurement: Measurement) -> bool:
+        """Whether its pairs scatter too much for any verdict, even with all that it may get."""
+        if measurement.judgement.alarming(self.judge.rule.margin):
+            return False
+        return self.judge.rule.out_of_reach(measurement.pairs, self.most_pairs(measurement))
 
 
 class UntilPrecise(UntilCount):

@@ -1,63 +1,83 @@
-"""Keeps servers between pairs, for a search that meets the same Builds again and again."""
+"""The zygotes and servers of a run. It keeps some between pairs, for Builds that come again."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Collection, Sequence
 
 from ..builds.builder import Build
 from ..suite.cases import Case
-from .server import Launch, Server, fresh_seed
+from .launch import Launch
+from .server import Server
+from .zygote import Preload, Zygote, fresh_seed
 
-# An idle server takes no processor time, and about 400 MB.
-MOST_SERVERS = 10
+# An idle one takes no processor time, and about 400 MB, most of which its servers share.
+SPARE_ZYGOTES = 6
 
 
 class Pool(contextlib.AbstractContextManager["Pool"]):
-    """There is a server for each Build and turn, so no two pairs of one comparison share one."""
+    """Each turn has zygotes and servers of its own, so no two pairs of a comparison share one."""
 
-    def __init__(self, launch: Launch, cases: Sequence[Case], first_seed: int = 0) -> None:
-        self.first_seed = first_seed or fresh_seed()
-        self._launch, self._cases = launch, cases
-        # The least recently used first.
-        self._servers: dict[tuple[str, int, int], Server] = {}
+    def __init__(self, launch: Launch, cases: Sequence[Case], spare: int = 0) -> None:
+        """`cases` are those that may run. Up to `spare` idle servers are kept."""
+        self.launch, self.cases, self._spare = launch, cases, spare
+        self.first_seed = fresh_seed()
+        self._zygotes: dict[Preload, Zygote] = {}
+        # By Build, turn, side and job. The least recently used first.
+        self._servers: dict[tuple[str, int, int, int], Server] = {}
+        self._lock = threading.Lock()
 
     def __exit__(self, *_: object) -> None:
-        self._shrink(0)
+        self._spare = 0
+        self.trim(())
 
-    def started(self, builds: Sequence[Build], turn: int) -> list[Server]:
-        """A Build that is compared with itself gets two servers."""
+    def started(
+        self, builds: Sequence[Build], cases: Sequence[Case], turn: int, copy: int = 0
+    ) -> list[Server]:
+        """They may still be importing. A Build that is compared with itself gets two."""
         names = [build.name for build in builds]
-        servers = [self._take(b, turn, names[:side].count(b.name)) for side, b in enumerate(builds)]
-        cold = [server for server in servers[:: -1 if turn % 2 else 1] if not server.started]
-        # One import leaves a core free, on which that Build is imported for the next turn.
-        spare = self.preparing(cold[0].build, turn + 1) if len(cold) == 1 else None
-        with spare or contextlib.nullcontext():
-            for server in cold:
-                server.start()
-        for server in cold:
-            server.settle()
+        with self._lock:
+            servers = [
+                self._take((build.name, turn, names[:side].count(build.name), copy), build, cases)
+                for side, build in enumerate(builds)
+            ]
+        for server in servers[:: -1 if turn % 2 else 1]:
+            server.start()
         return servers
 
-    @contextlib.contextmanager
-    def preparing(self, build: Build, turn: int = 0) -> Iterator[None]:
-        """Imports during the block, and no longer: an import would disturb a measurement."""
-        server = self._take(build, turn, 0)
-        server.start()
-        try:
-            yield
-        except BaseException:
-            server.close()
-            raise
-        server.settle()
+    def proves(self, build: Build, code: str, cases: Sequence[Case], turns: int) -> bool:
+        """Whether the code runs on the Build. Meanwhile, other cores import for the first turns."""
+        for turn in range(turns):
+            self.zygote(build, turn).start()
+        ahead = self.started([build], cases, 0) if cases else []
+        with contextlib.closing(Server(self.launch, build, [], self.zygote(build, 0))) as server:
+            proven = server.runs(code)
+        for server in ahead:
+            server.settle()  # an import would disturb a measurement
+        return proven
 
-    def _take(self, build: Build, turn: int, copy: int) -> Server:
-        key = build.name, turn, copy
+    def zygote(self, build: Build, turn: int) -> Zygote:
+        preload = Preload.of(build, self.cases, self.first_seed + turn)
+        return self._zygotes.setdefault(preload, Zygote(self.launch, build, preload))
+
+    def trim(self, turns: Collection[int]) -> None:
+        """End what the coming `turns` do not need. No pair may be running."""
+        idle = [key for key in self._servers if key[1] not in turns or self._spare]
+        with contextlib.ExitStack() as zygotes, contextlib.ExitStack() as servers:
+            while idle and (len(idle) > self._spare or len(self._used()) > SPARE_ZYGOTES):
+                servers.callback(self._servers.pop(idle.pop(0)).close)
+            for preload in self._zygotes.keys() - self._used():
+                if self._spare or preload.hash_seed - self.first_seed not in turns:
+                    zygotes.callback(self._zygotes.pop(preload).close)
+
+    def _used(self) -> set[Preload]:
+        return {server.zygote.preload for server in self._servers.values()}
+
+    def _take(self, key: tuple[str, int, int, int], build: Build, cases: Sequence[Case]) -> Server:
         server = self._servers.pop(key, None)
-        server = server or Server(self._launch, build, self._cases, self.first_seed + turn)
-        self._servers[key] = server
-        self._shrink(MOST_SERVERS)
-        return server
-
-    def _shrink(self, size: int) -> None:
-        with contextlib.ExitStack() as stack:
-            while len(self._servers) > size:
-                stack.callback(self._servers.pop(next(iter(self._servers))).close)
+        shared = None if self.launch.import_each_time else self.zygote(build, key[1])
+        needed = {case.module for case in cases if not case.error}
+        if server and not (needed <= set(server.modules) and shared in (None, server.zygote)):
+            server.close()
+            server = None
+        self._servers[key] = server or Server(self.launch, build, cases, shared)
+        return self._servers[key]

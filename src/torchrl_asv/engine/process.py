@@ -15,6 +15,7 @@ from ..builds.builder import Build
 from ..support.clock import clock
 from ..support.errors import Error
 from ..support.processes import OUTSIDE_SIGNALS, exhaustion, signal_group
+from ..support.threads import TICK_SECONDS, checkpoint
 from ..worker.channel import Channel
 from .outcomes import (
     FailedError,
@@ -63,6 +64,8 @@ class CaseProcess:
         """`end` ends whatever is left of it, and gives its exit code."""
         self.pid = pid
         self.failure: NotMeasuredError | None = None
+        # Whether its `setup` has started threads or processes.
+        self.concurrent = False
         self._end = functools.cache(end)
         self._channel = channel
         self._build = build
@@ -78,6 +81,12 @@ class CaseProcess:
     def output(self) -> str:
         return self._output.decode(errors="replace")
 
+    def load(self, module: str, seconds: float) -> None:
+        """Have it import the module, within a time limit of its own."""
+        self._time_left = seconds
+        self.ask("load", module=module)
+        self._time_left = self._timeout
+
     def setup(self) -> Timing | None:
         self.send("setup")
         return self.await_setup()
@@ -85,6 +94,7 @@ class CaseProcess:
     def await_setup(self) -> Timing | None:
         """The case's timing attributes; None for one that gives a value and is not timed."""
         reply = self.receive()
+        self.concurrent = reply["concurrent"]
         for name, folder in self._build.folders.items():
             origin = reply["origins"][name]
             if not origin or not Path(origin).is_relative_to(folder):
@@ -121,8 +131,10 @@ class CaseProcess:
         """Its reply, if that comes within `seconds`."""
         until = clock.now() + seconds
         while self._time_left > 0:
+            checkpoint()
             started = clock.now()
-            events = self._selector.select(max(0, min(until - started, self._time_left)))
+            wait = min(until - started, self._time_left, TICK_SECONDS)
+            events = self._selector.select(max(0, wait))
             ready = [key.fileobj for key, _ in events]
             if self._pipe in ready:
                 self._read_output()
@@ -144,13 +156,15 @@ class CaseProcess:
 
     def close(self) -> None:
         signal_group(self.pid)
-        self._end()
-        self._read_output()
-        if self.failure:
-            self.failure.output = self.output
-        self._selector.close()
-        self._channel.close()
-        os.close(self._pipe)
+        try:
+            self._end()
+            self._read_output()
+            if self.failure:
+                self.failure.output = self.output
+        finally:
+            self._selector.close()
+            self._channel.close()
+            os.close(self._pipe)
 
     def _take(self) -> dict[str, Any]:
         try:

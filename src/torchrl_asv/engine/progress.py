@@ -14,6 +14,7 @@ CASES_FOR_ESTIMATE = 12
 def measure(
     executor: Executor, builds: Sequence[Build], measurements: Sequence[Measurement], policy: Policy
 ) -> None:
+    jobs = executor.jobs
     with Progress() as progress:
         progress.show(f"Pair 1, case 1 of {len(measurements)}")
         for _ in sample(executor, builds, measurements, policy):
@@ -26,6 +27,6 @@ def measure(
             if len(costs) >= CASES_FOR_ESTIMATE or (costs and turn):
                 usual = statistics.median(costs.values())
                 estimate = sum(costs.get(m, usual) * pairs for m, pairs in needs.items())
-                estimate += IMPORT_SECONDS * max(needs.values())
+                estimate = (estimate + IMPORT_SECONDS * max(needs.values())) / jobs
             left = sum(measurement.tries == turn for measurement in needs)
             progress.show(f"Pair {turn + 1}: {left} to go; {len(needs)} to decide", estimate)

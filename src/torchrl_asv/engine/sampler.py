@@ -1,7 +1,7 @@
 """The one sampling loop: fresh pairs of processes for each case, until a policy has enough."""
 
 import contextlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -13,6 +13,9 @@ from .outcomes import HEAD, FailedError, Outcome, Problems, TimedOutError
 
 # A failure counts when it comes this many times in a row, each time in fresh processes.
 ATTEMPTS, ATTEMPTS_AT_TIMEOUT = 3, 2
+
+# The cases to try in each turn. No two turns share a process.
+Plan = Mapping[int, Sequence[Case]]
 
 
 @dataclass(eq=False)
@@ -29,6 +32,7 @@ class Measurement:
     seconds: float = 0
     # The policy's view of the pairs.
     judgement: Judgement = field(default=Judgement(Verdict.UNDECIDED))
+    next_turn: int = 0
     _failing: int = 0
 
     @property
@@ -37,6 +41,7 @@ class Measurement:
 
     def add(self, outcome: Outcome) -> None:
         self.outputs, self.seconds = outcome.outputs, self.seconds + outcome.seconds
+        self.next_turn = max(self.next_turn, outcome.turn + 1)
         if outcome.pair:
             self.pairs.append(outcome.pair)
             self._failing = 0
@@ -59,10 +64,14 @@ class Measurement:
 
 
 class Executor(Protocol):
+    @property
+    def jobs(self) -> int:
+        """How many pairs it measures at once."""
+
     def pairs(
-        self, builds: Sequence[Build], cases: Sequence[Case], turn: int
+        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
     ) -> Generator[Outcome, None, None]:
-        """One try at each case, in any order, in processes that no other turn has used."""
+        """The plan's tries, in any order. It may leave out those that are no longer `wanted`."""
 
 
 class Policy(Protocol):
@@ -77,11 +86,19 @@ def sample(
     executor: Executor, builds: Sequence[Build], measurements: Sequence[Measurement], policy: Policy
 ) -> Iterator[Outcome]:
     """Yields each try once it is recorded. Measurements that have pairs go on from them."""
-    while waiting := {m.case: m for m in measurements if not m.problems and policy.pairs_wanted(m)}:
-        turn = max(measurement.tries for measurement in waiting.values())
-        with contextlib.closing(executor.pairs(builds, list(waiting), turn)) as outcomes:
+    by_case = {measurement.case: measurement for measurement in measurements}
+
+    def need(case: Case) -> int:
+        return 0 if by_case[case].problems else policy.pairs_wanted(by_case[case])
+
+    while needs := {case: pairs for case in by_case if (pairs := need(case))}:
+        first = max(by_case[case].next_turn for case in needs)
+        turns = range(min(executor.jobs, max(needs.values())))
+        plan = {first + turn: [case for case in needs if needs[case] > turn] for turn in turns}
+        with contextlib.closing(executor.pairs(builds, plan, lambda c: need(c) > 0)) as outcomes:
             for outcome in outcomes:
-                waiting[outcome.case].add(outcome)
-                if outcome.pair:
-                    policy.update(waiting[outcome.case])
-                yield outcome
+                if not (measurement := by_case[outcome.case]).problems:
+                    measurement.add(outcome)
+                    if outcome.pair:
+                        policy.update(measurement)
+                    yield outcome

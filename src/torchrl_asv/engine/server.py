@@ -1,121 +1,73 @@
 """The driver's handle on a fork server, which imports one Build and runs one case at a time."""
 
 import contextlib
-import getpass
 import os
-import secrets
 import socket
-import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..builds.builder import Build
-from ..project.environment import Environment
-from ..project.layout import shell_safe
-from ..project.project import Project
 from ..suite.cases import PYTEST, Case
 from ..support.clock import clock
 from ..support.processes import cause_in, signal_group
+from ..support.threads import TICK_SECONDS, checkpoint
 from ..worker.channel import Channel
-from .outcomes import FailedError, KilledError, TimedOutError
+from ..worker.children import portable
+from . import cores
+from .launch import Launch
+from .outcomes import FailedError, KilledError, NotMeasuredError, SkippedError, TimedOutError
 from .process import CaseProcess, ending, failure
+from .zygote import Preload, Zygote, fresh_seed
 
-WORKER = "_torchrl_asv_worker"
 IMPORT_SECONDS = 300
 REPLY_SECONDS = 30
-MEGABYTE = 2**20
-VARIABLES = {
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "PYTHONUNBUFFERED": "1",
-    "PYTHONFAULTHANDLER": "1",
-    # glibc moves these as a process runs, which makes identical code up to 15% faster or slower.
-    "MALLOC_TRIM_THRESHOLD_": str(1024 * MEGABYTE),
-    "MALLOC_MMAP_THRESHOLD_": str(32 * MEGABYTE),  # the most that it accepts
-    "MALLOC_TOP_PAD_": str(64 * MEGABYTE),
-}
-
-
-@dataclass(frozen=True)
-class Launch:
-    """What all the servers of a run have in common."""
-
-    environment: Environment
-    # asv's `-a`: benchmark attributes, `timeout` and `cpu_affinity`.
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-    # asv's `--launch-method`.
-    method: str | None = None
-
-    @property
-    def project(self) -> Project:
-        return self.environment.project
-
-    @property
-    def import_each_time(self) -> bool:
-        return (self.method or self.project.conf.launch_method) == "spawn"
-
-    def timeout(self, case: Case) -> float:
-        asked = max(self.attributes.get("timeout", 0), self.project.settings.timeout or 0)
-        return asked or case.benchmark.get("timeout") or self.project.conf.default_benchmark_timeout
-
-
-def fresh_seed() -> int:
-    """A hash seed that favours one side would otherwise do so in every run."""
-    return secrets.randbelow(2**31) + 1
 
 
 class Server:
     """It starts when first needed, and again after it dies."""
 
-    def __init__(self, launch: Launch, build: Build, cases: Sequence[Case], hash_seed: int = 0):
-        self.launch = launch
-        self.build = build
-        self._modules = list(dict.fromkeys(case.module for case in cases if not case.error))
-        self._paths = sorted({Path(path) for case in cases for path in case.paths})
-        self._hash_seed = hash_seed or fresh_seed()
+    def __init__(
+        self, launch: Launch, build: Build, cases: Sequence[Case], zygote: Zygote | None = None
+    ) -> None:
+        """Without a `zygote`, it has one of its own."""
+        self.launch, self.build = launch, build
+        self.modules = list(dict.fromkeys(case.module for case in cases if not case.error))
+        self.zygote = zygote or Zygote(launch, build, Preload.of(build, cases, fresh_seed()))
         self._running: contextlib.ExitStack | None = None
         self._kept = contextlib.ExitStack()
+        if not zygote:
+            self._kept.callback(self.zygote.close)
         self._setup_caches: dict[str, Path] = {}
         self._imported = False
         self._import_failure: FailedError | None = None
-
-    @property
-    def started(self) -> bool:
-        return self._running is not None
+        self._pid: int | None = None
+        self._status: int | None = None
 
     def start(self) -> None:
         """Begin importing, without waiting for it."""
-        if self._running:
+        if self._running or self._import_failure:
             return
         with contextlib.ExitStack() as stack:
             self._folder = stack.enter_context(self.launch.project.cache.scratch())
-            # Sockets go here, and their paths must be short.
-            temporary = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            compiled = shell_safe(self.launch.project.cache.workspace("inductor"))
-            # Inductor keeps its precompiled headers here, wherever its cache is.
-            Path(temporary, f"torchinductor_{_user()}").symlink_to(compiled)
-            places = {"TMPDIR": temporary, "TORCHINDUCTOR_CACHE_DIR": str(compiled)}
-            python = shell_safe(self.build.runtime.folder) / "bin" / "python"
-            ours, theirs = socket.socketpair()
-            with theirs, (self._folder / "server.log").open("wb") as log:
-                self._process = subprocess.Popen(
-                    [python, "-P", "-m", WORKER, str(theirs.fileno())],
-                    cwd=tempfile.mkdtemp(dir=self._folder),
-                    env=self._environ() | places,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    pass_fds=[theirs.fileno()],
-                    start_new_session=True,
-                )
-            self._control = Channel(ours.detach())
+            variables = stack.enter_context(self.zygote.places()) | self.build.variables()
+            variables["ASV_COMMIT"] = self.build.commit.hash
+            self._pid, self._status, self._imported = None, None, False
+            self._control = self.zygote.fork(variables, self._folder / "server.log")
             stack.callback(self._stop)
-            self._control.post(modules=self._modules)
-            self._running, self._imported = stack.pop_all(), False
+            with contextlib.suppress(OSError):  # the wait for its import reports its death
+                self._control.post(modules=self.modules, folder=tempfile.mkdtemp(dir=self._folder))
+            self._running = stack.pop_all()
+
+    def runs(self, code: str) -> bool:
+        """Whether the code runs without error in a process of this server."""
+        try:
+            with contextlib.closing(self._fork(IMPORT_SECONDS)) as process:
+                process.ask("prove", code=code)
+        except NotMeasuredError:
+            return False
+        return True
 
     def settle(self) -> None:
         """Wait for the import. If it fails, the first case will say so."""
@@ -148,6 +100,8 @@ class Server:
         process = self._fork(self.launch.timeout(case))
         empty = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
         try:
+            if portable():
+                process.load(case.module, IMPORT_SECONDS)
             process.ask(
                 "choose",
                 module=case.module,
@@ -158,12 +112,16 @@ class Server:
                 test=self._test(case),
                 eager=bool(records) and case.compiles,
                 records=records and str(records),
-                fork_workers=case.multiprocess and not self.launch.import_each_time,
+                fork_workers=case.multiprocess and not (self.launch.import_each_time or portable()),
             )
             yield process
         finally:
             process.close()
             empty.cleanup()
+            # A case that skips has run next to nothing, so its server is as good as new.
+            if self.launch.import_each_time and not isinstance(process.failure, SkippedError):
+                self._halt()
+                self.zygote.close()
 
     def _test(self, case: Case) -> dict[str, Any] | None:
         if case.module != PYTEST:
@@ -198,6 +156,7 @@ class Server:
         finally:
             theirs.close()
             os.close(writing)
+        cores.pin(pid, cores.allowed())
         return CaseProcess(
             pid, Channel(ours.detach()), reading, timeout, self.build, self._end_case
         )
@@ -206,16 +165,18 @@ class Server:
         if not self._import_failure and not (self._running and self._imported):
             self.start()
             try:
+                self._pid = self._reply(IMPORT_SECONDS)["pid"]
+                cores.pin(self._pid, cores.allowed())
                 self._reply(IMPORT_SECONDS)
                 self._imported = True
             except TimeoutError:
                 reason = f"importing TorchRL and the suite took over {IMPORT_SECONDS} s"
                 self._import_failure = TimedOutError(reason)
             except (OSError, EOFError):
-                self._imported = True  # so that its own exit is awaited
-                log = (self._folder / "server.log").read_text("utf-8", "replace")
-                self._halt()
-                status = self._process.returncode
+                born = self._pid or self._status is not None
+                path = self._folder / "server.log" if born else self.zygote.log
+                status = self._status if born else self.zygote.status()
+                log = path.read_text("utf-8", "replace")
                 cause = f"it {ending(status)}" if status else cause_in(log)
                 reason = f"importing TorchRL and the suite failed: {cause}"
                 self._import_failure = failure(reason, self.build, status)
@@ -225,52 +186,36 @@ class Server:
 
     def _end_case(self) -> int | None:
         """Have the server end whatever is left of the case. Returns the case's exit code."""
+        if not self._running:
+            return None
         try:
             self._control.post()
             status = self._reply(REPLY_SECONDS)["status"]
         except (OSError, EOFError):
             self._halt()
             return None
-        if self.launch.import_each_time:
-            self._halt()
         return status
 
     def _reply(self, seconds: float) -> dict[str, Any]:
         until = clock.now() + seconds
-        while not self._control.poll(max(0, until - clock.now())):
+        while not self._control.poll(TICK_SECONDS):
+            checkpoint()
             if clock.now() >= until:
                 raise TimeoutError
-        return self._control.take()
+        reply = self._control.take()
+        if "died" in reply:  # from its zygote
+            self._status = reply["died"]
+            raise EOFError
+        return reply
 
     def _stop(self) -> None:
-        self._control.close()  # at which a server that is listening cleans up and exits
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(REPLY_SECONDS if self._imported else 0)
-        signal_group(self._process.pid)
-        self._process.wait()
-
-    def _environ(self) -> dict[str, str]:
-        # Links expose the suite and the worker without their neighbours, which may shadow a Build.
-        path = self._folder / "path"
-        path.mkdir()
-        packages = [folder for folder in self._paths if (folder / "__init__.py").exists()]
-        for package in (self.launch.project.suite_folder, *packages):
-            (path / package.name).symlink_to(package)
-        folders = [path, *(folder for folder in self._paths if folder not in packages)]
-        (path / WORKER).symlink_to(Path(__file__).parents[1] / "worker")
-        return {
-            **self.build.runtime.environ(),
-            **VARIABLES,
-            **self.launch.environment.variables,
-            **self.build.variables(),
-            "ASV_COMMIT": self.build.commit.hash,
-            "PYTHONHASHSEED": str(self._hash_seed),
-            "PYTHONPATH": os.pathsep.join(map(str, folders)),
-        }
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return f"uid_{os.getuid()}"
+        with self._control, contextlib.suppress(OSError, EOFError):
+            try:
+                if not self._pid and self._control.poll():
+                    self._pid = self._reply(0)["pid"]
+                self._control.hang_up()  # at which a server that is listening cleans up and exits
+                while self._imported and self._status is None:
+                    self._reply(REPLY_SECONDS)
+            finally:
+                if self._pid and self._status is None:
+                    signal_group(self._pid)

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
@@ -14,9 +13,12 @@ from ..suite.cases import Case
 from ..suite.footprints import Footprint
 from ..support.errors import MachineError
 from ..support.progress import Progress
+from . import cores
+from .launch import Launch
 from .outcomes import KilledError, MachineFaultError, NotMeasuredError, SkippedError
 from .process import CaseProcess
-from .server import Launch, Server
+from .server import Server
+from .zygote import Preload, Zygote
 
 # A further server is worth its import for this many cases, up to the cores or this many.
 CASES_FOR_SERVER, MOST_SERVERS = 4, 4
@@ -33,6 +35,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         self._build, self._source = build, source
         self._cases = [*launch.project.suite.cases, *tests]
         self._servers: list[Server] = []
+        self._zygote = Zygote(self._launch, build, Preload.of(build, self._cases, 1))
         self._stack = contextlib.ExitStack()
 
     def __exit__(self, *_: object) -> None:
@@ -40,10 +43,13 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         self._stack.close()
 
     def __call__(self, cases: Sequence[Case], go_on: Callable[[], bool]) -> Iterator[Result]:
-        wanted = min(len(cases) // CASES_FOR_SERVER + 1, os.cpu_count() or 1, MOST_SERVERS)
+        most = self._launch.project.settings.jobs or len(cores.allowed()) or 1
+        wanted = min(len(cases) // CASES_FOR_SERVER + 1, most, MOST_SERVERS)
+        if not self._servers:
+            self._stack.callback(self._zygote.close)
         while len(self._servers) < wanted:
             # Each imports the whole suite, so that a footprint does not depend on its company.
-            server = Server(self._launch, self._build, self._cases, 1)
+            server = Server(self._launch, self._build, self._cases, self._zygote)
             self._servers.append(self._stack.enter_context(contextlib.closing(server)))
             server.start()
         waiting, left = deque(cases), len(cases)

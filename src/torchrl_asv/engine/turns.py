@@ -1,14 +1,13 @@
 """Two live processes of one case, of which one runs at a time."""
 
 import contextlib
-import os
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import psutil
 
-from . import single
+from . import cores, single
 from .outcomes import NotMeasuredError
 from .process import CaseProcess, Timing
 
@@ -49,17 +48,15 @@ class Turns:
         self.setup_seconds = time.perf_counter() - started
 
     @contextlib.contextmanager
-    def pinned(self, core: list[int]) -> Iterator[None]:
+    def pinned(self, cpu: cores.Cpus) -> Iterator[None]:
         """Both sides on one core, and we with them, since we only run when they do not."""
-        allowed = os.sched_getaffinity(0)
-        for process in self.processes.values():
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(process.pid, core)
-        os.sched_setaffinity(0, core)
+        allowed = cores.allowed()
+        for pid in (0, *(process.pid for process in self.processes.values())):
+            cores.pin(pid, cpu)
         try:
             yield
         finally:
-            os.sched_setaffinity(0, allowed)
+            cores.pin(0, allowed)
 
     def ask(self, side: int, action: str, **arguments: Any) -> dict[str, Any]:
         with self._turn(side) as process:
@@ -118,7 +115,7 @@ class Turns:
             self._pause()
             until = time.perf_counter() + QUANTUM_SECONDS
             while time.perf_counter() < until:
-                pass
+                time.sleep(0)  # which lets the threads of other jobs run
 
     def _pause(self) -> None:
         if self._running is not None:

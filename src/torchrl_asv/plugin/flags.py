@@ -9,7 +9,7 @@ from asv.commands import common_args
 from asv.commands.asv_profiling import Profile
 
 from ..commands import compare, find, profile, prune, publish, run
-from ..engine.server import Launch
+from ..engine.launch import Launch
 from ..git.ranges import Range
 from ..project.project import Project
 from ..stats.rule import Verdict

@@ -9,7 +9,7 @@ from asv import environment
 from asv.machine import Machine
 
 from ..commands.ends import build_both
-from ..engine.server import Launch
+from ..engine.launch import Launch
 from ..git.revisions import Ends
 from ..project import machine
 from ..project.project import Project

@@ -16,7 +16,10 @@ NAMES = (
     "CACHE_MB",
     "DEVICE",
     "EXTRA",
+    "JOBS",
     "PAGES_FOLDER",
+    "PORTABLE",
+    "PYTHON",
     "SET",
     "SHARD",
     "STOCK",
@@ -47,6 +50,9 @@ class Settings:
     cache_bytes: int
     pages_folder: str
     timeout: int | None
+    # None is `auto`.
+    jobs: int | None
+    python: str | None
     # This shard's number, from 1, and how many there are.
     shard: tuple[int, int] | None
 
@@ -88,7 +94,13 @@ class Settings:
         folder = ours.get("PAGES_FOLDER", DEFAULT_PAGES_FOLDER).removesuffix("/")
         if not re.fullmatch(r"\w[\w .-]*(/\w[\w .-]*)*", folder):
             raise Error(f"{PREFIX}PAGES_FOLDER is {folder!r}. Set it to a path such as dev/asv.")
+        jobs = ours.get("JOBS", "auto")
+        if jobs != "auto" and not (jobs.isdecimal() and int(jobs)):
+            raise Error(f"{PREFIX}JOBS is {jobs!r}. Set it to auto, or to a whole number from 1.")
+        choice("PORTABLE", ("0", "1"))
         return cls(
+            jobs=None if jobs == "auto" else int(jobs),
+            python=ours.get("PYTHON"),
             repo=environ.get("TORCHRL_REPO") or None,
             tensordict=ours.get("TENSORDICT"),
             torch=ours.get("TORCH"),

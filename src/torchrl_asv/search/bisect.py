@@ -50,14 +50,16 @@ class Search:
         evidence: Evidence,
         last: int,
         likely: Callable[[Span], Collection[int]] = lambda _: (),
+        cheap: Callable[[int], bool] = lambda _: True,
     ) -> None:
         """Commits are 0 to `last`. `likely` gives those of a span that can reach the case.
 
-        The others are tried only when these do not explain a change.
+        The others are tried only when these do not explain a change. Near the middle of a span, a
+        commit that is `cheap` to build goes first.
         """
         self._evidence = evidence
         self._last = last
-        self._find_likely = likely
+        self._find_likely, self._cheap = likely, cheap
         self._likely: Collection[int] = ()
         self._sign = sign(evidence.wanted)
         # Valid at every moment, so an interrupted search can report it.
@@ -122,7 +124,11 @@ class Search:
         for commits in (likely, parent, inside):
             groups = itertools.groupby(commits, lambda commit: commit in unusable)
             if longest := max((list(run) for bad, run in groups if not bad), key=len, default=[]):
-                return longest[len(longest) // 2]
+                middle, reach = len(longest) // 2, len(longest) // 3
+                near = sorted(
+                    range(middle - reach, middle + reach + 1), key=lambda n: abs(n - middle)
+                )
+                return next(filter(self._cheap, (longest[n] for n in near)), longest[middle])
         return None
 
     def _locate(self, low: int, high: int) -> None:

@@ -12,6 +12,7 @@ from .samples import Pair
 DEFAULT_FLOOR, DEFAULT_MARGIN = 1.03, 1.05
 RUN_ERROR_RATE = 0.02
 PAIRS_FOR_SAME, PAIRS_FOR_CHANGE = 2, 4
+PAIRS_FOR_GIVING_UP = 8
 # The run's error rate is shared among its cases, and among this many looks at each.
 LOOKS = 29
 # With more pairs than this, a change is judged without this share of them at each end.
@@ -123,6 +124,18 @@ class Rule:
         if judgement.verdict in CHANGES and usual > outlying:
             return self._judge_time(logs, usual + within)
         return judgement
+
+    def out_of_reach(self, pairs: Sequence[Pair], most: int) -> bool:
+        """Whether `most` pairs like these would give no verdict, even with some luck."""
+        if len(pairs) < PAIRS_FOR_GIVING_UP or not _positive(pairs):
+            return False
+        logs = sorted(_logs(pairs))[1:-1]  # which also understates their spread, by a third
+        mean, spread = statistics.fmean(logs), math.sqrt(_variance(logs))
+        error = spread / math.sqrt(most)
+        same = _quantile(most - 1, SAME_MISS_RATE) * error <= math.log(self.margin)
+        tail = RUN_ERROR_RATE / 2 / self.cases / self.looks
+        hoped = abs(mean) + spread / math.sqrt(len(logs))
+        return not same and hoped < _quantile(most - 1, tail) * error
 
     def _judge_time(self, logs: Sequence[float], expected: float | None) -> Judgement:
         """All pairs must agree with what the middle ones say, since a rare slow call is real."""

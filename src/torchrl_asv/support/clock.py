@@ -1,6 +1,10 @@
 """A clock that stands still while this process is suspended, as by Ctrl-Z."""
 
+import threading
 import time
+
+# While other threads work, the main one reads the clock more often than this.
+UNWATCHED_SECONDS = 0.5
 
 
 class Clock:
@@ -9,6 +13,9 @@ class Clock:
         self._lost, self._read_at = 0.0, time.monotonic()
 
     def now(self) -> float:
+        if threading.current_thread() is not threading.main_thread():
+            # Only the main thread learns of a suspension, and another may wake before it.
+            return min(time.monotonic(), self._read_at + UNWATCHED_SECONDS) - self._lost
         self._read_at = time.monotonic()
         return self._read_at - self._lost
 

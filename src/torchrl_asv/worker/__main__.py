@@ -1,7 +1,11 @@
+import os
 import sys
 
 # Spawned workers import this module again, under another name.
 if __name__ == "__main__":
-    from .server import serve
+    from . import server, zygote
+    from .channel import Channel
 
-    serve(int(sys.argv[1]))
+    roles = {"zygote": zygote.serve, "server": server.serve, "case": server.serve_alone}
+    os.set_inheritable(int(sys.argv[2]), False)
+    roles[sys.argv[1]](Channel(int(sys.argv[2])))

@@ -7,11 +7,14 @@ import functools
 import gc
 import importlib.util
 import itertools
+import multiprocessing
 import os
 import pickle
 import sys
+import threading
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +22,7 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from . import heap, profiling, speculation, tracing
+from . import children, heap, profiling, speculation, tracing
 from .benchmarks import combinations
 from .channel import Channel
 from .forkserver import WorkerForkServer
@@ -27,6 +30,9 @@ from .forkserver import WorkerForkServer
 CACHE_FILE = "cache.pickle"
 # While tracing, a shorter call is repeated: this often or for this long, and for a whole cycle.
 TRACED_CALLS, TRACED_SECONDS, MOST_TRACED_SECONDS = 20, 0.1, 2
+
+# Each module's benchmarks, or the error that its import gave.
+Modules = dict[str, list[Any] | str]
 
 
 class UnusableError(Exception):
@@ -39,9 +45,17 @@ def origins() -> dict[str, str | None]:
     return {name: spec.origin if spec else None for name, spec in specs.items()}
 
 
-def serve(channel: Channel, modules: dict[str, list[Any] | str]) -> None:
+def _concurrent() -> bool:
+    """Whether threads or processes work beside this one."""
+    return threading.active_count() > 1 or bool(multiprocessing.active_children())
+
+
+def serve(
+    channel: Channel, modules: Modules, load: Callable[[list[str]], Modules] | None = None
+) -> None:
+    """`load` imports modules, where the server has not."""
     os.register_at_fork(after_in_child=channel.close)  # so that our death closes it
-    _answer(channel, Case(modules, channel))
+    _answer(channel, Case(modules, channel, load))
 
 
 def _answer(channel: Channel, case: "Case", until: str = "") -> None:
@@ -68,8 +82,10 @@ serve.__code__ = serve.__code__.replace(co_stacksize=2**16)
 
 
 class Case:
-    def __init__(self, modules: dict[str, list[Any] | str], channel: Channel) -> None:
-        self.modules, self.channel = modules, channel
+    def __init__(
+        self, modules: Modules, channel: Channel, load: Callable[[list[str]], Modules] | None
+    ) -> None:
+        self.modules, self.channel, self._load = modules, channel, load
         # For a test: its `root`, its `node`, and whether this Build is `older` than it.
         self.test: dict[str, Any] | None = None
         self.benchmark: Any = None
@@ -78,6 +94,13 @@ class Case:
         self.used = False
         self.profiler = cProfile.Profile(builtins=False)
         self.profiled_calls, self.cycle = 0, 1
+
+    def load(self, module: str) -> None:
+        assert self._load
+        self.modules = self._load([module])
+
+    def prove(self, code: str) -> None:
+        exec(code, {})
 
     def choose(
         self,
@@ -94,7 +117,8 @@ class Case:
         os.chdir(folder)
         if cpus:
             os.sched_setaffinity(0, cpus)
-        speculation.steady()
+        if not children.portable():
+            speculation.steady()
         self.package = module.partition(".")[0]
         if eager:  # compiled code runs no Python function that could be traced
             os.environ["TORCHDYNAMO_DISABLE"] = "1"
@@ -157,12 +181,13 @@ class Case:
         if tuple(benchmark._current_params) in benchmark._skip_tuples:
             return {"skipped": "the benchmark lists these parameters as skipped"}
         timed = isinstance(benchmark, TimeBenchmark)
-        if timed:
+        if timed and not children.portable():
             heap.seal()
         self._run_setups()
         gc.collect()
+        facts = {"origins": origins(), "concurrent": _concurrent()}
         if not timed:
-            return {"origins": origins(), "timing": None}
+            return facts | {"timing": None}
         benchmark._load_vars()
         timing = {
             name: getattr(benchmark, name)
@@ -176,8 +201,9 @@ class Case:
             getattr(benchmark, "timer", None) is wall_timer
             and benchmark.number == 0
             and os.environ.get("TORCHRL_ASV_DEVICE") != "cuda"
+            and not children.portable()  # elsewhere, a process that sleeps looks like one that runs
         )
-        return {"origins": origins(), "timing": timing}
+        return facts | {"timing": timing}
 
     def refresh(self) -> None:
         """With `number = 1`, no two calls share a state."""

@@ -13,27 +13,32 @@ from typing import Any, NoReturn
 
 import psutil
 
-from . import case
+from . import case, children
 from .benchmarks import benchmarks_in
 from .channel import Channel
 
 PR_SET_CHILD_SUBREAPER = 36
+GUARD = "_torchrl_asv_guard"
 
 
-def serve(descriptor: int) -> NoReturn:
-    os.set_inheritable(descriptor, False)
-    control = Channel(descriptor)
-    if sys.platform == "linux":
+def serve(control: Channel) -> NoReturn:
+    if not children.portable():
         # Orphans then become our children, where we can find them, even from another session.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # One tracker for all cases outlives each of them, and frees the semaphores of a killed one.
     resource_tracker.ensure_running()
     tracker: Any = resource_tracker._resource_tracker
     try:
-        benchmarks = _load(control)
+        control.post(pid=os.getpid())
+        request = control.take()
+        os.chdir(request["folder"])
+        sys.modules[GUARD].bind()
+        benchmarks = {} if children.portable() else _load(request["modules"])
+        control.post()
         while True:
             control.take()
-            child = _fork(control, benchmarks)
+            child, theirs = children.start(control, "case", lambda c: case.serve(c, benchmarks), {})
+            theirs.close()
             control.post(pid=child)
             control.take()
             control.post(status=_end_descendants(tracker._pid).get(child))
@@ -47,12 +52,15 @@ def serve(descriptor: int) -> NoReturn:
         os._exit(0)
 
 
-def _load(control: Channel) -> dict[str, list[Any] | str]:
-    """Each module's benchmarks, or the error that its import gave."""
-    request = control.take()
-    loaded: dict[str, list[Any] | str] = {}
-    gc.disable()  # collecting takes a sixth of the import's time, and frees little
-    for name in request["modules"]:
+def serve_alone(channel: Channel) -> None:
+    """A case that was not forked makes its own imports."""
+    case.serve(channel, {}, _load)
+
+
+def _load(modules: list[str]) -> case.Modules:
+    loaded: case.Modules = {}
+    gc.disable()
+    for name in modules:
         try:
             loaded[name] = list(benchmarks_in(importlib.import_module(name)))
         except (Exception, SystemExit):
@@ -61,31 +69,7 @@ def _load(control: Channel) -> dict[str, list[Any] | str]:
     # Cases collect garbage, but need not walk (and so copy) the pages of everything imported.
     gc.freeze()
     gc.enable()
-    control.post()
     return loaded
-
-
-def _fork(control: Channel, benchmarks: dict[str, list[Any] | str]) -> int:
-    requests, output = control.take_descriptor(), control.take_descriptor()
-    sys.stdout.flush()
-    sys.stderr.flush()
-    child = os.fork()
-    if child == 0:
-        try:
-            os.setpgid(0, 0)
-            control.close()
-            os.dup2(output, 1)
-            os.dup2(output, 2)
-            os.close(output)
-            os.set_inheritable(requests, False)
-            case.serve(Channel(requests), benchmarks)
-        finally:
-            os._exit(1)
-    with contextlib.suppress(OSError):
-        os.setpgid(child, child)  # whichever of us comes first
-    os.close(requests)
-    os.close(output)
-    return child
 
 
 def _end_descendants(spared: int) -> dict[int, int]:

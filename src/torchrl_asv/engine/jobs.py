@@ -1,0 +1,106 @@
+"""Runs the tries of a round in several threads, each on cores of its own."""
+
+import queue
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from typing import Generic, TypeVar
+
+from ..suite.cases import Case
+from ..support.clock import clock
+from ..support.threads import TICK_SECONDS, Cancellable, CancelledError, checkpoint
+from . import cores
+
+T = TypeVar("T")
+
+# A job helps with a turn that has begun, and imports for it, if this many cases are left for each.
+CASES_FOR_JOINING = 4
+# Python lets a thread run for 5 ms, which is as long as a side's turn in a long call.
+SWITCH_SECONDS = 1e-4
+
+
+class Agenda:
+    """The cases that are still to be tried in each turn. Any thread may use it."""
+
+    def __init__(self, plan: Mapping[int, Sequence[Case]], wanted: Callable[[Case], bool]) -> None:
+        # Turns start at different cases, so that a verdict can spare the other turns' pairs.
+        self._left = {turn: list(cases[:: -1 if turn % 2 else 1]) for turn, cases in plan.items()}
+        self._wanted, self._jobs, self._lock = wanted, Counter[int](), threading.Lock()
+
+    def join(self) -> tuple[int, int] | None:
+        """The turn that most needs another job, and how many jobs have had it before."""
+        with self._lock:
+            shares = {turn: len(left) / (self._jobs[turn] + 1) for turn, left in self._left.items()}
+            open_turns = [
+                turn
+                for turn, share in shares.items()
+                if share >= (CASES_FOR_JOINING if self._jobs[turn] else 1)
+            ]
+            if not open_turns:
+                return None
+            turn = min(open_turns, key=lambda turn: (bool(self._jobs[turn]), -shares[turn]))
+            self._jobs[turn] += 1
+            return turn, self._jobs[turn] - 1
+
+    def cases(self, turn: int) -> Iterator[Case]:
+        while True:
+            with self._lock:
+                if not self._left[turn]:
+                    return
+                case = self._left[turn].pop(0)
+            if self._wanted(case):
+                yield case
+
+
+class Jobs(Generic[T]):
+    """A job waits while its result is handled, so that the handling finds an idle core."""
+
+    def __init__(self, work: Callable[[cores.Cpus], Generator[T, None, None]]) -> None:
+        self._work = work
+        self._results: queue.Queue[tuple[T, threading.Event] | BaseException | None] = queue.Queue()
+
+    def run(self, shares: Sequence[cores.Cpus]) -> Generator[T, None, None]:
+        """What `work` yields on each share of the cores. All jobs end with the generator."""
+        sys.setswitchinterval(SWITCH_SECONDS)
+        threads = [Cancellable(target=self._job, args=[share], daemon=True) for share in shares]
+        started, running = [], len(threads)
+        try:
+            clock.now()
+            for thread in threads:
+                started.append(thread)
+                thread.start()
+            while running:
+                try:
+                    result = self._results.get(timeout=TICK_SECONDS)
+                except queue.Empty:
+                    continue
+                finally:
+                    clock.now()
+                if isinstance(result, BaseException):
+                    raise result
+                if result:
+                    yield result[0]
+                    result[1].set()
+                else:
+                    running -= 1
+        finally:
+            for thread in started:
+                thread.cancelled = True
+            while alive := [thread for thread in started if thread.is_alive()]:
+                alive[0].join(TICK_SECONDS)
+                clock.now()
+
+    def _job(self, share: cores.Cpus) -> None:
+        try:
+            cores.pin(0, share)
+            for result in self._work(share):
+                self._results.put((result, handled := threading.Event()))
+                while not handled.wait(TICK_SECONDS):
+                    checkpoint()
+        except CancelledError:
+            pass
+        except BaseException as error:
+            self._results.put(error)
+        finally:
+            self._results.put(None)

@@ -1,0 +1,54 @@
+"""Imports torch and tensordict once for a turn, and forks the servers of that turn's Builds."""
+
+import contextlib
+import gc
+import importlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from . import children, server
+from .channel import Channel
+
+
+def serve(control: Channel) -> NoReturn:
+    channels: dict[int, Channel] = {}
+
+    def report_deaths(*_: object) -> None:
+        for pid in list(channels):
+            with contextlib.suppress(OSError):
+                ended, status = os.waitpid(pid, os.WNOHANG)
+                if ended:
+                    with channels.pop(pid) as channel:
+                        channel.post(died=os.waitstatus_to_exitcode(status))
+
+    def become_server(channel: Channel) -> None:
+        for other in channels.values():
+            other.close()
+        server.serve(channel)
+
+    with contextlib.suppress(EOFError, ConnectionError):
+        _preload(control.take()["packages"])
+        signal.signal(signal.SIGCHLD, report_deaths)
+        while True:
+            variables = control.take()["variables"]
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+            pid, channels[pid] = children.start(control, "server", become_server, variables)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+            report_deaths()
+    os._exit(0)
+
+
+def _preload(packages: list[str]) -> None:
+    """The suite's packages go first, for the variables that they set. Servers report any error."""
+    if children.portable():
+        return
+    gc.disable()  # collecting takes a sixth of the import's time, and frees little
+    sys.modules["torchrl"] = None  # type: ignore[assignment]  # each server has its own
+    for name in (*packages, "tensordict"):
+        with contextlib.suppress(Exception, SystemExit):
+            importlib.import_module(name)
+    for name in list(sys.modules):
+        if name.partition(".")[0] in ("torchrl", *packages):
+            del sys.modules[name]
