@@ -9,6 +9,8 @@ from typing import TypeAlias
 from .calibration import plan
 from .commands import (
     affected,
+    backfill,
+    clusters,
     coverage,
     durations,
     explain,
@@ -18,6 +20,7 @@ from .commands import (
     merge,
     prune,
     publish,
+    regressions,
     releases,
     results,
     schedule,
@@ -101,13 +104,22 @@ def _parser() -> argparse.ArgumentParser:
     trial.set_defaults(run=_calibrate)
     _add_selection_commands(commands)
     _add_history_commands(commands)
+    _add_backfill(commands)
     _add_workflow_commands(commands)
     parser.add_argument("--config", metavar="FILE", help=CONFIG_HELP)
     for command in commands.choices.values():
         command.add_argument(
             "--config", metavar="FILE", default=argparse.SUPPRESS, help=CONFIG_HELP
         )
-    for name in ("explain", "calibrate", "schedule", "affected", "coverage", "footprints"):
+    for name in (
+        "explain",
+        "calibrate",
+        "schedule",
+        "backfill",
+        "affected",
+        "coverage",
+        "footprints",
+    ):
         commands.choices[name].add_argument(
             "-E", "--environment", metavar="NAME", action="append", help="one row of the matrix"
         )
@@ -152,9 +164,13 @@ def _add_history_commands(commands: Commands) -> None:
         run=lambda args: results.exchange(_project(args), args.action, args.remote)
     )
 
+    slow = commands.add_parser("regressions", help="show what got slower in the stored history")
+    slow.add_argument("--json", action="store_true", help="as one JSON object")
+    slow.set_defaults(run=lambda args: regressions.regressions(_project(args), args.json))
+
     pages = commands.add_parser("pages", help="`asv gh-pages`, for any remote")
     pages.add_argument("--rewrite", action="store_true", help="drop the branch's history")
-    pages.set_defaults(run=lambda args: publish.pages(_project(args), args.remote, args.rewrite))
+    pages.set_defaults(run=lambda args: publish.gh_pages(_project(args), args.remote, args.rewrite))
 
     timed = commands.add_parser("schedule", help="measure new and some old commits; push; publish")
     timed.add_argument("-b", "--bench", metavar="CASE", action="append", default=[])
@@ -163,15 +179,57 @@ def _add_history_commands(commands: Commands) -> None:
     timed.add_argument(
         "--backfill", type=int, default=3, metavar="N", help="old commits to add (default: 3)"
     )
+    timed.add_argument(
+        "--audit",
+        type=int,
+        default=100,
+        metavar="N",
+        help="measure every case within N commits (default: 100)",
+    )
     timed.set_defaults(
         run=lambda a: schedule.schedule(
-            _launch(a), a.remote, a.bench, a.machine, a.minutes, a.backfill
+            _launch(a), a.remote, a.bench, a.machine, a.minutes, a.backfill, a.audit
         )
     )
     for command in (exchange, pages, timed):
         command.add_argument(
             "remote", metavar="REMOTE", nargs="?", default="origin", help="a name, URL or path"
         )
+
+
+def _add_backfill(commands: Commands) -> None:
+    fill = commands.add_parser("backfill", help="store a range's results, here or on Slurm")
+    fill.add_argument("range", metavar="RANGE", help="OLD..NEW, as for `asv run`")
+    fill.add_argument("-b", "--bench", metavar="CASE", action="append", default=[])
+    fill.add_argument("-m", "--machine", metavar="NAME", help="one name for all the nodes")
+    usual = clusters.Options()
+    fill.add_argument(
+        "--time",
+        type=int,
+        default=usual.minutes,
+        metavar="MINUTES",
+        help="for each commit (default: %(default)s)",
+    )
+    slurm = fill.add_argument_group("Slurm", "Any of these submits a job array.")
+    slurm.add_argument("--slurm", action="store_true")
+    slurm.add_argument("--partition")
+    slurm.add_argument("--account")
+    for flag, name, text in (
+        ("--gpus", "gpus", "for each job"),
+        ("--cpus", "cpus", "for each job"),
+        ("--memory", "memory_gb", "gigabytes for each job"),
+        ("--parallel", "parallel", "jobs at once"),
+    ):
+        text += f" (default: {getattr(usual, name)})"
+        slurm.add_argument(flag, dest=name, type=int, metavar="N", help=text)
+
+    def run(args: argparse.Namespace) -> int:
+        names = ("partition", "account", "gpus", "cpus", "memory_gb", "parallel")
+        given = {name: value for name in names if (value := getattr(args, name)) is not None}
+        options = clusters.Options(args.slurm or bool(given), minutes=args.time, **given)
+        return backfill.backfill(_launch(args), args.range, args.bench, args.machine, options)
+
+    fill.set_defaults(run=run)
 
 
 def _add_workflow_commands(commands: Commands) -> None:

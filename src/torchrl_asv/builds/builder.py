@@ -105,6 +105,13 @@ class Builder:
         say(f"Commit {build}, ready in {time.monotonic() - started:.1f} s")
         return build
 
+    def download(self, commit: Commit) -> None:
+        """The tensordict that the commit is likely to need, for a machine without a network."""
+        offered = (wheel for wheel, _ in pairing.candidates(commit, self._index))
+        with contextlib.suppress(BuildError):
+            if tensordict := self._override or next(offered, None):
+                tensordicts.install(tensordict, self.runtime, self.cache, self._index)
+
     def chosen(self, commit: Commit, tensordict: Tensordict, reason: str) -> Build:
         package = packages.install(commit, self.runtime, self.cache)
         return self._first_proven(commit, package, [(tensordict, reason)])
@@ -120,12 +127,9 @@ class Builder:
                 new = self._with_other(new, old) or new
         return old, new
 
-    def again(self, commit: Commit, tensordict: str) -> Build:
-        """The commit with the tensordict that a stored result names."""
-        wheel = Published.parse("tensordict", tensordict)
-        if self._override or not wheel:
-            return self._own(commit)
-        return self.chosen(commit, wheel, "as first stored")
+    def again(self, commit: Commit, tensordict: str, kept: Path) -> Build:
+        """The commit with the tensordict that a stored result names. `kept` holds old checkouts."""
+        return self.chosen(commit, tensordicts.named(tensordict, self._override, kept), "as stored")
 
     def crossed(self, build: Build, other: Build) -> Build:
         """The one's TorchRL with the other's tensordict."""

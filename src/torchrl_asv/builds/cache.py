@@ -27,11 +27,13 @@ def _sizes(folder: Path) -> dict[str, int]:
 class Cache:
     """Use it inside `locked()`. When it outgrows `limit`, the least recently used entries go."""
 
-    def __init__(self, root: Path, limit: int) -> None:
+    def __init__(self, root: Path, limit: int, shared: bool = False) -> None:
+        """Jobs that work for the lock's holder use it `shared`: they add, and never remove."""
+        self._shared = shared
         self.root = root
         self.limit = limit
         self._entries = root / "entries"
-        self._scratch = root / "scratch"
+        self._scratch = root / ("jobs" if shared else "scratch")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -74,9 +76,13 @@ class Cache:
                 name: size for name, size in _sizes(draft).items() if "__pycache__" not in name
             }
             (draft / MANIFEST).write_text(json.dumps(sizes))
-            if self.path(key).exists():
+            if self.path(key).exists() and not self._shared:
                 self._remove(self.path(key))
-            draft.rename(self.path(key))
+            try:
+                draft.rename(self.path(key))
+            except OSError:
+                if not (self._shared and self.path(key).exists()):  # another job was first
+                    raise
 
     def path(self, key: str) -> Path:
         return self._entries / key
@@ -92,6 +98,8 @@ class Cache:
         return sorted(entries, key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
 
     def trim(self, in_use: Collection[Path]) -> None:
+        if self._shared:
+            return
         sizes = {entry: sum(_sizes(entry).values()) for entry in self.newest_first()}
         excess = sum(sizes.values()) - self.limit
         for entry in reversed(sizes):

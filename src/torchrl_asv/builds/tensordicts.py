@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from ..git.command import GitError, git
 from ..git.repository import BUILT, Commit, Repository
 from ..support.console import say
-from ..support.errors import Error
+from ..support.errors import BuildError, Error
 from ..support.hashing import digest
 from ..support.processes import CommandError
 from . import compiler
@@ -88,6 +89,27 @@ def parse_override(variable: str, text: str, base: Path) -> Tensordict:
         f"{variable} is {text!r}, which is neither a version (0.15.7, nightly-2026.10.26) nor a"
         " tensordict checkout (PATH or PATH@REV). Set it to one of those, or unset it."
     )
+
+
+def preserve(tensordict: Tensordict, kept: Path) -> None:
+    """Copy a checkout with uncommitted edits, which no commit could give back."""
+    if isinstance(tensordict, Checkout) and not (
+        tensordict.commit or (kept / str(tensordict)).exists()
+    ):
+        with tempfile.TemporaryDirectory(dir=kept) as draft:
+            tensordict.export(Path(draft, "source"))
+            Path(draft, "source").rename(kept / str(tensordict))
+
+
+def named(name: str, override: Tensordict | None, kept: Path) -> Tensordict:
+    """The very tensordict that a stored result names."""
+    if found := Published.parse("tensordict", name) or (str(override) == name and override):
+        return found
+    if (kept / name).is_dir() and str(copy := Checkout(kept / name)) == name:
+        return copy
+    if name.startswith("commit-") and isinstance(override, Checkout):
+        return parse_override("the reference", f"{override.path}@{name[7:]}", Path())
+    raise BuildError(f"its tensordict, {name}, has been edited since, and {kept} has no copy.")
 
 
 def install(tensordict: Tensordict, runtime: Runtime, cache: Cache, index: Index) -> Path:

@@ -35,8 +35,8 @@ from ..report.model import (
 from ..search.evidence import sign
 from ..stats import rule
 from ..stats.rule import CHANGES, Rule, Verdict
-from ..suite import shards
-from ..suite.cases import Case
+from ..suite import acceptance, shards
+from ..suite.cases import Case, Suite
 from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import Error
@@ -201,7 +201,19 @@ def _compare(
     previous = files.previous_ratios(report.base, report.device)
     for row in report.cases:
         row.previous = previous.get(row.name)
+    _accept(
+        report, builds, Suite(launch.project.suite_folder, (*launch.project.suite.cases, *cases))
+    )
     return report
+
+
+def _accept(report: ComparisonReport, builds: Sequence[Build], suite: Suite) -> None:
+    base, head = (build.commit for build in builds)
+    trailers, faults = acceptance.read(head.repository, f"{base.hash}..{head.hash}", suite)
+    report.notes += faults
+    for row in (row for row in report.cases if row.verdict == Verdict.SLOWER):
+        if trailer := acceptance.for_case(trailers, row.name):
+            row.accepted, row.acceptance = trailer.covers(row.ratio), str(trailer)
 
 
 def _limits(request: Request, builds: Sequence[Build]) -> list[str]:

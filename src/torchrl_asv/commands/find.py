@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -19,6 +19,8 @@ from ..engine.probes import Probes
 from ..engine.progress import measure
 from ..engine.sampler import Measurement
 from ..git import revisions
+from ..history import analysis
+from ..history.store import Store
 from ..project import layout, machine
 from ..report import files, search
 from ..report.model import Culprit, LogEntry, SearchReport, SteppedOver
@@ -58,11 +60,7 @@ def find(launch: Launch, request: Request) -> int:
             last = revisions.search_range(project.repository, request.range).commits[-1]
             build = launch.environment.builder.build(last)
             cases += own_cases.of_head(launch, build, [request.pattern], cases)
-        executor = stack.enter_context(ProcessExecutor(launch, cases, spare=SPARE_SERVERS))
-        stack.enter_context(
-            launch.environment.builder.proving_with(executor.prover(cases, turns=1))
-        )
-        bisection = Bisection(executor, request, cases)
+        bisection = stack.enter_context(bisecting(launch, request, cases))
         try:
             report = bisection.run()
         except KeyboardInterrupt:
@@ -74,6 +72,15 @@ def find(launch: Launch, request: Request) -> int:
         status = files.present(report, search.sections)
         bisection.journal.discard()
         return status
+
+
+@contextlib.contextmanager
+def bisecting(launch: Launch, request: Request, cases: Sequence[Case]) -> Iterator["Bisection"]:
+    with (
+        ProcessExecutor(launch, cases, spare=SPARE_SERVERS) as executor,
+        launch.environment.builder.proving_with(executor.prover(cases, turns=1)),
+    ):
+        yield Bisection(executor, request, cases)
 
 
 class Bisection:
@@ -112,6 +119,7 @@ class Bisection:
         for low, high in result.doubts:
             span = f"{commits[low].revision}..{commits[high].revision}"
             notes.append(f"A further change in {span} is neither shown nor ruled out.")
+        notes += [] if culprits else self._stored_steps(case)
         report = SearchReport(
             base=reporting.side(commits[0], self._built(0)),
             head=reporting.side(commits[-1], self._built(len(commits) - 1)),
@@ -130,6 +138,21 @@ class Bisection:
             **reporting.circumstances(self._executor, self._request.machine),
         )
         return search.concluded(report, self._request.wanted, bounds)
+
+    def _stored_steps(self, case: Case) -> list[str]:
+        """A change that was undone within the range does not show between its ends."""
+        project, hashes = self._executor.launch.project, [c.hash for c in self._commits]
+        store = Store(project.results)
+        with contextlib.suppress(Error), store.locked():
+            if records := [record for _, record in store.records(commits=hashes)]:
+                worse = self._request.wanted == Verdict.SLOWER
+                return [
+                    f"The stored history has a {s.kind}{f' of {s.ratio:.3f}x' if s.ratio else ''}"
+                    f" at {s.span[1].hash[:8]}, which the ends do not show. To search it: {s.command()}"
+                    for s in analysis.analyse(project, store, set(hashes), records).shifts
+                    if s.case == case.name and s.worse == worse
+                ][:LISTED_COMMITS]
+        return []
 
     def _search(self, case: Case) -> tuple[Probes, Search]:
         probes = Probes(self.journal, self._build, case, self._request.wanted, len(self._cases))

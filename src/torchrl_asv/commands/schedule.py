@@ -1,6 +1,7 @@
 """`torchrl-asv schedule`: one scheduled run. Its only memory is the remote's results branch."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 
 from ..engine.launch import Launch
 from ..git.remote import Remote
@@ -8,12 +9,17 @@ from ..git.repository import Commit
 from ..history import sync
 from ..history.store import Store
 from ..project import machine
+from ..project.settings import AFFECTED
 from ..suite.cases import OWN
 from ..support.clock import clock
 from ..support.console import count, duration, say
 from ..support.errors import NO_ANSWER, Error
 from . import publish
-from .run import Recorder, Request
+from .confirmation import Confirmation
+from .recording import Recorder, Request
+from .rota import Rota
+
+CONFIRMING_SHARE = 0.2
 
 
 def schedule(
@@ -23,48 +29,79 @@ def schedule(
     machine_name: str | None,
     minutes: float,
     backfill: int,
+    audit: int,
 ) -> int:
-    if not (minutes >= 0 and backfill >= 0):
-        raise Error("--minutes and --backfill cannot be negative. Give 0 or more.")
+    if not (minutes >= 0 and backfill >= 0 and audit >= 1):
+        raise Error("--minutes and --backfill cannot be negative, and --audit must be 1 or more.")
     project, deadline = launch.project, clock.now() + 60 * minutes
     project.refuse_variables("a scheduled run", stock=True)
-    remote, store, cases = (
-        Remote.named(remote_name),
-        Store(project.results),
-        [case for case in project.choose(patterns) if case.set != OWN],
+    if project.settings.alerts and not os.environ.get("GITHUB_TOKEN"):
+        raise Error("TORCHRL_ASV_ALERTS needs a GITHUB_TOKEN that may write issues. Set that too.")
+    remote, store = Remote.named(remote_name), Store(project.results)
+    by_change, host = (
+        project.settings.set == AFFECTED and not patterns,
+        machine.describe(machine_name),
     )
+    cases = [
+        c for c in (project.runnable() if by_change else project.choose(patterns)) if c.set != OWN
+    ]
+
+    def pushing(work: Callable[[], object]) -> None:
+        try:
+            work()
+        finally:
+            with store.locked():
+                sync.push(store, remote, project.suite.versions)
+
     with project.exclusive():
         with store.locked():
-            sync.pull(store, remote)
-            store.register(machine.describe(machine_name), project.suite)
+            sync.pull(store, remote, project.suite.versions)
+            store.register(host, project.suite)
         repository = project.repository
         say(f"Repository {repository.location}")
-        request = Request(machine=machine_name, skip=("successful", "failed"))
+        request = Request(machine=machine_name, skip=("successful", "failed"), retry=True)
         recorder = Recorder(launch, request, cases, store)
+        rota = Rota(launch, recorder, cases, audit) if by_change else None
         tip = repository.commit(project.branches[0])
         line = [Commit(repository, known) for known in repository.hashes(tip.hash)]
-        places = choose([len(recorder.wanted(commit)) for commit in line], len(cases), backfill)
-        say(f"{count(len(cases), 'case')} on {count(len(places), 'commit')}")
-        longest = 0.0
-        for done, commit in enumerate(line[place] for place in places):
-            started = clock.now()
-            if done and started + longest > deadline:
-                say(
-                    f"The time is used up, at {duration(longest)} for a commit."
-                    f" Left for the next run: {count(len(places) - done, 'commit')}"
-                )
-                break
-            say(f"Measuring commit {done + 1} of {len(places)}")
-            try:
-                recorder.measure(commit, recorder.wanted(commit))
-            finally:
-                with store.locked():
-                    sync.push(store, remote)
-            longest = max(longest, clock.now() - started)
-    with store.locked():
-        sync.push(store, remote)  # what an earlier run in this folder could not send
-    publish.pages(project, remote_name)
+        lacking = [rota.lacking(c) if rota else len(recorder.wanted(c)) for c in line]
+        places = choose(lacking, len(cases), backfill)
+        say(f"{'Up to ' * by_change}{count(len(cases), 'case')} on {count(len(places), 'commit')}")
+
+        def measure(commit: Commit) -> object:
+            return (
+                rota.measure(commit) if rota else recorder.measure(commit, recorder.wanted(commit))
+            )
+
+        # Measuring leaves a part of the time for confirming, or a busy branch would get no alert.
+        _within(
+            [line[place] for place in places],
+            lambda c: pushing(lambda: measure(c)),
+            deadline - 60 * minutes * CONFIRMING_SHARE,
+        )
+        pushing(lambda: Confirmation(launch, recorder, store, host["machine"]).run(deadline))
+    found = publish.pages(project, remote_name)
+    if project.settings.alerts:
+        from ..github import alerts  # its library is slow to import
+
+        alerts.send(found, project.settings, project.conf.project_url, os.environ)
     return NO_ANSWER if recorder.failures else 0
+
+
+def _within(commits: Sequence[Commit], measure: Callable[[Commit], None], deadline: float) -> None:
+    longest = 0.0
+    for done, commit in enumerate(commits):
+        started = clock.now()
+        if done and started + longest > deadline:
+            say(
+                f"The time is used up, at {duration(longest)} for a commit."
+                f" Left for the next run: {count(len(commits) - done, 'commit')}"
+            )
+            return
+        say(f"Measuring commit {done + 1} of {len(commits)}")
+        measure(commit)
+        say(f"{commit.label} took {clock.now() - started:.0f} s")
+        longest = max(longest, clock.now() - started)
 
 
 def choose(lacking: Sequence[int], cases: int, backfill: int) -> list[int]:

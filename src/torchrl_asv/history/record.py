@@ -76,6 +76,8 @@ class Record:
     def update(self, newer: "Record") -> None:
         """Take its cases. Ours that it lacks stay, unless their benchmark has a new version."""
         self.header, self.about = newer.header, self.about | newer.about
+        if not self.about.get("unfinished", True):
+            del self.about["unfinished"]
         for family, row in newer.rows.items():
             old = self.rows.get(family)
             if old and row.version == UNREADABLE:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from asv_runner.statistics import compute_stats
@@ -10,8 +10,7 @@ from asv_runner.statistics import compute_stats
 from ..builds.builder import Build
 from ..stats.rule import Judgement
 from ..stats.samples import Pair
-from ..suite.cases import Case
-from .record import Cell, Record, recipe_of
+from .record import Cell
 
 # That of the intervals in asv's columns.
 CONFIDENCE = 0.99
@@ -24,30 +23,6 @@ class Reference:
     commit: str
     tensordict: str
     seconds: float
-
-
-class StoredSeries:
-    """What is stored for one machine and environment, of the cases' present versions."""
-
-    def __init__(self, cases: Sequence[Case], records: Iterable[Record]) -> None:
-        self.references: dict[str, Reference] = {}
-        # By commit and case: whether it failed.
-        self.failed: dict[str, dict[str, bool]] = {}
-        self._versions = {case.name: (case.benchmark["version"], case.recipe) for case in cases}
-        self._newest: dict[str, int] = {}
-        for record in records:
-            self.add(record)
-
-    def add(self, record: Record) -> None:
-        failed = self.failed.setdefault(record.commit, {})
-        for name, row, combination in record.cases():
-            cell, moment = row.cells[combination], row.facts.get("started_at", 0)
-            if (row.version, recipe_of(cell)) != self._versions.get(name):
-                continue
-            failed[name] = cell.get("result") is None
-            reference = cell.get("note", {}).get("reference")
-            if reference and moment >= self._newest.get(name, 0):
-                self.references[name], self._newest[name] = Reference(*reference), moment
 
 
 def paired_cell(pairs: Sequence[Pair], judgement: Judgement, reference: Reference) -> Cell:

@@ -1,4 +1,4 @@
-"""Where a series steps to a new level by more than its noise can explain."""
+"""Where a series moves to a new level, at once or slowly, by more than its noise can explain."""
 
 import itertools
 import math
@@ -11,8 +11,9 @@ from asv.step_detect import solve_potts_approx
 from ..stats.rule import DEFAULT_FLOOR, SYSTEMATIC
 from .timelines import Point
 
-# A step is listed when it is this many standard errors high. Every point of every series is a try.
-STANDARD_ERRORS = 5
+# A step is listed when it is this many standard errors high: in a series of so few points, and of
+# so many. Every point of every series is a try.
+STANDARD_ERRORS, LENGTHS = (4, 5), (4, 100)
 # What a further level must save in the fit, in standard errors, to be considered at all.
 LEVEL_COST = 3.5
 LEAST_ERROR = 0.008
@@ -26,6 +27,8 @@ MEDIAN_DIFFERENCE = 0.954
 class Level:
     points: Sequence[Point]
     value: float
+    # Where a drift leads to this level, the points on the way.
+    approach: Sequence[Point] = ()
 
 
 def levels(points: Sequence[Point], timed: bool) -> list[list[Level]]:
@@ -37,43 +40,80 @@ def levels(points: Sequence[Point], timed: bool) -> list[list[Level]]:
     return [_levels(run, timed and not reference) for reference, run in by_reference.items()]
 
 
+def differ(one: Point, other: Point, floor: float = DEFAULT_FLOOR) -> bool:
+    """Whether two values of one reference lie further apart than chance and the floor."""
+    old, new = one.value or 0, other.value or 0
+    if min(old, new) <= 0:
+        return old != new
+    error = math.hypot(*(max(point.error or 0, LEAST_ERROR) for point in (one, other)))
+    return abs(math.log(new / old)) > max(math.log(floor), STANDARD_ERRORS[0] * error)
+
+
 def _levels(points: Sequence[Point], raw_times: bool) -> list[Level]:
+    from . import drifts  # numpy is slow to import
+
     values = [point.value or 0 for point in points]
-    scale = max(map(abs, values)) or 1
-    logs = list(map(math.log, values)) if min(values) > 0 else [value / scale for value in values]
+    if raw_times and len(points) < POINTS_FOR_NOISE:
+        return [Level(points, statistics.median(values))]
+    scale, positive = max(map(abs, values)) or 1, min(values) > 0
+    logs = list(map(math.log, values)) if positive else [value / scale for value in values]
+    noise = _noise(points, logs, raw_times)
+    weights = [1 / max(noise, point.error or 0) for point in points]
+    edges = _edges(logs, weights)
+    ramps = drifts.among(logs, weights, edges) if positive and not raw_times else []
+    inner = [e for e in edges[1:-1] if not any(r.first <= e <= r.last for r in ramps)]
+    # Each gap holds the points between two levels, which a step has none of.
+    gaps = sorted([*((edge, edge) for edge in inner), *((r.start + 1, r.end) for r in ramps)])
+    bounds = [(0, 0), *gaps, (len(points), len(points))]
+    return [
+        Level(points[start:end], statistics.median(values[start:end]), points[before:start])
+        for (before, start), (end, _) in itertools.pairwise(bounds)
+    ]
+
+
+def _noise(points: Sequence[Point], logs: Sequence[float], raw_times: bool) -> float:
     noise = LEAST_ERROR
     if len(logs) >= POINTS_FOR_NOISE:
-        usual = statistics.median(abs(b - a) for a, b in itertools.pairwise(logs))
+        moves = [b - a for a, b in itertools.pairwise(logs)]
+        trend = 0 if raw_times else statistics.median(sorted(moves, key=abs)[: len(moves) * 3 // 4])
+        usual = statistics.median(abs(move - trend) for move in moves)
         doubt = 1 + POINTS_FOR_NOISE / len(logs) * raw_times  # they have no intervals to lean on
         noise = max(noise, usual / MEDIAN_DIFFERENCE * doubt)
-    elif raw_times:
-        return [Level(points, statistics.median(values))]
-    known = [point.error for point in points if point.error]
-    if known:  # releases lie far apart, and real steps between neighbours are no noise
+    if known := [point.error for point in points if point.error]:
+        # Releases lie far apart, and real steps between neighbours are no noise.
         noise = min(noise, max(LEAST_ERROR, 2 * statistics.median(known)))
-    weights = [1 / max(noise, point.error or 0) for point in points]
+    return noise
+
+
+def _edges(logs: Sequence[float], weights: Sequence[float]) -> list[int]:
+    """The first point of each level, and then the end."""
     edges = [0, *solve_potts_approx(logs, weights, LEVEL_COST)[0]]
+    length = math.log(len(logs) / LENGTHS[0]) / math.log(LENGTHS[1] / LENGTHS[0])
+    needed = STANDARD_ERRORS[0] + min(1, max(0, length)) * (STANDARD_ERRORS[1] - STANDARD_ERRORS[0])
 
     def fit(start: int, end: int) -> tuple[float, float]:
         """The level of these points, and its variance."""
         precision = math.fsum(weight**2 for weight in weights[start:end])
-        return statistics.median(logs[start:end]), (
-            math.pi / 2 if end - start > 2 else 1
-        ) / precision
+        loss = math.pi / 2 if end - start > 2 else 1
+        return statistics.median(logs[start:end]), loss / precision
+
+    def margin(before: tuple[float, float], after: tuple[float, float]) -> float:
+        """1 or more for a step that is beyond both chance and the floor."""
+        error = math.sqrt(before[1] + after[1] + SYSTEMATIC**2)
+        return abs(after[0] - before[0]) / max(needed * error, math.log(DEFAULT_FLOOR))
 
     fits = [fit(*span) for span in itertools.pairwise(edges)]
     while len(fits) > 1:
-        margin, index = min((_margin(*pair), i) for i, pair in enumerate(itertools.pairwise(fits)))
-        if margin >= 1:
+        least, index = min((margin(*pair), i) for i, pair in enumerate(itertools.pairwise(fits)))
+        if least >= 1:
             break
         del edges[index + 1]
         fits[index : index + 2] = [fit(edges[index], edges[index + 1])]
-    return [
-        Level(points[a:b], statistics.median(values[a:b])) for a, b in itertools.pairwise(edges)
-    ]
-
-
-def _margin(before: tuple[float, float], after: tuple[float, float]) -> float:
-    """1 or more for a step that is beyond both chance and the floor."""
-    error = math.sqrt(before[1] + after[1] + SYSTEMATIC**2)
-    return abs(after[0] - before[0]) / max(STANDARD_ERRORS * error, math.log(DEFAULT_FLOOR))
+    for index, ((old, _), (new, _)) in enumerate(itertools.pairwise(fits), 1):
+        # Merging levels leaves an edge where it was. It goes to where the points change sides.
+        places = range(edges[index - 1], edges[index + 1] - 1)
+        costs = itertools.accumulate(
+            (abs(logs[n] - old) - abs(logs[n] - new)) * weights[n] for n in places
+        )
+        edges[index] = min(zip(costs, places, strict=True))[1] + 1
+    return edges

@@ -3,7 +3,7 @@
 import contextlib
 import datetime
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from asv.results import get_filename
 from filelock import FileLock
 
 from ..git.command import GitError, git, identity
-from ..suite.cases import Suite
+from ..suite.cases import UNREADABLE, Suite
 from ..support.atomic import DRAFT, replace_text
 from ..support.console import say
 from ..support.errors import Error
@@ -24,6 +24,29 @@ BRANCH = "results"
 BENCHMARKS, MACHINE = "benchmarks.json", "machine.json"
 # Like a draft, it does not end in .json, so asv passes over it.
 DAMAGED = ".damaged"
+PREFIX = 8
+
+
+def merge_benchmarks(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """The contents of benchmarks.json. What `new` lacks stays, or its series would leave the site."""
+    merged = dict(old)
+    for name, benchmark in new.items():
+        known = old.get(name)
+        if name == "version" or (known and benchmark.get("version") == UNREADABLE):
+            continue
+        merged[name] = benchmark
+        same = known and known.get("version") == benchmark.get("version")
+        if known and same and len(known["params"]) == len(benchmark["params"]):
+            axes = zip(benchmark["params"], known["params"], strict=True)
+            merged[name] = benchmark | {"params": [list(dict.fromkeys(a + b)) for a, b in axes]}
+            if recipes := known.get("recipes", {}) | benchmark.get("recipes", {}):
+                merged[name]["recipes"] = recipes
+    kept = {
+        name: b
+        for name, b in merged.items()
+        if name in new or name == "version" or b.get("version") != UNREADABLE
+    }
+    return kept | {"version": 2}
 
 
 class Store:
@@ -37,11 +60,22 @@ class Store:
         self.root.mkdir(parents=True, exist_ok=True)
         return holding(self._lock, self.root)
 
-    def records(self, machine: str | None = None) -> Iterator[tuple[Path, Record]]:
-        for path in sorted(self.root.glob("*/*.json")):
-            wanted = path.name != MACHINE and machine in (None, path.parent.name)
+    def files(self, machine: str | None = None) -> list[Path]:
+        """The name of each starts with `PREFIX` digits of its commit."""
+        paths = (path for path in self.root.glob("*/*.json") if path.name != MACHINE)
+        return sorted(path for path in paths if machine in (None, path.parent.name))
+
+    def records(
+        self, machine: str | None = None, commits: Iterable[str] | None = None
+    ) -> Iterator[tuple[Path, Record]]:
+        starts = None if commits is None else {commit[:PREFIX] for commit in commits}
+        for path in self.files(machine):
+            wanted = starts is None or path.name[:PREFIX] in starts
             if wanted and (record := self.read(path, Record.parse)):
                 yield path, record
+
+    def path(self, machine: str, commit: str, environment: str) -> Path:
+        return self.root / get_filename(machine, commit, environment)
 
     def benchmarks(self) -> dict[str, dict[str, Any]]:
         def parse(data: Any) -> dict[str, dict[str, Any]]:
@@ -68,14 +102,11 @@ class Store:
     def register(self, host: dict[str, Any], suite: Suite) -> None:
         """Describe the machine and the suite."""
         self.write(self.root / host["machine"] / MACHINE, host | {"version": 1})
-        # A module that cannot be read keeps its entries, or its history would leave the site.
-        unread = tuple(f"{case.module.partition('.')[2]}." for case in suite.cases if case.error)
-        kept = {name: known for name, known in self.benchmarks().items() if name.startswith(unread)}
-        benchmarks = {benchmark["name"]: benchmark for benchmark in suite.benchmarks}
-        self.write(self.root / BENCHMARKS, benchmarks | kept | {"version": 2})
+        ours = {benchmark["name"]: benchmark for benchmark in suite.benchmarks}
+        self.write(self.root / BENCHMARKS, merge_benchmarks(self.benchmarks(), ours))
 
     def add(self, record: Record) -> None:
-        path = self.root / get_filename(record.machine, record.commit, record.header["env_name"])
+        path = self.path(record.machine, record.commit, record.header["env_name"])
         stored = self.read(path, Record.parse) or Record(record.header)
         if stored.commit != record.commit:
             raise Error(f"{path} holds {stored.commit}, whose hash starts alike. Prune it.")

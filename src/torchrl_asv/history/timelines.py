@@ -6,14 +6,16 @@ import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..git.repository import Repository
-from ..support.console import count, say
+from ..support.console import count, quoted, say
 from .record import Cell, Combination, Record, case_name, recipe_of, value_of
 
 # Every tagged commit is also on the first line. The second holds commits of no line at all.
 RELEASES, OTHERS = "releases", "other commits"
+AFFECTED, AUDIT = "affected", "audit"
 # In a 99% interval from few pairs, this many standard errors lie on each side.
 ERRORS_IN_INTERVAL = 3
 
@@ -37,6 +39,10 @@ class Point(NamedTuple):
     error: float | None
     # Only values with one reference compare. Empty for a raw value.
     reference: str
+    # Why a scheduled run measured it: `AFFECTED`, `AUDIT`, or for another reason.
+    why: str = ""
+    # The verdict of fresh pairs on the step that ends here, once they were taken.
+    check: str = ""
 
 
 @dataclass
@@ -50,12 +56,29 @@ class Timeline:
     paired: bool
     series: dict[str, list[Point]] = field(default_factory=lambda: defaultdict(list))
     tensordicts: dict[Revision, str | None] = field(default_factory=dict)
+    # Its environment, where a newer line would otherwise have the same name.
+    distinction: str = ""
+    # The commits whose cases were chosen by their change.
+    selected: set[str] = field(default_factory=set)
     # Cases that have results of another version of their work.
     restarted: set[str] = field(default_factory=set)
 
     @property
     def revisions(self) -> list[Revision]:
         return sorted(self.tensordicts, key=lambda revision: revision.order)
+
+    @property
+    def name(self) -> str:
+        """The site's addresses hold it."""
+        torch = self.versions.get("torch")
+        parts = [self.machine, self.branch, torch and f"torch {torch}"]
+        parts += [f"{name}={value}" for name, value in self.variables.items()]
+        return " · ".join(filter(None, [*parts, "raw" * (not self.paired), self.distinction]))
+
+    def assignments(self) -> str:
+        """The variables that a command about this line must start with."""
+        variables = {k: v for k, v in self.variables.items() if k != "TORCHRL_ASV_STOCK"}
+        return "".join(f"{name}={quoted(value)} " for name, value in variables.items())
 
     @property
     def times(self) -> str:
@@ -75,7 +98,7 @@ class History:
     # Each branch's commits, with their places on it.
     branches: Mapping[str, Mapping[str, int]]
 
-    @property
+    @cached_property
     def cases(self) -> dict[str, Combined]:
         return {
             case_name(family, combination): Combined(family, combination)
@@ -111,13 +134,15 @@ def load(
             key = (record.machine, record.header["env_name"], branch, bool(record.about))
             line = lines[key] = lines.get(key) or _line(record, branch)
             line.tensordicts[revision] = record.about.get("tensordict")
+            if record.about.get("selected"):
+                line.selected.add(record.commit)
             for name, row, combination in record.cases():
                 if name not in cases:
                     continue
                 benchmark, cell = benchmarks[cases[name].family], row.cells[combination]
                 recipes = ("", benchmark.get("recipes", {}).get(name))
                 if row.version in (None, benchmark.get("version")) and recipe_of(cell) in recipes:
-                    line.series[name].append(_point(revision, cell))
+                    line.series[name].append(point_of(revision, cell))
                 else:
                     line.restarted.add(name)
     if unknown:
@@ -133,6 +158,10 @@ def load(
         lines.values(),
         key=lambda line: (rank.index(line.branch), not line.paired, -line.revisions[-1].order),
     )
+    names_taken: set[str] = set()
+    for line in history.lines:
+        line.distinction = line.environment * (line.name in names_taken)
+        names_taken.add(line.name)
     return history
 
 
@@ -161,7 +190,7 @@ def _line(record: Record, branch: str) -> Timeline:
     )
 
 
-def _point(revision: Revision, cell: Cell) -> Point:
+def point_of(revision: Revision, cell: Cell) -> Point:
     value, note = value_of(cell), cell.get("note", {})
     state = "ok" if value is not None else "skipped" if "result" in cell else "failed"
     low, high = cell.get("stats_ci_99_a", 0), cell.get("stats_ci_99_b", 0)
@@ -169,4 +198,5 @@ def _point(revision: Revision, cell: Cell) -> Point:
     if note.get("pairs") and 0 < low <= high:
         error = math.log(high / low) / 2 / ERRORS_IN_INTERVAL
     reference = sys.intern(note["reference"][0]) if note.get("reference") else ""
-    return Point(revision, value, state, note.get("reason", ""), error, reference)
+    reason, why, check = note.get("reason", ""), note.get("why", ""), note.get("check", "")
+    return Point(revision, value, state, reason, error, reference, sys.intern(why), check)

@@ -67,6 +67,8 @@ def _dispatch(name: str, original: Original, conf: Any, args: Any) -> int | None
     )
     if name in flags.OVER_RESULTS:
         return flags.OVER_RESULTS[name](project, args)
+    if name in flags.READING and not project.settings.stock and flags.READING[name](project, args):
+        return 0
     if name not in (*flags.MEASURING, "setup", "check") or getattr(args, "gui", None) == "list":
         return original(asv_config(project), args)
     if getattr(args, "parallel", 1) != 1:

@@ -8,7 +8,7 @@ from typing import Any
 from asv.commands import common_args
 from asv.commands.asv_profiling import Profile
 
-from ..commands import compare, find, profile, prune, publish, run
+from ..commands import compare, find, profile, prune, publish, recording, run, stored
 from ..engine.launch import Launch
 from ..git.ranges import Range
 from ..project.project import Project
@@ -57,7 +57,7 @@ def _run(project: Project, args: Any) -> int:
         ("--set-commit-hash", args.set_commit_hash, "a result is that of the commit measured"),
     )
     skip = [s for s in ("successful", "failed", "commits") if getattr(args, f"skip_existing_{s}")]
-    request = run.Request(
+    request = recording.Request(
         Range(args.range, args.steps, args.date_period),
         args.bench or (),
         args.machine,
@@ -83,10 +83,37 @@ def _profile(project: Project, args: Any) -> None:
     profile.profile(launch, args.benchmark or "", args.revision, deliver)
 
 
+def _compare(project: Project, args: Any) -> bool:
+    view = stored.View(
+        args.factor if factor_given(args) else None,
+        args.use_stats,
+        args.only_changed,
+        args.split,
+        args.sort,
+    )
+    stored.compare(project, (args.revision1, args.revision2), _whose(project, args), view)
+    return True
+
+
+def _show(project: Project, args: Any) -> bool:
+    if ours := bool(args.commit and not args.durations):
+        stored.show(project, args.commit, _whose(project, args), args.bench or (), args.details)
+    return ours
+
+
+def _whose(project: Project, args: Any) -> stored.Whose:
+    names = (
+        [found.name for found in environments(project, args.env_spec)] if args.env_spec else None
+    )
+    return stored.Whose(args.machine, names)
+
+
 MEASURING = {"continuous": _continuous, "find": _find, "run": _run, "profile": _profile}
+# With TORCHRL_ASV_STOCK=1, and where these say no, asv's own commands answer.
+READING = {"compare": _compare, "show": _show}
 OVER_RESULTS = {
     "publish": lambda project, args: publish.publish(project, args.html_dir, args.range),
-    "githubpages": lambda p, args: publish.pages(p, "origin", args.rewrite, not args.no_push),
+    "githubpages": lambda p, args: publish.gh_pages(p, "origin", args.rewrite, not args.no_push),
     "rm": lambda project, args: prune.remove(project, args.patterns, args.y),
 }
 

@@ -13,6 +13,7 @@ from ..builds import compiler
 from ..builds.builder import Builder
 from ..builds.index import Published
 from ..builds.runtime import Runtime, pins
+from ..git.repository import Commit
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
@@ -38,7 +39,7 @@ class Environment:
     ) -> None:
         """The middle three are one row of asv's matrix. Variables are tagged build or nobuild."""
         self.project, self.python, settings = project, python, project.settings
-        self._packages, self._row = pins(), (python, requirements, tagged)
+        self._packages, self.row = pins(), (python, requirements, tagged)
         chosen = {canonicalize_name(k.removeprefix("pip+")): v for k, v in requirements.items()}
         if torch := torch or settings.torch:
             chosen[canonicalize_name("torch")] = torch
@@ -62,7 +63,7 @@ class Environment:
         self.runtime = Runtime(folder.resolve(), project.logs, building)
 
     def with_torch(self, version: str) -> "Environment":
-        return Environment(self.project, *self._row, version)
+        return Environment(self.project, *self.row, version)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -76,15 +77,26 @@ class Environment:
     def builder(self) -> Builder:
         """The first use installs the environment, where that is missing."""
         runtime, device = self.runtime, self.project.settings.device
-        compiler.identify(runtime.environ())
-        if not ((runtime.folder / INFO).exists() and runtime.python.exists()):
-            self._install()
-        runtime.install_guard()
+        self.install()
         if device == "cuda":
             runtime.require_gpu()
         torch = runtime.version("torch")
         say(f"Environment {self.name}: Python {self.python}, torch {torch}, on {device}")
-        return Builder(runtime, self.project.cache, self.project.tensordict)
+        return self._builder
+
+    def download(self, commit: Commit) -> None:
+        """For another machine. This one needs no GPU."""
+        self._builder.download(commit)
+
+    @cached_property
+    def _builder(self) -> Builder:
+        return Builder(self.runtime, self.project.cache, self.project.tensordict)
+
+    def install(self) -> None:
+        compiler.identify(self.runtime.environ())
+        if not ((self.runtime.folder / INFO).exists() and self.runtime.python.exists()):
+            self._install()
+        self.runtime.install_guard()
 
     def _install(self) -> None:
         folder, logs = self.runtime.folder, self.runtime.logs

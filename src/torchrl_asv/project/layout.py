@@ -10,6 +10,8 @@ from ..support.errors import Error
 
 STATE = Path(".asv")
 RESULTS = STATE / "results"
+# Copies of the tensordict checkouts that series are paired with.
+REFERENCES = "references"
 BUILT_IN_HISTORY = ".asv/releases"
 # As `benchmark_dir`, this stands for `installed_suite()`, so a config works on any machine.
 INSTALLED_SUITE = "<installed>"

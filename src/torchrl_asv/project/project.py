@@ -50,7 +50,7 @@ class Project:
         self.conf = conf
         self.settings = Settings.read()
         self.suite_folder = layout.suite_folder(conf.benchmark_dir)
-        self._typed_in, self._fetch = typed_in.absolute(), fetch
+        self.typed_in, self._fetch = typed_in.absolute(), fetch
 
     @cached_property
     def logs(self) -> Path:
@@ -73,7 +73,7 @@ class Project:
 
     @cached_property
     def extra_folder(self) -> Path | None:
-        paths = [self._typed_in / Path(path).expanduser() for path in self.settings.extra]
+        paths = [self.typed_in / Path(path).expanduser() for path in self.settings.extra]
         return extra.package_of(paths, layout.state_folder("extra")) if paths else None
 
     @cached_property
@@ -88,20 +88,20 @@ class Project:
     def tensordict_repository(self) -> Repository | None:
         if not (text := self.settings.tensordict_repo):
             return None
-        path = (self._typed_in / Path(text).expanduser()).resolve()
+        path = (self.typed_in / Path(text).expanduser()).resolve()
         if not ((path / ".git").exists() and (path / "tensordict/__init__.py").exists()):
             raise Error(f"{PREFIX}TENSORDICT_REPO is {text!r}. Set it to a clone of tensordict.")
         return Repository(path, package="tensordict")
 
     def _tensordict(self, name: str, text: str | None) -> tensordicts.Tensordict | None:
-        return tensordicts.parse_override(PREFIX + name, text, self._typed_in) if text else None
+        return tensordicts.parse_override(PREFIX + name, text, self.typed_in) if text else None
 
     @cached_property
     def repository(self) -> Repository:
         location = self.settings.repo or self.conf.repo
         if URL.match(location):
             return Repository.mirror(location, layout.state_folder("mirrors"), fetch=self._fetch)
-        base = self._typed_in if self.settings.repo else Path()
+        base = self.typed_in if self.settings.repo else Path()
         path = (base / Path(location).expanduser()).resolve()
         if path != Path(layout.BUILT_IN_HISTORY).resolve():
             return Repository(path)

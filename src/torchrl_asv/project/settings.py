@@ -5,12 +5,14 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from ..builds.index import is_version
 from ..support.errors import Error
 
 PREFIX = "TORCHRL_ASV_"
 NAMES = (
+    "ALERTS",
     "BASE_TENSORDICT",
     "BASE_TORCH",
     "CACHE_MB",
@@ -22,6 +24,7 @@ NAMES = (
     "PYTHON",
     "SET",
     "SHARD",
+    "SITE_URL",
     "STOCK",
     "TENSORDICT",
     "TENSORDICT_REPO",
@@ -53,6 +56,9 @@ class Settings:
     # None is `auto`.
     jobs: int | None
     python: str | None
+    # The GitHub repository that gets an issue for each regression, as owner/name.
+    alerts: str | None
+    site_url: str | None
     # This shard's number, from 1, and how many there are.
     shard: tuple[int, int] | None
 
@@ -97,9 +103,23 @@ class Settings:
         jobs = ours.get("JOBS", "auto")
         if jobs != "auto" and not (jobs.isdecimal() and int(jobs)):
             raise Error(f"{PREFIX}JOBS is {jobs!r}. Set it to auto, or to a whole number from 1.")
+        if not re.fullmatch(r"[\w-]+/[\w.-]+", ours.get("ALERTS", "a/b")):
+            raise Error(
+                f"{PREFIX}ALERTS is {ours['ALERTS']!r}. Set it to a repository: owner/name."
+            )
+        owner, _, name = environ.get("GITHUB_REPOSITORY", "").partition("/")
+        site = ours.get("SITE_URL") or (
+            name and f"https://{owner}.github.io/{name}/{quote(folder)}"
+        )
+        if site and not re.fullmatch(r"https?://[^\s<>()#?]+", site):
+            raise Error(
+                f"{PREFIX}SITE_URL is {site!r}. Set it to the site's address, with https://."
+            )
         choice("PORTABLE", ("0", "1"))
         return cls(
             jobs=None if jobs == "auto" else int(jobs),
+            alerts=ours.get("ALERTS"),
+            site_url=site.removesuffix("index.html").rstrip("/") + "/" if site else None,
             python=ours.get("PYTHON"),
             repo=environ.get("TORCHRL_REPO") or None,
             tensordict=ours.get("TENSORDICT"),

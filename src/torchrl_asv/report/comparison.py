@@ -52,8 +52,10 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     close_calls = [row for row in undecided if row.pairs]
     alarming = [row for row in close_calls if row.judgement.alarming(report.margin)]
     changed = [row for verdict in CHANGES for row in having(verdict)]
+    accepted = [row for row in changed if row.accepted]
+    unaccepted = [row for row in changed if not row.accepted]
     changes = {
-        wording.verdict(rows[0]): _by_cause(rows) for rows in _grouped(changed, wording.verdict)
+        wording.verdict(rows[0]): _by_cause(rows) for rows in _grouped(unaccepted, wording.verdict)
     }
     same, few = having(Verdict.SAME), sum(bool(row.pairs) for row in ordered) <= ONE_TABLE
     tabled = [row for row in changed + close_calls + same * few if row.base is not None]
@@ -67,6 +69,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
             )
             for word, groups in changes.items()
         ),
+        Section(f"Accepted ({len(accepted)})", [_change([row], expand) for row in accepted]),
         measured("Undecided", [r for r in close_calls if not r.judgement.alarming(report.margin)]),
         Section(
             f"Changed, and run by no case ({len(report.unreached or ())})",
@@ -87,7 +90,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         explained("Not measured", having(Verdict.SKIPPED) + [r for r in undecided if not r.pairs]),
         *_left_out(report),
     ]
-    worse = {wording.verdict(row) for row in having(Verdict.SLOWER)}
+    worse = {wording.verdict(row) for row in having(Verdict.SLOWER) if not row.accepted}
     found.insert(0, Section("Results", table=table(tabled) if tabled else []))
     place = 3 + len(worse) if report.exit_status == REGRESSION else 0
     found.insert(place, measured("Undecided, and may be slower", alarming))
@@ -153,6 +156,8 @@ def _shortened(lines: list[Text], expand: bool, most: int = LISTED_IN_GROUP) -> 
 def _change(group: Rows, expand: bool) -> Item:
     lead = max(group, key=_size)
     others, details = [row for row in group if row is not lead], _origin(lead) + why(lead.why)
+    for text in dict.fromkeys(row.acceptance for row in group if row.acceptance):
+        details.append(["accepted " if lead.accepted else "beyond what is accepted, ", Code(text)])
     if expand or len(others) <= LISTED_IN_GROUP:
         details += [["also ", *measurement(row.name, row)] for row in others]
     else:

@@ -23,7 +23,8 @@ def concluded(report: ComparisonReport) -> ComparisonReport:
         report = replace(report, unreached=[name for name in report.changed if name not in run])
     summary, status = _conclusion(report)
     if report.unreached and report.changed and report.chosen:
-        some = f"{len(report.unreached)} of the {count(len(report.changed), 'changed function')}"
+        share = f"{len(report.unreached)} of the {len(report.changed)} changed functions"
+        some = share if report.changed[1:] else "the changed function"
         summary += f" No case ran {some}."
     return replace(report, summary=summary, exit_status=status)
 
@@ -42,7 +43,10 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
     ):
         return _nothing_to_measure(report), 0
     flaky = sum(case.flaky for case in cases)
-    remarks = ", ".join(gaps + [f"{flaky} flaky"] * bool(flaky))
+    accepted = sum(case.accepted for case in cases)
+    remarks = ", ".join(
+        gaps + [f"{n} {word}" for n, word in ((flaky, "flaky"), (accepted, "accepted")) if n]
+    )
     tally = Counter(case.verdict for case in cases)
     words = Counter(wording.verdict(case) for v in Verdict for case in cases if case.verdict == v)
     counts = "".join(f"{number} {word}, " for word, number in words.items())
@@ -50,9 +54,10 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
     unknown = tally[Verdict.UNDECIDED] + tally[Verdict.FAILED]
     runnable = len(cases) - tally[Verdict.SKIPPED] - tally[Verdict.NEW]
     alarming = sum(case.judgement.alarming(report.margin) for case in cases)
+    slower = [case for case in cases if case.verdict == Verdict.SLOWER]
     if tally[Verdict.BROKEN]:
         return f"Broken: {of_all}", REGRESSION
-    if worse := [wording.verdict(case) for case in cases if case.verdict == Verdict.SLOWER]:
+    if worse := [wording.verdict(case) for case in slower if not case.accepted]:
         return f"{max(worse).capitalize()}: {of_all}", REGRESSION
     if gaps:
         return f"No answer: {of_all}", NO_ANSWER
@@ -69,6 +74,7 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
             return f"No answer, because {cause}: {of_all}", NO_ANSWER
     margin = f"{100 * (report.margin - 1):.3g}%"
     finding = "No slowdown found" if unknown else f"Nothing is slower by {margin} or more"
+    finding = "Only accepted slowdowns" if slower else finding
     return f"{_gain(cases)}{finding}: {of_all}", 0
 
 

@@ -69,6 +69,9 @@ class CaseResult(Change, kw_only=True):
     runs: list[str] = []
     # A core case that the change does not reach. It was not measured.
     unaffected: bool = False
+    # A slowdown that a trailer covers, and what the trailer for this case says.
+    accepted: bool = False
+    acceptance: str = ""
     # Its ratio in the run before, if that had the same base.
     previous: Ratio | None = None
     samples: list[Pair] | UnsetType = UNSET

@@ -31,15 +31,15 @@ def terminal(report: Report, sections: Sequence[Section]) -> str:
 def markdown(report: Report, sections: Sequence[Section]) -> str:
     summary, _, rest = report.summary.partition(": ")
     opening = (
-        f"**{summary}:** {_marked([Code(rest)])}"
+        f"**{summary}:** {marked([Code(rest)])}"
         if isinstance(report, ErrorReport)
         else f"**{report.summary}**"
     )
-    lines = [opening, "", *(f"- {_marked(line)}" for line in heading(report))]
+    lines = [opening, "", *(f"- {marked(line)}" for line in heading(report))]
     for section in (s for s in sections if not s.tabled):
         body = _table(section.table)
         for item in () if section.table else section.items:
-            body += [f"- {_marked(item.line)}", *(f"  - {_marked(line)}" for line in item.details)]
+            body += [f"- {marked(item.line)}", *(f"  - {marked(line)}" for line in item.details)]
         body += [f"    {plain(command)}" for command in section.commands]
         if section.folded:
             lines += [
@@ -56,12 +56,12 @@ def markdown(report: Report, sections: Sequence[Section]) -> str:
 
 
 def _table(rows: Sequence[Sequence[Text]]) -> list[str]:
-    lines = [" | ".join(_marked(cell).replace("|", "\\|") for cell in row) for row in rows]
+    lines = [" | ".join(marked(cell).replace("|", "\\|") for cell in row) for row in rows]
     lines[1:1] = [" | ".join(["---"] * len(rows[0]))] if rows else []
     return [f"| {line} |" for line in lines]
 
 
-def _marked(line: Text) -> str:
+def marked(line: Text) -> str:
     return "".join(
         _code_span(without_folders(plain(part))) if isinstance(part, Code) else part
         for part in line

@@ -2,91 +2,91 @@
 
 import bisect
 import itertools
-import math
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..history.steps import Level
-from ..history.timelines import History, Point, Revision, Timeline
-from ..support.console import escaped, quoted
+from ..history.analysis import Analysis
+from ..history.regressions import Regression, Shift, pull_request
+from ..history.timelines import History, Revision, Timeline
+from ..report import regression
+from ..report.render import plain
+from ..support.console import escaped
 
 # On each side of a step, in its small chart.
 SHOWN_POINTS = 12
-PULL_REQUEST = re.compile(r"\(#(\d+)\)\s*$|^Merge pull request #(\d+)")
 
 Entry = dict[str, Any]
-# For each line, by its place in the history's: each case's levels, for each reference.
-Fits = Sequence[Mapping[str, list[list[Level]]]]
 
 
 def describe(revision: Revision) -> Entry:
-    number = PULL_REQUEST.search(revision.subject)
     return {
         "hash": revision.hash,
         "date": revision.timestamp,
         "subject": escaped(revision.subject[:300]),
         "tags": revision.tags,
-        "pull": number and int(number[1] or number[2]),
+        "pull": pull_request(revision),
     }
 
 
-def listed(history: History, fits: Fits) -> list[Entry]:
-    """Releases leave their branch at different times, so only a branch's own line has steps."""
-    found = [
-        entry
-        for index, line in enumerate(history.lines)
-        if line.branch in history.branches
-        for entry in _steps(history, index, fits[index])
-    ]
-    found += _environment_changes(history)
-    return sorted(found, key=lambda entry: -history.revisions[entry["commit"]["hash"]].order)
+class Changes:
+    def __init__(self, found: Analysis) -> None:
+        self._history, self._found = found.history, found
+        self._places = {id(line): place for place, line in enumerate(found.history.lines)}
+        self._regressions = {id(each.shift): each for each in found.regressions}
 
+    def regressions(self) -> list[Entry]:
+        return [self.alone(each.shift) | {"find": each.command} for each in self._found.regressions]
 
-def _steps(history: History, index: int, fits: Mapping[str, list[list[Level]]]) -> Iterator[Entry]:
-    line = history.lines[index]
-    groups = defaultdict(list)
-    for name, runs in fits.items():
-        for before, after in itertools.chain.from_iterable(map(itertools.pairwise, runs)):
-            span = before.points[-1].revision, after.points[0].revision
-            groups[span].append(_case(name, before, after, line.series[name]))
-    places = history.branches[line.branch]
-    variables = {k: v for k, v in line.variables.items() if k != "TORCHRL_ASV_STOCK"}
-    prefix = "".join(f"{name}={quoted(value)} " for name, value in variables.items())
-    for (old, new), cases in groups.items():
-        cases.sort(key=lambda case: (not case["worse"], -abs(math.log(case["ratio"] or 1e9))))
-        tensordicts = [line.tensordicts[old], line.tensordicts[new]]
-        commits, lead = places[new.hash] - places[old.hash], cases[0]
-        invert = "" if lead["worse"] else "--invert "
-        find = f"{prefix}asv find {invert}{old.hash[:12]}..{new.hash[:12]} {quoted(lead['name'])}"
-        moved = tensordicts[0] != tensordicts[1]
-        yield {
-            "kind": "step",
-            "line": index,
-            "after": describe(old),
+    def alone(self, shift: Shift) -> Entry:
+        return self._span([shift]) | self._case(shift)
+
+    def listed(self) -> list[Entry]:
+        groups = defaultdict(list)
+        for shift in self._found.shifts:
+            groups[id(shift.line), shift.span].append(shift)
+        found = []
+        for group in groups.values():
+            group.sort(key=lambda shift: (not shift.worse, -shift.size))
+            found.append(self._span(group) | {"cases": list(map(self._case, group))})
+        found += _environment_changes(self._history)
+        return sorted(found, key=lambda e: -self._history.revisions[e["commit"]["hash"]].order)
+
+    def _span(self, group: Sequence[Shift]) -> Entry:
+        lead, (old, new) = group[0], group[0].span
+        places = self._history.branches[lead.line.branch]
+        tensordicts = [lead.line.tensordicts[old], lead.line.tensordicts[new]]
+        commits, moved = places[new.hash] - places[old.hash], tensordicts[0] != tensordicts[1]
+        return {
+            "kind": lead.kind,
+            "line": self._places[id(lead.line)],
+            "since": describe(old),
             "commit": describe(new),
             "commits": commits,
             "tensordict": tensordicts if moved else None,
-            "find": find if commits > 1 or moved else None,
-            "cases": cases,
+            "find": lead.command() if commits > 1 or moved else None,
         }
 
-
-def _case(name: str, before: Level, after: Level, points: Sequence[Point]) -> Entry:
-    first = after.points[0]
-    place = bisect.bisect_left(points, first.revision.order, key=lambda p: p.revision.order)
-    near = points[max(0, place - SHOWN_POINTS) : place + SHOWN_POINTS]
-    shown = [p for p in near if p.value is not None and p.reference == first.reference]
-    return {
-        "name": name,
-        "before": before.value,
-        "after": after.value,
-        "ratio": after.value / before.value if min(before.value, after.value) > 0 else None,
-        "worse": after.value > before.value,
-        "chart": [float(f"{point.value:.4g}") for point in shown],
-        "step": shown.index(first),
-    }
+    def _case(self, shift: Shift) -> Entry:
+        first, points = shift.after.points[0], shift.line.series[shift.case]
+        place = bisect.bisect_left(points, first.revision.order, key=lambda p: p.revision.order)
+        near = points[
+            max(0, place - SHOWN_POINTS - len(shift.after.approach)) : place + SHOWN_POINTS
+        ]
+        shown = [p for p in near if p.value is not None and p.reference == first.reference]
+        found: Regression | None = self._regressions.get(id(shift))
+        return {
+            "name": shift.case,
+            "unit": self._history.benchmarks[self._history.cases[shift.case].family].get("unit"),
+            "before": shift.before.value,
+            "after": shift.after.value,
+            "ratio": shift.ratio,
+            "worse": shift.worse,
+            "state": found and found.state,
+            "remark": found and f"{found.state}{plain(regression.remarks(found))}",
+            "chart": [float(f"{point.value:.4g}") for point in shown],
+            "step": shown.index(first),
+        }
 
 
 def _environment_changes(history: History) -> Iterator[Entry]:

@@ -19,17 +19,15 @@ from asv.plugins.summarygrid import SummaryGrid
 from asv.plugins.summarylist import SummaryList
 
 from ..history.record import case_name
+from ..history.regressions import Fits
 from ..history.steps import Level
 from ..history.timelines import OTHERS, RELEASES, History, Timeline
-from .changes import Fits
 from .names import chart_name, graph_params, inert
 
 PAGE = "charts.html"
 FIRST_TAB = '<li id="nav-li-" '
-BACK_LINK = '<li><a href="./">Recent changes</a></li>'
-FEED_LINK = (
-    '<link rel="alternate" type="application/atom+xml" title="Regressions" href="regressions.xml"/>'
-)
+VIEWS = {"slow": "Still slow", "changes": "Recent changes", "compare": "Compare", "cases": "Cases"}
+BACK_LINKS = "".join(f'<li><a href="./#{view}">{text}</a></li>' for view, text in VIEWS.items())
 PUBLISHERS = (SummaryGrid, SummaryList, regressions.Regressions)
 
 
@@ -45,9 +43,7 @@ def write(
     for source in Path(asv.__file__).with_name("www").iterdir():
         shutil.copyfile(source, folder / source.name)
     page = (folder / "index.html").rename(folder / PAGE)
-    page.write_text(
-        page.read_text().replace(FIRST_TAB, BACK_LINK + FIRST_TAB).replace(FEED_LINK, "")
-    )
+    page.write_text(page.read_text().replace(FIRST_TAB, BACK_LINKS + FIRST_TAB))
     lines = {index: line for index, line in enumerate(history.lines) if line.branch != OTHERS}
     keys = sorted({key for line in lines.values() for key in graph_params(line)})
     params = {index: dict.fromkeys(keys) | graph_params(line) for index, line in lines.items()}

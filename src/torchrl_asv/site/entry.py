@@ -3,53 +3,57 @@
 import json
 import shutil
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..history.timelines import History, Point, Timeline
+from ..history.analysis import Analysis
+from ..history.timelines import ERRORS_IN_INTERVAL, History, Point, Revision, Timeline
 from ..support.console import escaped
-from . import changes
-from .changes import Entry, Fits
+from ..support.hashing import digest
+from .changes import SHOWN_POINTS, Changes, Entry
 from .names import chart_name, chart_query, line_query
 
 PAGE_BYTES = 150_000
 
 
-def write(
-    folder: Path, history: History, fits: Fits, project_url: str, ids: Mapping[str, Sequence[str]]
-) -> None:
+def write(folder: Path, found: Analysis, project_url: str) -> None:
     shutil.copytree(Path(__file__).with_name("static"), folder, dirs_exist_ok=True)
-    data = folder / "entry"
-    pages = list(_paged(changes.listed(history, fits)))
-    for number, page in enumerate(pages):
-        _save(data / f"changes-{number}.json", page)
+    data, history, changes = folder / "entry", found.history, Changes(found)
+    pages = {"changes": list(_paged(changes.listed())), "slow": list(_paged(changes.regressions()))}
+    for name, listed in pages.items():
+        for number, page in enumerate(listed):
+            _save(data / f"{name}-{number}.json", page)
     cases = {
         name: {
-            "ids": ids.get(name, ()),
+            "ids": found.ids.get(name, ()),
             "unit": history.benchmarks[case.family].get("unit"),
             "chart": chart_name(case.family),
             "query": chart_query(history.benchmarks[case.family], case.combination),
+            "file": digest(name),
         }
         for name, case in history.cases.items()
     }
     lines = [
-        {
-            "machine": line.machine,
-            "branch": line.branch,
-            "paired": line.paired,
-            "torch": line.versions.get("torch"),
-            "variables": line.variables,
-            "query": line_query(line),
-        }
+        {"name": line.name, "branch": line.branch, "paired": line.paired, "query": line_query(line)}
         for line in history.lines
     ]
-    site = {"project_url": project_url, "published": int(time.time()), "pages": len(pages)}
-    _save(data / "site.json", site | {"lines": lines, "cases": cases})
+    site = {"project_url": project_url, "published": int(time.time()), "lines": lines}
+    site |= {"pages": len(pages["changes"]), "slow_pages": len(pages["slow"])}
+    _save(data / "site.json", site | {"states": Counter(each.state for each in found.regressions)})
+    _save(data / "cases.json", cases)
+    shifts = defaultdict(list)
+    for shift in found.shifts:
+        shifts[id(shift.line), shift.case].append(changes.alone(shift))
+    places = _write_commits(data, history, list(cases))
     for index, line in enumerate(history.lines):
-        _save(data / f"cases-{index}.json", {name: _status(line, name) for name in cases})
-    _write_commits(data, history, list(cases))
+        newest = line.revisions[-1]
+        _save(data / f"cases-{index}.json", {name: _status(line, name, newest) for name in cases})
+        for name, points in line.series.items():
+            rows = [[places[index][point.revision.hash], *_row(point)] for point in points]
+            series = {"points": rows, "shifts": shifts[id(line), name]}
+            _save(data / f"series-{index}" / f"{cases[name]['file']}.json", series)
 
 
 def _paged(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
@@ -65,15 +69,15 @@ def _paged(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
         yield page
 
 
-def _status(line: Timeline, name: str) -> Entry:
+def _status(line: Timeline, name: str, newest: Revision) -> Entry:
     """A failing case shows no value: its last good one would pass for today's."""
     points = line.series.get(name)
     if not points:
         why = "its work has changed since" if name in line.restarted else ""
         return {"state": "stale" if why else "not measured", "reason": why}
     last = points[-1]
-    behind = last.revision != max(line.tensordicts, key=lambda revision: revision.order)
-    values = [p.value for p in points[-2 * changes.SHOWN_POINTS :] if p.reference == last.reference]
+    behind = last.revision != newest and newest.hash not in line.selected
+    values = [p.value for p in points[-2 * SHOWN_POINTS :] if p.reference == last.reference]
     return {
         "state": "stale" if behind and last.state == "ok" else last.state,
         "reason": last.reason or ("not measured at the newest commit" if behind else ""),
@@ -83,36 +87,59 @@ def _status(line: Timeline, name: str) -> Entry:
     }
 
 
-def _write_commits(data: Path, history: History, names: Sequence[str]) -> None:
-    """Commits of any branch compare, as long as machine and environment are the same."""
+def _write_commits(data: Path, history: History, names: Sequence[str]) -> dict[int, dict[str, int]]:
+    """Commits of any branch compare, as long as machine and environment are the same.
+
+    Returns, for each line, the place of each commit in its list.
+    """
     groups: dict[tuple[str, str, bool], list[int]] = defaultdict(list)
     for index, line in enumerate(history.lines):
         groups[line.machine, line.environment, line.paired].append(index)
+    places = {}
     for indexes in groups.values():
-        lines = [history.lines[index] for index in indexes]
-        points: dict[str, dict[str, Point]] = defaultdict(dict)
-        for line in lines:
-            for name, series in line.series.items():
-                for point in series:
-                    points[point.revision.hash][name] = point
-        tensordicts = {r: version for line in lines for r, version in line.tensordicts.items()}
-        newest_first = sorted(tensordicts, key=lambda revision: -revision.order)
-        for revision in newest_first:
-            found = points[revision.hash]
-            cells = [_cell(found[name]) if name in found else None for name in names]
-            record = {"tensordict": tensordicts[revision], "cells": cells}
-            _save(data / f"commits-{indexes[0]}" / f"{revision.hash}.json", record)
+        lines, folder = [history.lines[index] for index in indexes], f"commits-{indexes[0]}"
+        for line in reversed(lines):  # a branch's own line knows most, so it writes last
+            for revision, cells in _cells(line, names):
+                record = {"tensordict": line.tensordicts[revision], "cells": cells}
+                _save(data / folder / f"{revision.hash}.json", record)
+        newest_first = sorted(
+            {r for line in lines for r in line.tensordicts}, key=lambda r: -r.order
+        )
         rows = [[r.hash, r.timestamp, escaped(r.subject[:80]), r.tags] for r in newest_first]
+        tips = {ln.branch: ln.revisions[-1].hash for ln in lines if ln.branch in history.branches}
         for index in indexes:
-            _save(
-                data / f"commits-{index}.json", {"folder": f"commits-{indexes[0]}", "commits": rows}
-            )
+            _save(data / f"commits-{index}.json", {"folder": folder, "commits": rows, "tips": tips})
+            places[index] = {revision.hash: place for place, revision in enumerate(newest_first)}
+    return places
 
 
-def _cell(point: Point) -> list[Any]:
+def _cells(line: Timeline, names: Sequence[str]) -> Iterator[tuple[Revision, list[Any]]]:
+    """Where a change chose the cases, the others show their last value, and where that is from."""
+    points: dict[str, dict[str, Point]] = defaultdict(dict)
+    for name, series in line.series.items():
+        for point in series:
+            points[point.revision.hash][name] = point
+    earlier: dict[str, Point] = {}
+    for revision in line.revisions:
+        own = points.pop(revision.hash, {})
+        earlier |= {name: point for name, point in own.items() if point.value is not None}
+        found = earlier | own if revision.hash in line.selected else own
+        yield revision, [_cell(found[name], revision) if name in found else None for name in names]
+
+
+def _row(point: Point) -> list[Any]:
+    """The value, the reach of its 99% interval and its reference; or no value, and why."""
+    if point.value is None:
+        return [None, f"{point.state}: {point.reason}"]
+    reach = round((point.error or 0) * ERRORS_IN_INTERVAL, 4)
+    return [float(f"{point.value:.5g}"), reach, point.reference[:8]]
+
+
+def _cell(point: Point, revision: Revision) -> list[Any]:
     if point.value is None:
         return [point.state]
-    return [float(f"{point.value:.5g}"), round(point.error or 0, 4), point.reference[:8]]
+    cell = [float(f"{point.value:.5g}"), round(point.error or 0, 4), point.reference[:8]]
+    return cell if point.revision is revision else [*cell, point.revision.hash[:8]]
 
 
 def _save(path: Path, data: Any) -> None:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ class Case:
     def timed(self) -> bool:
         return self.benchmark["type"] == "time"
 
-    @property
+    @cached_property
     def combination(self) -> tuple[str, ...]:
         """Its parameter values, as asv writes them."""
         combinations = itertools.product(*self.benchmark["params"])
@@ -57,6 +58,10 @@ class Suite:
     cases: tuple[Case, ...]
     # The upstream ids that have no case, by the reason.
     left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {case.family: case.benchmark["version"] for case in self.cases}
 
     @property
     def benchmarks(self) -> list[dict[str, Any]]:

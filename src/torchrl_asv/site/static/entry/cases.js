@@ -1,38 +1,45 @@
-import { amount, caseRow, chosenLine, element, faint, load } from "./parts.js";
+// Every case, by area.
+import { amount, caseRow, chooser, chosenLine, controls, element, listing, load, matcher, remember, searchBox } from "./parts.js";
 
 const ORDER = ["failed", "stale", "skipped", "ok", "not measured"];
 
+// Its module: all of its name before the class, or before the function.
+const areaOf = (name) => name.split("(")[0].replace(/(\.[A-Z]\w*)?\.\w+$/, "");
+
 export async function cases(site, state) {
-  const { index, line, control } = chosenLine(site, state);
-  const statuses = await load(`cases-${index}`);
-  const rows = Object.entries(statuses)
-    .sort(([, one], [, other]) => ORDER.indexOf(one.state) - ORDER.indexOf(other.state))
-    .map(([name, status]) => {
-      const { ids, unit } = site.cases[name];
-      const value = status.value != null && amount(status.value, unit);
-      const fine = status.state === "ok";
-      const last = !fine && status.commit && `at ${status.commit.slice(0, 8)}${value ? `: ${value}` : ""}`;
-      const size = fine ? value : status.state.replace("failed", "failing");
-      const node = caseRow(site, line, name, {
-        size,
-        tone: status.state.replace("not measured", "quiet"),
-        detail: [status.reason, last, ...ids].filter(Boolean).join(" · "),
-        chart: fine && status.chart,
-      });
-      return { node, text: [name, ...ids, size].join(" ").toLowerCase() };
+  const { index, line, control, warning } = chosenLine(site, state);
+  const [known, statuses] = await Promise.all([load("cases"), load(`cases-${index}`)]);
+  const all = Object.entries(statuses).sort(([, a], [, b]) => ORDER.indexOf(a.state) - ORDER.indexOf(b.state));
+  const label = (status) => status.state.replace("failed", "failing");
+  const row = ([name, status]) => {
+    const { ids, unit } = known[name];
+    const value = status.value != null && amount(status.value, unit);
+    const fine = status.state === "ok";
+    const last = status.commit && `at ${status.commit.slice(0, 8)}${value && !fine ? `: ${value}` : ""}`;
+    return caseRow(line, name, {
+      size: fine ? value : label(status),
+      tone: status.state.replace("not measured", "quiet"),
+      detail: [status.reason, last, ...ids].filter(Boolean).join(" · "),
+      chart: fine && status.chart,
     });
-  const tally = faint();
-  const search = element("input", { type: "search", value: state.get("q") ?? "", oninput: filter });
+  };
+  const [tally, list] = [element("p", { className: "faint", role: "status" }), element("div", {})];
   function filter() {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const found = rows.filter((row) => words.every((word) => row.text.includes(word)));
-    list.replaceChildren(...found.map((row) => row.node));
-    tally.textContent = `${found.length} of ${rows.length} cases`;
-    search.value ? state.set("q", search.value) : state.delete("q");
-    history.replaceState(null, "", `#cases?${state}`);
+    const [matches, area] = [matcher(state), state.get("area")];
+    const found = all
+      .filter(([name]) => !area || areaOf(name) === area)
+      .filter(([name, status]) => matches(name, known[name].ids, status.state, label(status), status.reason));
+    list.replaceChildren(...listing(state, found, row, 100));
+    tally.textContent = `${found.length} of ${all.length} cases`;
   }
-  const list = element("div", {});
   filter();
-  const label = element("label", {}, "Name, upstream id or state", search);
-  return [element("div", { className: "controls" }, control, label), tally, list];
+  const sizes = new Map();
+  for (const area of Object.keys(known).map(areaOf).sort()) sizes.set(area, (sizes.get(area) ?? 0) + 1);
+  const areas = [["", "All"], ...[...sizes].map(([area, size]) => [area, `${area} (${size})`])];
+  const choose = (area) => {
+    remember(state, "area", area);
+    filter();
+  };
+  const search = searchBox("Name, upstream id, state or error", state, filter);
+  return [controls(control, chooser("Area", areas, state.get("area") ?? "", choose), search), warning, tally, list];
 }

@@ -1,28 +1,41 @@
-import { amount, caseRow, day, element, faint, lineName, load, percent, projectLink } from "./parts.js";
+// Every step and drift, for better or worse, by commit.
+import { controls, day, element, faint, load, matcher, region, remember, searchBox } from "./parts.js";
+import { command, commitLink, facts, shiftRow, title } from "./shift.js";
 
 const UNFOLDED = 4;
 
-export async function changes(site) {
+export async function changes(site, state) {
   if (!site.pages) return [element("p", {}, "No change stands out from the noise in these results.")];
-  const list = element("div", {});
-  let page = 0;
-  const older = element("button", { onclick: showNext }, "Older changes");
-  async function showNext() {
-    older.disabled = true;
-    try {
-      const entries = await load(`changes-${page}`);
-      list.append(...entries.map((entry) => (entry.kind === "step" ? step : environment)(site, entry)));
-      older.hidden = ++page >= site.pages;
-    } finally {
-      older.disabled = false;
-    }
-  }
-  await showNext();
-  return [list, older];
+  const page = (number) => {
+    const part = region(async () => {
+      const matches = matcher(state);
+      const entries = (await load(`changes-${number}`)).map((entry) => narrowed(entry, matches));
+      const shown = entries.filter(Boolean).map((entry) => (entry.cases ? step : environment)(site, entry));
+      if (number + 1 >= site.pages) return [shown, !number && !shown.length && faint("No change matches.")];
+      const next = page(number + 1);
+      const older = element("button", {}, "Older changes");
+      older.onclick = async () => {
+        remember(state, "pages", number + 2);
+        older.replaceWith(next.node);
+        await next.refresh();
+        next.node.querySelector("a, button")?.focus();
+      };
+      if (!state.get("q") && Number(state.get("pages")) <= number + 1) return [shown, older];
+      await next.refresh();
+      return [shown, next.node];
+    });
+    return part;
+  };
+  const first = page(0);
+  await first.refresh();
+  return [controls(searchBox("Case, area or commit", state, first.refresh)), first.node];
 }
 
-function commitLink(site, commit) {
-  return projectLink(site, `commit/${commit.hash}`, commit.tags[0] ?? commit.hash.slice(0, 8));
+function narrowed(entry, matches) {
+  const about = [entry.commit.subject, entry.commit.hash];
+  if (!entry.cases) return matches(about, entry.versions.flat()) && entry;
+  const cases = entry.cases.filter((change) => matches(about, change.name));
+  return cases.length && { ...entry, cases };
 }
 
 function environment(site, entry) {
@@ -31,23 +44,14 @@ function environment(site, entry) {
     "article",
     { className: "environment" },
     element("h2", {}, `The environment changed: ${moves.join(", ")}`),
-    faint(`${day(entry.commit.date)} · `, commitLink(site, entry.commit), ` · ${lineName(site.lines[entry.line])}`),
+    faint(`${day(entry.commit.date)} · `, commitLink(site, entry.commit), ` · ${site.lines[entry.line].name}`),
     element("p", {}, "New series start here. No change across this point is counted against TorchRL."),
   );
 }
 
 function step(site, entry) {
-  const { commit, cases, commits } = entry;
-  const line = site.lines[entry.line];
-  const row = (change) => {
-    const { unit } = site.cases[change.name];
-    return caseRow(site, line, change.name, {
-      ...change,
-      size: change.ratio ? percent(change.ratio) : change.worse ? "up" : "down",
-      tone: change.worse ? "worse" : "better",
-      detail: `${amount(change.before, unit)} → ${amount(change.after, unit)}`,
-    });
-  };
+  const { cases } = entry;
+  const row = (change) => shiftRow(site.lines[entry.line], change);
   const worse = cases.filter((change) => change.worse).length;
   const tally = [worse && `${worse} slower`, cases.length - worse && `${cases.length - worse} faster`];
   const folded = element("details", {}, element("summary", {}, `${cases.length - UNFOLDED} more`));
@@ -55,32 +59,10 @@ function step(site, entry) {
   return element(
     "article",
     {},
-    element("h2", {}, commits > 1 ? `Within ${commits} commits, up to: ${commit.subject}` : commit.subject),
-    faint(
-      `${day(commit.date)} · `,
-      commits > 1 ? [commitLink(site, entry.after), ".."] : [],
-      commitLink(site, commit),
-      commit.pull ? [" · ", projectLink(site, `pull/${commit.pull}`, `#${commit.pull}`)] : [],
-      ` · ${tally.filter(Boolean).join(", ")} · ${lineName(line)}`,
-    ),
-    entry.tensordict && faint(`tensordict moved too, ${entry.tensordict.join(" → ")}, and may be the cause.`),
+    element("h2", {}, title(entry)),
+    facts(site, entry, tally.filter(Boolean).join(", ")),
     cases.slice(0, UNFOLDED).map(row),
     cases.length > UNFOLDED && folded,
     entry.find && command(entry.find),
   );
-}
-
-function command(text) {
-  const code = element("code", {}, text);
-  const button = element("button", {}, "Copy");
-  button.onclick = async () => {
-    try {
-      await navigator.clipboard.writeText(text);
-      button.textContent = "Copied";
-    } catch {
-      getSelection().selectAllChildren(code); // a page without HTTPS has no clipboard
-      button.textContent = "Selected";
-    }
-  };
-  return element("div", { className: "command" }, code, button);
 }

@@ -1,60 +1,74 @@
-import { amount, caseRow, chooser, chosenLine, day, element, faint, load, percent } from "./parts.js";
+// Any two measured commits, case by case.
+import { amount, caseRow, chooser, chosenLine, controls, day, element, faint, listing, load, percent, region, remember } from "./parts.js";
 
 // A difference is coloured when it is beyond the floor and this many standard errors.
 const FLOOR = 1.03;
 const STANDARD_ERRORS = 4;
 const LEAST_ERROR = 0.008;
 
+const key = (commit) => commit.tags[0] ?? commit.hash.slice(0, 12);
+
 export async function compare(site, state) {
-  const { index, line, control } = chosenLine(site, state);
-  const listing = await load(`commits-${index}`);
-  const commits = listing.commits.map(([hash, date, subject, tags]) => ({ hash, date, subject, tags }));
+  const { index, line, control, warning } = chosenLine(site, state);
+  const [known, { folder, tips, commits: listed }] = await Promise.all([load("cases"), load(`commits-${index}`)]);
+  const commits = listed.map(([hash, date, subject, tags]) => ({ hash, date, subject, tags }));
   const releases = commits.filter((commit) => commit.tags.length);
   const usual = releases.length > 1 ? releases : commits;
-  const find = (side, otherwise) => {
+  for (const [side, commit] of [["base", usual[1] ?? usual[0]], ["head", usual[0]]]) {
+    if (!state.get(side)) remember(state, side, key(commit));
+  }
+  const find = (side) => {
     const name = state.get(side);
-    const found = name ? commits.find((c) => c.tags.includes(name) || c.hash.startsWith(name)) : otherwise;
-    if (!found) throw new Error(`${name} has not been measured on this machine and environment.`);
-    return found;
+    return commits.find((c) => c.tags.includes(name) || c.hash === tips[name] || c.hash.startsWith(name));
   };
-  const pair = { base: find("base", usual[1] ?? usual[0]), head: find("head", usual[0]) };
-  const key = (commit) => commit.tags[0] ?? commit.hash.slice(0, 12);
-  for (const side in pair) state.set(side, key(pair[side]));
-  history.replaceState(null, "", `#compare?${state}`);
+  const results = region(async () => {
+    const unknown = ["base", "head"].find((side) => !find(side));
+    if (unknown) {
+      const text = `${state.get(unknown)} has not been measured on this machine and environment. Choose another.`;
+      return element("p", { className: "failed", role: "alert" }, text);
+    }
+    const [base, head] = await Promise.all(["base", "head"].map((side) => load(`${folder}/${find(side).hash}`)));
+    const rows = Object.keys(known)
+      .map((name, at) => ({ name, ...difference(base.cells[at], head.cells[at], known[name].unit, line, find("base").hash) }))
+      .filter((row) => row.size)
+      .sort((one, other) => other.rank - one.rank);
+    const tally = (tone) => rows.filter((row) => row.tone === tone).length;
+    const summary = `Of ${rows.length} cases, ${tally("worse")} slower, ${tally("better")} faster, ${tally("failed")} failing.`;
+    return [
+      element("p", { role: "status" }, summary),
+      faint("A grey difference is within the noise of two single values, or has no ratio."),
+      base.tensordict !== head.tensordict && faint(`tensordict differs too: ${base.tensordict} → ${head.tensordict}.`),
+      !line.paired && faint("These are raw times, which move with the machine, so none is called a change."),
+      listing(state, rows, (row) => caseRow(line, row.name, row), 100),
+    ];
+  });
   const options = [...releases, ...commits.filter((commit) => !commit.tags.length)].map((commit) => [
     key(commit),
     `${key(commit)} · ${day(commit.date)} · ${commit.subject}`,
   ]);
   const choosers = Object.entries({ base: "From", head: "To" }).map(([side, label]) =>
-    chooser(label, options, state.get(side), (name) => {
-      state.set(side, name);
-      location.hash = `compare?${state}`;
+    chooser(label, options, find(side) && key(find(side)), (name) => {
+      remember(state, side, name);
+      results.refresh();
     }),
   );
-  const [base, head] = await Promise.all(Object.values(pair).map((c) => load(`${listing.folder}/${c.hash}`)));
-  const rows = Object.keys(site.cases)
-    .map((name, at) => ({ name, ...difference(base.cells[at], head.cells[at], site.cases[name].unit, line) }))
-    .filter((row) => row.size)
-    .sort((one, other) => other.rank - one.rank);
-  const tally = (tone) => rows.filter((row) => row.tone === tone).length;
-  const moved = base.tensordict !== head.tensordict;
-  return [
-    element("div", { className: "controls" }, control, choosers),
-    element("p", {}, `Of ${rows.length} cases, ${tally("worse")} slower, ${tally("better")} faster, ${tally("failed")} failing.`),
-    moved && faint(`tensordict differs too: ${base.tensordict} → ${head.tensordict}.`),
-    !line.paired && faint("These are raw times, which move with the machine, so none is called a change."),
-    rows.map((row) => caseRow(site, line, row.name, row)),
-  ];
+  await results.refresh();
+  return [controls(control, choosers), warning, results.node];
 }
 
-// A cell is null, a state such as ["failed"], or a value with its error and its reference.
-function difference(base, head, unit, line) {
+// A cell is null, a state such as ["failed"], or a value with its error and its reference, and
+// where it was not measured at this commit, the one that it is from.
+function difference(base, head, unit, line, baseHash) {
   if (!base && !head) return {};
   const measured = (cell) => typeof cell?.[0] === "number";
-  const show = (cell) => (measured(cell) ? amount(cell[0], unit) : (cell?.[0] ?? "not measured"));
+  const from = (cell) => (cell[3] ? ` (at ${cell[3]})` : "");
+  const show = (cell) => (measured(cell) ? amount(cell[0], unit) + from(cell) : (cell?.[0] ?? "not measured"));
   const detail = `${show(base)} → ${show(head)}`;
   if (head?.[0] === "failed") return { size: "failing", tone: "failed", detail, rank: 1e6 };
   if (!measured(base) || !measured(head)) return { size: "no ratio", tone: "quiet", detail, rank: -1e6 };
+  if (head[3] && head[3] === (base[3] ?? baseHash.slice(0, 8))) {
+    return { size: "no ratio", tone: "quiet", detail: `Not measured since ${head[3]}.`, rank: -1e6 };
+  }
   if (base[2] !== head[2]) {
     return { size: "no ratio", tone: "quiet", detail: "They were timed beside different references.", rank: -1e6 };
   }

@@ -1,31 +1,46 @@
 // Shows the view that the address names: #VIEW?STATE.
+import { casePage } from "./case.js";
 import { cases } from "./cases.js";
 import { changes } from "./changes.js";
 import { compare } from "./compare.js";
-import { day, element, load } from "./parts.js";
+import { day, element, load, region } from "./parts.js";
+import { slow } from "./slow.js";
 
-const views = new Map(Object.entries({ changes, compare, cases }));
-const loading = load("site");
-let newest = 0;
+const views = new Map(Object.entries({ slow, changes, compare, cases, case: casePage }));
+const ASV_PAGES = ["regressions", "summarylist", "summarygrid"];
+const main = document.querySelector("main");
+history.scrollRestoration = "manual";
 
-async function show() {
-  const turn = ++newest;
-  const [name, query] = location.hash.slice(1).split("?");
-  const view = name || "changes";
-  if (!views.has(view)) return location.replace(`charts.html${location.hash}`); // one of asv's links
+async function content() {
+  const [, name, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)/s);
+  const view = name.toLowerCase() || "slow";
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
   }
-  let content;
-  try {
-    const site = await loading;
-    document.getElementById("published").textContent = `Published on ${day(site.published)}.`;
-    content = await views.get(view)(site, new URLSearchParams(query));
-  } catch (error) {
-    content = element("p", { className: "failed", role: "alert" }, error.message);
+  const site = await load("site");
+  document.getElementById("published").textContent = `Published on ${day(site.published)}.`;
+  if (views.has(view)) return views.get(view)(site, new URLSearchParams(query));
+  const charted = (about) => [about.chart, encodeURIComponent(about.chart)].includes(name);
+  if (ASV_PAGES.includes(view) || Object.values(await load("cases")).some(charted)) {
+    location.replace(`charts.html${location.hash}`); // one of asv's links
+    return [];
   }
-  if (turn === newest) document.querySelector("main").replaceChildren(element("div", {}, ...[content].flat()));
+  return element("p", { role: "alert" }, `There is no page or case "${name}". Choose one above.`);
 }
 
+const page = region(content);
+main.replaceChildren(page.node);
+
+async function show() {
+  const [focused, top] = [document.activeElement.id, history.state?.top ?? 0];
+  const inside = main.contains(document.activeElement);
+  await page.refresh();
+  const target = focused && document.getElementById(focused);
+  if (target || inside) (target || main).focus({ preventScroll: true });
+  scrollTo(0, top);
+}
+
+// The place is noted as a link is followed, so that Back returns to it.
+addEventListener("click", () => history.replaceState({ top: scrollY }, ""), true);
 addEventListener("hashchange", show);
 show();

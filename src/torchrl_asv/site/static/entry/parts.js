@@ -6,10 +6,81 @@ export function element(tag, attributes, ...children) {
   return node;
 }
 
-export async function load(name) {
-  const response = await fetch(`entry/${name}.json`, { cache: "no-cache" });
-  if (!response.ok) throw new Error(`entry/${name}.json could not be loaded (${response.status}).`);
-  return response.json();
+const loaded = new Map();
+
+export function load(name) {
+  const fetched = async () => {
+    const response = await fetch(`entry/${name}.json`, { cache: "no-cache" }).catch(() => null);
+    if (response?.ok) return response.json();
+    throw new Error(`entry/${name}.json could not be loaded (${response?.status ?? "no connection"}).`);
+  };
+  if (!loaded.has(name)) {
+    loaded.set(name, fetched());
+    loaded.get(name).catch(() => loaded.delete(name));
+  }
+  return loaded.get(name);
+}
+
+// A part of the page that `make` fills. It never shows old content while new content loads.
+export function region(make) {
+  const node = element("div", {});
+  let newest = 0;
+  async function refresh() {
+    const turn = ++newest;
+    node.replaceChildren(element("p", { role: "status", className: "faint" }, "Loading…"));
+    let content;
+    try {
+      content = await make();
+    } catch (error) {
+      const retry = element("button", { onclick: refresh }, "Try again");
+      content = [element("p", { className: "failed", role: "alert" }, error.message), retry];
+    }
+    if (turn === newest) node.replaceChildren(...[content].flat(2).filter(Boolean));
+  }
+  return { node, refresh };
+}
+
+// Puts a control's value into the address, where Back and a copied link find it.
+export function remember(state, name, value) {
+  value ? state.set(name, value) : state.delete(name);
+  history.replaceState(history.state, "", `${location.hash.split("?")[0] || "#slow"}?${state}`);
+}
+
+// The first rows, and a button for more. `state` keeps how many are shown.
+export function listing(state, items, row, batch = 50) {
+  const list = element("div", {});
+  const more = element("button", {}, "Show more");
+  const extend = (length) => {
+    list.append(...items.slice(list.children.length, length).map(row));
+    more.hidden = list.children.length >= items.length;
+  };
+  more.onclick = () => {
+    const first = list.children.length;
+    remember(state, "rows", first + batch);
+    extend(first + batch);
+    list.children[first].querySelector("a")?.focus();
+  };
+  extend(Number(state.get("rows")) || batch);
+  return [list, more];
+}
+
+export function searchBox(label, state, onChange) {
+  const input = element("input", { id: "search", type: "search", value: state.get("q") ?? "" });
+  input.oninput = () => {
+    remember(state, "q", input.value);
+    onChange();
+  };
+  return element("label", {}, label, input);
+}
+
+// A pasted pytest node id counts as its last part.
+export function matcher(state) {
+  const words = (state.get("q") ?? "").toLowerCase().split(/\s+/);
+  const wanted = words.map((word) => word.replace(/^\S*\.py::/, ""));
+  return (...texts) => {
+    const text = texts.flat().join(" ").toLowerCase();
+    return wanted.every((word) => text.includes(word));
+  };
 }
 
 export const faint = (...children) => element("p", { className: "faint" }, ...children);
@@ -21,32 +92,27 @@ const UNITS = {
   bytes: [[1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]],
 };
 
-export function amount(value, unit) {
+export function amount(value, unit, digits = 3) {
   const scales = Object.hasOwn(UNITS, unit) ? UNITS[unit] : [[1, unit === "unit" ? "" : unit]];
-  const [size, name] = scales.find(([least]) => Math.abs(value) >= least) ?? scales.at(-1);
-  return `${Number((value / size).toPrecision(3))} ${name ?? ""}`.trim();
+  const rounded = Number(value.toPrecision(digits));
+  const [size, name] = scales.find(([least]) => Math.abs(rounded) >= least) ?? scales.at(-1);
+  const number = (rounded / size).toLocaleString("en", { maximumSignificantDigits: digits });
+  return `${number} ${name ?? ""}`.trim();
 }
 
 export const percent = (ratio) =>
   `${ratio >= 1 ? "+" : "−"}${(Math.abs(ratio - 1) * 100).toFixed(1)}%`;
-
-export function lineName(line) {
-  const variables = Object.entries(line.variables).map((pair) => pair.join("="));
-  const parts = [line.machine, line.branch, line.torch && `torch ${line.torch}`, ...variables];
-  return [...parts, !line.paired && "raw"].filter(Boolean).join(" · ");
-}
 
 export function projectLink(site, path, text) {
   const known = /^https?:/.test(site.project_url);
   return known ? element("a", { href: `${site.project_url.replace(/\/$/, "")}/${path}` }, text) : text;
 }
 
-// One case: a size, its name linked to its chart, a line of detail, and perhaps a small chart.
-export function caseRow(site, line, name, { size, tone, detail, chart, step }) {
-  const about = site.cases[name];
-  const query = [line.query, about.query].filter(Boolean).join("&");
-  const href = `charts.html#${encodeURIComponent(about.chart)}?${query}`;
-  const label = line.query ? element("a", { className: "name", href }, name) : name;
+export const address = (view, state) => `#${view}?${new URLSearchParams(state)}`;
+
+// One case: a size, its name linked to its page, a line of detail, and perhaps a small chart.
+export function caseRow(line, name, { size, tone, detail, chart, step }) {
+  const label = element("a", { className: "name", href: address("case", { name, line: line.name }) }, name);
   return element(
     "div",
     { className: "row" },
@@ -77,18 +143,28 @@ function smallChart(values, marked) {
 
 export function chooser(label, options, chosen, onChange) {
   const choices = options.map(([value, text]) => element("option", { value }, text));
-  const select = element("select", { ariaLabel: label, onchange: () => onChange(select.value) }, choices);
+  const id = label.replaceAll(" ", "-");
+  const select = element("select", { id, ariaLabel: label, onchange: () => onChange(select.value) }, choices);
   select.value = chosen;
   return element("label", {}, label, select);
 }
 
 // A line's place changes from one publication to the next, so addresses hold its name.
 export function chosenLine(site, state) {
-  const names = site.lines.map(lineName);
-  const index = state.has("line") ? names.indexOf(state.get("line")) : 0;
-  if (index < 0) throw new Error(`There are no results for ${state.get("line")}.`);
-  const options = names.map((name) => [name, name]);
-  const view = location.hash.slice(1).split("?")[0];
-  const go = (line) => (location.hash = `${view}?${new URLSearchParams({ line })}`);
-  return { index, line: site.lines[index], control: chooser("Results of", options, names[index], go) };
+  const names = site.lines.map((line) => line.name);
+  const place = state.has("line") ? names.indexOf(state.get("line")) : 0;
+  const index = Math.max(place, 0);
+  const go = (line) => {
+    state.set("line", line);
+    location.hash = `${location.hash.split("?")[0]}?${state}`;
+  };
+  const missing = `There are no results for ${state.get("line")}. These are of ${names[0]}.`;
+  return {
+    index,
+    line: site.lines[index],
+    control: chooser("Results of", names.map((name) => [name, name]), names[index], go),
+    warning: place < 0 && element("p", { className: "failed", role: "alert" }, missing),
+  };
 }
+
+export const controls = (...children) => element("div", { className: "controls" }, ...children);

@@ -1,0 +1,92 @@
+"""Before anyone is told of a new regression, fresh pairs confirm it and a search narrows it."""
+
+from collections.abc import Sequence
+
+from ..engine.launch import Launch
+from ..git.repository import Commit
+from ..history import analysis
+from ..history.regressions import Regression, State, by_cause
+from ..history.store import Store
+from ..search.bisect import Kind
+from ..stats.rule import Verdict
+from ..suite.cases import Case
+from ..support.clock import clock
+from ..support.console import say
+from ..support.errors import Error, MachineError
+from . import find
+from .recording import Recorder
+
+# A search stores points, which may leave another case's step in the rest of the range.
+PASSES = 3
+SEARCH = "search"
+
+
+class Confirmation:
+    def __init__(self, launch: Launch, recorder: Recorder, store: Store, machine: str) -> None:
+        self._launch, self._recorder, self._store, self._machine = launch, recorder, store, machine
+        self._cases = {case.name: case for case in launch.project.runnable()}
+
+    def run(self, deadline: float) -> None:
+        for _ in range(PASSES):
+            if not (groups := self._unchecked()):
+                return
+            for group in groups:
+                if clock.now() > deadline:
+                    say("The time is used up. The next run confirms the steps that are left.")
+                    return
+                self._check(group)
+
+    def _unchecked(self) -> list[list[Regression]]:
+        """Those of one cause need one confirmed case."""
+        with self._store.locked():
+            records = (record for _, record in self._store.records(self._machine))
+            found = analysis.analyse(self._launch.project, self._store, records=records).regressions
+        ours = (
+            each
+            for each in found
+            if each.shift.line.environment == self._launch.environment.name
+            and each.state == State.OPEN
+            and each.shift.case in self._cases
+        )
+        groups = (group for group in by_cause(ours) if not any(each.confirmed for each in group))
+        return list(filter(None, ([r for r in group if not r.shift.check] for group in groups)))
+
+    def _check(self, group: Sequence[Regression]) -> None:
+        cases = [self._cases[each.shift.case] for each in group]
+        lead, (old, new) = cases[0], (end.hash for end in group[0].shift.span)
+        say(f"Confirming the {group[0].shift.kind} of {lead.name} in {old[:8]}..{new[:8]}")
+        request = find.Request(f"{old}..{new}", lead.name, machine=self._machine)
+        try:
+            with find.bisecting(self._launch, request, [lead]) as bisection:
+                report = bisection.run()
+                bisection.journal.discard()
+        except MachineError:
+            raise
+        except Error as error:
+            say(f"It could not be checked: {error}")
+            return self._mark(new, lead, Verdict.UNDECIDED)
+        say(report.summary)
+        verdict = report.overall.verdict if report.overall else Verdict.UNDECIDED
+        for culprit in (c for c in report.culprits if c.kind != Kind.BROKEN):
+            self._measure(culprit.after, cases)
+            self._measure(culprit.until, cases)
+            self._mark(culprit.until, lead, Verdict.SLOWER)
+        if verdict != Verdict.SLOWER:  # then one of these points was off
+            self._measure(old, [lead], again=True)
+            self._measure(new, [lead], again=True)
+        return self._mark(new, lead, verdict)
+
+    def _measure(self, known: str, cases: Sequence[Case], again: bool = False) -> None:
+        stored = self._recorder.stored
+        cells = stored.cells(stored.record(known), cases)
+        if wanted := [case for case in cases if again or case not in cells]:
+            notes = {
+                c: {"why": cells.get(c, {}).get("note", {}).get("why", SEARCH)} for c in wanted
+            }
+            self._recorder.measure(Commit(self._launch.project.repository, known), wanted, notes)
+
+    def _mark(self, known: str, case: Case, verdict: Verdict) -> None:
+        record = self._recorder.stored.record(known)
+        if record and (cell := self._recorder.stored.cells(record, [case]).get(case)):
+            cell.setdefault("note", {})["check"] = str(verdict)
+            self._recorder.keep(record)

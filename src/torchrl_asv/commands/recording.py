@@ -1,0 +1,319 @@
+"""Measures one commit for the history, and stores it in asv's format."""
+
+import base64
+import dataclasses
+import math
+import re
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+from asv import util
+from asv.commands.run import Run
+
+from ..builds import tensordicts
+from ..builds.builder import Build
+from ..engine import policies, progress, single
+from ..engine.executor import ProcessExecutor
+from ..engine.launch import Launch
+from ..engine.outcomes import FailedError, MachineFaultError, NotMeasuredError
+from ..engine.sampler import Measurement
+from ..engine.server import Server
+from ..git.ranges import Range
+from ..git.repository import Commit
+from ..history import references
+from ..history.record import Cell, Record, Row
+from ..history.references import Reference
+from ..history.series import StoredSeries
+from ..history.store import Store
+from ..project import layout, machine
+from ..stats.rule import Rule
+from ..suite.cases import Case
+from ..support.clock import clock
+from ..support.console import count, say, show_output
+from ..support.errors import BuildError, Error
+
+QUICK = {"number": 1, "repeat": 1, "warmup_time": 0, "rounds": 1}
+# A scheduled run tries a commit that does not build this often.
+BUILD_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    range: Range = field(default=Range(None))
+    patterns: Sequence[str] = ()
+    machine: str | None = None
+    # Which stored things are not measured again: "successful" or "failed" cases, or "commits".
+    skip: Collection[str] = ()
+    # Whether a commit that did not build is tried again all the same.
+    retry: bool = False
+    quick: bool = False
+    dry_run: bool = False
+    profile: bool = False
+    samples: bool = False
+    show_output: bool = False
+    durations: float | None = None
+
+
+class Recorder:
+    """Measures and stores in one environment."""
+
+    def __init__(self, launch: Launch, request: Request, cases: list[Case], store: Store) -> None:
+        self.failures = 0
+        quick = {**launch.attributes, **QUICK}
+        self._launch = dataclasses.replace(launch, attributes=quick) if request.quick else launch
+        self._request, self._cases, self._store = request, cases, store
+        self._environment, self._host = launch.environment, machine.describe(request.machine)
+        # Of the commit that is being measured. The last two are by benchmark.
+        self._cells: dict[Case, Cell] = {}
+        self._durations: dict[str, float] = defaultdict(float)
+        self._profiles: dict[str, str] = {}
+        self._bases: dict[tuple[str, str], Build] = {}
+        self._notes: Mapping[Case, Mapping[str, str]] = {}
+        self.stored = StoredSeries(
+            store, self._host["machine"], self._environment.name, launch.project.repository
+        )
+
+    def wanted(self, commit: Commit, cases: Sequence[Case] | None = None) -> list[Case]:
+        skip, cases = self._request.skip, self._cases if cases is None else cases
+        record = (
+            self.stored.record(commit.hash) if skip or self._request.range.spec == "NEW" else None
+        )
+        if not record:
+            return list(cases)
+        if record.about.get("unfinished"):
+            skip = skip if {"successful", "failed"} & {*skip} else ("successful", "failed")
+        elif "commits" in skip:
+            return []
+        states = {
+            case: self._state(cell) for case, cell in self.stored.cells(record, cases).items()
+        }
+        return [case for case in cases if states.get(case) not in skip]
+
+    def _state(self, cell: Cell) -> str:
+        if self._request.retry and 0 < _failed_builds(cell) < BUILD_ATTEMPTS:
+            return "to be tried again"
+        return "failed" if cell.get("result") is None else "successful"
+
+    def measure(
+        self,
+        commit: Commit,
+        cases: Sequence[Case],
+        notes: Mapping[Case, Mapping[str, str]] | None = None,
+        **about: Any,
+    ) -> Record | None:
+        """What was finished is stored, whatever ends the measuring, with `notes` and `about`."""
+        self._cells, self._durations, self._profiles, build = {}, defaultdict(float), {}, None
+        self._notes, finished = notes or {}, False
+        try:
+            with ProcessExecutor(self._launch, cases) as executor:
+                try:
+                    with self._environment.builder.proving_with(executor.prover([], turns=1)):
+                        build = self._environment.builder.build(commit)
+                except BuildError as error:
+                    self._unbuilt(commit, cases, error)
+                else:
+                    self._measure(executor, build, cases)
+            finished = True
+        finally:
+            record = self._record(commit, self._about(build) | about | {"unfinished": not finished})
+            if record and not self._request.dry_run:
+                self.keep(record)
+        if self._request.durations:
+            print(Run.format_durations(self._durations, self._request.durations))
+        return record
+
+    def keep(self, record: Record) -> None:
+        with self._store.locked():
+            self._store.add(record)
+            self._store.commit(f"Measure {record.commit[:12]} on {record.machine}")
+
+    def _unbuilt(self, commit: Commit, cases: Sequence[Case], error: BuildError) -> None:
+        """The cause may pass, so what was measured there before stays."""
+        say(str(error))
+        old = self.stored.cells(self.stored.record(commit.hash), cases)
+        for case in cases:
+            if (cell := old.get(case, {})).get("result") is None:
+                note = {"reason": str(error).splitlines()[0], "builds": _failed_builds(cell) + 1}
+                self._cells[case] = {"note": note}
+        if kept := len(cases) - len(self._cells):
+            say(f"Kept from before: {count(kept, 'result')} of {commit.label}")
+            self.failures += 1
+
+    def _measure(self, executor: ProcessExecutor, build: Build, cases: Sequence[Case]) -> None:
+        known = self._references(cases, thorough=False)
+        say(f"Benchmarking {self._environment.name}")
+        alone = [c for c in cases if self._request.profile or not self._base(build, known.get(c))]
+        executor.pool.cases = cases
+        for case in alone:
+            (server,) = executor.pool.started([build], alone, 0)
+            samples = self._alone(server, case)
+            if not samples.problem and case not in known:  # it may have run before it last skipped
+                known |= self._references([case], thorough=True)
+            if not self._base(build, known.get(case)):
+                self._note_alone(case, samples, build, known.get(case))
+        groups: dict[Build, list[Case]] = defaultdict(list)
+        for case in cases:
+            if base := self._base(build, known.get(case)):
+                groups[base].append(case)
+        for base, group in groups.items():
+            self._beside(executor, base, build, group, known)
+
+    def _references(self, cases: Sequence[Case], thorough: bool) -> dict[Case, Reference]:
+        if self._request.quick:
+            return {}
+        known, repository = self.stored.references(cases, thorough), self._launch.project.repository
+        for lost in {self.stored.lost.pop(c).commit for c in cases if c in self.stored.lost}:
+            if (repository.common_folder / "shallow").exists():
+                raise Error(
+                    f"Times are paired with {lost[:8]}, which the shallow clone {repository.location}"
+                    " lacks. Run `git fetch --unshallow` there, or start new series with -m NAME."
+                )
+            say(f"The reference {lost[:8]} has left the repository, so its series start anew.")
+        return known
+
+    def _base(self, build: Build, reference: Reference | None) -> Build | None:
+        """The reference's Build, unless that is `build` itself."""
+        if not reference:
+            return None
+        if (key := (reference.commit, reference.tensordict)) not in self._bases:
+            self._bases[key] = self._reference(*key)
+        return self._bases[key] if self._bases[key].name != build.name else None
+
+    def _reference(self, commit: str, tensordict: str) -> Build:
+        try:
+            kept, repository = (
+                layout.state_folder(layout.REFERENCES),
+                self._launch.project.repository,
+            )
+            return self._environment.builder.again(repository.commit(commit), tensordict, kept)
+        except BuildError as error:
+            raise Error(
+                f"The reference that times are paired with cannot be built: {error}\nCorrect that,"
+                " or start new series under another machine name with -m."
+            ) from None
+
+    def _alone(self, server: Server, case: Case) -> single.Samples:
+        started = clock.now()
+        with self._launch.project.cache.scratch() as scratch:
+            profile = scratch / "profile"
+            samples = single.measure(server, case, profile if self._request.profile else None)
+            if profile.exists():
+                packed = zlib.compress(profile.read_bytes())
+                self._profiles[case.family] = base64.b64encode(packed).decode()
+        self._durations[case.family] += clock.now() - started
+        return samples
+
+    def _note_alone(
+        self, case: Case, samples: single.Samples, build: Build, reference: Reference | None
+    ) -> None:
+        if samples.problem:
+            self._note(case, samples.problem, samples.output)
+        elif case.timed:
+            if not (reference or self._request.quick):
+                tensordicts.preserve(build.tensordict, layout.state_folder(layout.REFERENCES))
+            cell = references.unpaired_cell(samples.values, samples.calls_each, build, reference)
+            self._note(case, cell, samples.output)
+        else:
+            self._note(case, {"result": samples.values[0], "note": {}}, samples.output)
+
+    def _beside(
+        self,
+        executor: ProcessExecutor,
+        base: Build,
+        build: Build,
+        cases: Sequence[Case],
+        known: Mapping[Case, Reference],
+    ) -> None:
+        say(f"Pairing {count(len(cases), 'case')} with the reference {base.commit.label}")
+        judge, rounds = policies.Judge(Rule(len(cases))), self._launch.attributes.get("rounds")
+        policy = policies.UntilCount(judge, rounds) if rounds else policies.UntilPrecise(judge)
+        measurements = [Measurement(case) for case in cases]
+        try:
+            progress.measure(executor, (base, build), measurements, policy)
+        finally:
+            judge.rule = dataclasses.replace(judge.rule, confidence=references.CONFIDENCE)
+            for done in (m for m in measurements if m.problems or not policy.pairs_wanted(m)):
+                case, (theirs, ours) = done.case, done.problems or (None, None)
+                self._durations[case.family] += done.seconds
+                if theirs and not ours:
+                    say(f"  {case.name} is not stored, since its reference gave no value: {theirs}")
+                    self.failures += 1
+                else:
+                    cell = ours or references.paired_cell(done.pairs, judge(done), known[case])
+                    self._note(case, cell, done.outputs[1])
+
+    def _note(self, case: Case, cell: Cell | NotMeasuredError, output: str) -> None:
+        if self._request.show_output:
+            show_output(case.name, "this commit", output)
+        if isinstance(cell, MachineFaultError):
+            say(f"  {case.name} is not stored, since the machine may be at fault: {cell}")
+            self.failures += 1
+        elif isinstance(cell, NotMeasuredError):
+            failed = isinstance(cell, FailedError)
+            say(f"  {case.name} {'failed' if failed else 'skipped'}: {cell}")
+            self._cells[case] = {
+                "result": None if failed else math.nan,
+                "note": {"reason": str(cell)},
+            }
+        else:
+            note, value = cell["note"], util.human_value(cell["result"], case.benchmark["unit"])
+            ratio = (
+                f", {cell['result'] / note['reference'][2]:.3f}x the reference"
+                if note.get("pairs")
+                else ""
+            )
+            say(f"  {case.name} {value}{ratio}")
+            self._cells[case] = cell if self._request.samples else cell | {"samples": None}
+
+    def _record(self, commit: Commit, about: dict[str, Any]) -> Record | None:
+        self.failures += sum(cell.get("result") is None for cell in self._cells.values())
+        if not self._cells:
+            return None
+        record = Record(self._header(commit), {k: v for k, v in about.items() if v is not None})
+        for case, cell in self._cells.items():
+            facts = {key: case.benchmark[key] for key in ("params", "version")}
+            facts |= {
+                "started_at": int(time.time() * 1000),
+                "duration": self._durations[case.family],
+            }
+            facts |= {"profile": p} if (p := self._profiles.get(case.family)) else {}
+            cell["note"] |= {"recipe": case.recipe} if case.recipe else {}
+            cell["note"] |= self._notes.get(case, {})
+            record.rows.setdefault(case.family, Row(facts, {})).cells[case.combination] = cell
+        self.stored.learn(self._cells)
+        return record
+
+    def _header(self, commit: Commit) -> dict[str, Any]:
+        env = self._environment
+        return {
+            "commit_hash": commit.hash,
+            "env_name": env.name,
+            "date": commit.timestamp * 1000,
+            # asv splits its graphs by these, so the kernel and the processor stay out of them.
+            "params": {"machine": self._host["machine"], "python": env.python, **env.requirements},
+            "python": env.python,
+            "requirements": env.requirements,
+            "env_vars": env.series_variables,
+            "durations": {},
+        }
+
+    def _about(self, build: Build | None) -> dict[str, Any]:
+        return {
+            "tensordict": build and str(build.tensordict),
+            "torch": self._environment.runtime.version("torch"),
+            "suite": version("torchrl-asv"),
+            "machine": self._host,
+        }
+
+
+def _failed_builds(cell: Cell) -> int:
+    """Older results have only the reason."""
+    note = cell.get("note", {})
+    return note.get(
+        "builds", int(bool(re.search("does not (build|import)", note.get("reason", ""))))
+    )

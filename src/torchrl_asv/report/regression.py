@@ -1,0 +1,48 @@
+"""A regression of the history in words, for the terminal, the site, the feed and an issue."""
+
+from urllib.parse import urlencode
+
+from ..history.regressions import Regression, Shift
+from ..support.console import count
+from .document import Code, Text
+
+
+def cause(found: Regression) -> Text:
+    (old, new), commits = found.shift.span, len(found.commits)
+    if commits == 1:
+        return [f"{new.hash[:8]} ", Code(new.subject)]
+    how = "A drift over" if found.shift.kind == "drift" else "Within"
+    return [f"{how} {count(commits, 'commit')}, {old.hash[:8]}..{new.hash[:8]}"]
+
+
+def address(shift: Shift) -> str:
+    """Of its case's page, within the site."""
+    return "#case?" + urlencode({"name": shift.case, "line": shift.line.name})
+
+
+def size(found: Regression) -> str:
+    shift = found.shift
+    return (
+        f"{shift.ratio:.3f}x" if shift.ratio else f"{shift.before.value:g} to {shift.after.value:g}"
+    )
+
+
+def line(found: Regression) -> Text:
+    where = Code(found.shift.line.machine)
+    return [
+        f"{size(found)} ",
+        Code(found.shift.case),
+        " on ",
+        where,
+        f", {found.state}",
+        *remarks(found),
+    ]
+
+
+def remarks(found: Regression) -> Text:
+    parts: list[str] = [f" at {found.recovery.revision.hash[:8]}"] if found.recovery else []
+    if found.acceptance:
+        joint = "; accepted " if found.recovery else " "
+        parts += [joint if found.accepted else "; accepted only ", Code(found.acceptance)]
+    parts += ["; confirmed by fresh pairs"] * found.confirmed
+    return parts + ["; found by the audit, and missed by selection"] * found.missed

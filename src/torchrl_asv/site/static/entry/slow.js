@@ -1,0 +1,50 @@
+// The first view: regressions, by default those that are still open.
+import { chooser, controls, element, faint, listing, load, matcher, region, remember, searchBox } from "./parts.js";
+import { shiftCard } from "./shift.js";
+
+const STATES = [["", "Still slow"], ["accepted", "Accepted"], ["recovered", "Recovered"], ["all", "All"]];
+const ORDERS = [["", "Largest first"], ["newest", "Newest first"], ["oldest", "Oldest first"], ["name", "By case"]];
+const COMPARE = {
+  "": (one, other) => (other.ratio ?? 1e9) - (one.ratio ?? 1e9),
+  newest: (one, other) => other.commit.date - one.commit.date,
+  oldest: (one, other) => one.commit.date - other.commit.date,
+  name: (one, other) => one.name.localeCompare(other.name),
+};
+
+export async function slow(site, state) {
+  const results = region(async () => {
+    // The first page holds the largest open ones, which is all that the first view shows.
+    const whole = ["q", "state", "sort", "whole"].some((name) => state.get(name));
+    const numbers = [...Array(whole ? site.slow_pages : Math.min(site.slow_pages, 1)).keys()];
+    const pages = await Promise.all(numbers.map((number) => load(`slow-${number}`)));
+    const [wanted, matches] = [state.get("state") ?? "open", matcher(state)];
+    const found = pages
+      .flat()
+      .filter((row) => ["all", row.state].includes(wanted))
+      .filter((row) => matches(row.name, row.commit.subject, row.commit.hash, row.kind, row.remark, site.lines[row.line].name))
+      .sort(Object.hasOwn(COMPARE, state.get("sort")) ? COMPARE[state.get("sort")] : COMPARE[""]);
+    const partial = !whole && found.length < (site.states.open ?? 0);
+    const rest = element("button", { onclick: () => change("whole")("1") }, `Load all ${site.states.open}`);
+    const none = whole ? "No regression matches." : "No regression is open in these results.";
+    return [
+      !found.length && element("p", { role: "status" }, none),
+      listing(state, found, (row) => shiftCard(site, row), 25),
+      partial && rest,
+    ];
+  });
+  const change = (name) => (value) => {
+    remember(state, name, value);
+    results.refresh();
+  };
+  await results.refresh();
+  const tally = ["open", "accepted", "recovered"].map((name) => `${site.states[name] ?? 0} ${name}`);
+  return [
+    controls(
+      searchBox("Case, area or commit", state, results.refresh),
+      chooser("Show", STATES, state.get("state") ?? "", change("state")),
+      chooser("Sort", ORDERS, state.get("sort") ?? "", change("sort")),
+    ),
+    faint(`Regressions: ${tally.join(", ")}.`),
+    results.node,
+  ];
+}
