@@ -1,19 +1,34 @@
-PYTHON ?= python3
+# The interpreter of the present .venv, if there is one.
+PYTHON ?= $(firstword $(realpath .venv/bin/python) python3)
 BIN := .venv/bin
 EXAMPLE_CASES := -b "Estimator.*.gae." -b "(DQN|SAC|PPO).*eager.*forward" \
 	-b "Sample.time.*tensor.*(random|prioritized)" -b "StepMdp.*keep_other.*drop_reward.*keep_done.*drop_action"
 
-.PHONY: setup demo test lint footprints catalogue site rehearsal
+# Another interpreter gets a new .venv.
+MADE_BY := .venv/made-by-$(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+PACKAGE := pyproject.toml src/torchrl_asv/plugin/autoload.py
 
+.PHONY: install setup demo test lint footprints catalogue site rehearsal
+
+install: .venv/installed
+
+# With the tools for developing.
 setup: .venv/ready
 
-.venv/ready: pyproject.toml src/torchrl_asv/plugin/autoload.py
+$(MADE_BY):
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed. Name one: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(PYTHON) -m venv --clear .venv
 	touch $@
 
-demo: setup
+.venv/installed: $(MADE_BY) $(PACKAGE)
+	$(BIN)/python -m pip install --quiet --no-compile --editable .
+	touch $@
+
+.venv/ready: $(MADE_BY) $(PACKAGE)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch .venv/installed $@
+
+demo: install
 	$(BIN)/python ci/demo.py
 
 lint: setup

@@ -38,7 +38,10 @@ class Loss(ABC):
         if (mode, passes) == ("eager", "forward"):
             ids.append(f"test_{family}_speed")
         devices = ["cuda"] if mode == "reduce-overhead" else ANY_DEVICE
-        return About(ids, "core" if mode == "eager" else "compiled", devices)
+        broken = "upstream skips it on a GPU, where it fails" * (family == "redq")
+        if (mode, passes) == ("reduce-overhead", "backward"):
+            broken = "upstream skips reduce-overhead with backward, which crashes"
+        return About(ids, "core" if mode == "eager" else "compiled", devices, cuda_skip=broken)
 
     @abstractmethod
     def build(self, where: torch.device) -> Built:

@@ -1,5 +1,6 @@
 """`make demo`: compares the two newest pinned releases on a few cases of each in-process family."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -7,6 +8,9 @@ import sys
 from pathlib import Path
 
 from torchrl_asv.builds import releases
+from torchrl_asv.builds.index import Index
+from torchrl_asv.project import layout
+from torchrl_asv.support.errors import Error
 
 CASES = [
     "Collector.time_batch('single', 'state')",
@@ -19,6 +23,18 @@ CASES = [
 REPORT = Path(".asv/reports/latest.json")
 
 
+def _set_up(environ: dict[str, str]) -> None:
+    """The history is assembled while torch installs. The comparison reports what fails here."""
+    history = Path(layout.BUILT_IN_HISTORY).resolve()
+    if not history.exists():
+        with (
+            subprocess.Popen([sys.executable, "-m", "asv", "setup"], env=environ),
+            contextlib.suppress(Error),
+        ):
+            index = Index(Path(sys.executable), layout.state_folder("logs"))
+            releases.assemble(history, releases.BUILT_IN, index)
+
+
 def main() -> int:
     arguments = ["continuous", *(f"v{version}" for version in releases.BUILT_IN[-2:])]
     arguments += [word for case in CASES for word in ("-b", case)]
@@ -27,6 +43,7 @@ def main() -> int:
     environ = {
         k: v for k, v in os.environ.items() if k not in ("TORCHRL_REPO", "TORCHRL_ASV_STOCK")
     }
+    _set_up(environ)
     before = REPORT.stat().st_mtime_ns if REPORT.exists() else None
     subprocess.run([sys.executable, "-m", "asv", *arguments], env=environ)
     fresh = REPORT.exists() and REPORT.stat().st_mtime_ns != before

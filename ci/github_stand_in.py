@@ -1,4 +1,4 @@
-"""A local stand-in for the few routes of GitHub's REST API that `torchrl-asv comment` uses."""
+"""A local stand-in for the few routes of GitHub's REST API that comments and alerts use."""
 
 import contextlib
 import itertools
@@ -24,6 +24,9 @@ class GitHub:
         self.url = ""
         self.pulls: list[dict[str, Any]] = []
         self.comments: dict[int, dict[str, Any]] = {}
+        self.issues: list[dict[str, Any]] = []
+        # After so many more issues, one is made and its reply is lost.
+        self.lose_reply_after = -1
         # Given in turn, in place of the next replies.
         self.faults: list[Reply] = []
         self._ids = itertools.count(1)
@@ -53,6 +56,15 @@ class GitHub:
             "body": body,
         }
         return self.comments[key]
+
+    def add_issue(self, title: str, body: str, login: str = BOT) -> dict[str, Any]:
+        number = len(self.issues) + 1
+        user = {"login": login, "type": "Bot" if login == BOT else "User"}
+        facts = {"number": number, "url": f"{self.root}/issues/{number}", "state": "open"}
+        self.issues.append(
+            facts | {"title": title, "body": body, "user": user, "author_association": "NONE"}
+        )
+        return self.issues[-1]
 
     def variables(self, head: str, event_file: Path, workflow: int = 1) -> dict[str, str]:
         """Those of a job that starts when a run on `head` has ended."""
@@ -87,6 +99,22 @@ class GitHub:
             wanted = query["state"], query["head"]
             pulls = [p for p in self.pulls if (p["state"], p["head"]["label"]) == wanted]
             return self._page(address.path, query, pulls)
+        if route == "GET /user":
+            return 403, {}, {"message": "Resource not accessible by integration"}
+        if route == "GET issues":
+            issues = [issue for issue in self.issues if query["state"] in ("all", issue["state"])]
+            return self._page(address.path, query, issues)
+        if route == "POST issues":
+            made = self.add_issue(sent["title"], sent["body"])
+            self.lose_reply_after -= 1
+            return (
+                (502, {}, {"message": "Bad gateway"})
+                if self.lose_reply_after == -1
+                else (201, {}, made)
+            )
+        if found := re.fullmatch(r"PATCH issues/(\d+)", route):
+            self.issues[int(found[1]) - 1] |= sent
+            return 200, {}, self.issues[int(found[1]) - 1]
         if found := re.fullmatch(r"(GET|POST) issues/(\d+)/comments", route):
             if method == "POST":
                 return 201, {}, self.add_comment(int(found[2]), sent["body"])

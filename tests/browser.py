@@ -4,7 +4,9 @@ import contextlib
 import functools
 import http.server
 import shutil
+import subprocess
 import threading
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
@@ -42,7 +44,7 @@ def visiting(browser, url, width=1100):
     faults = []
     viewport = {"width": width, "height": 800}
     with browser.new_context(
-        viewport=viewport, permissions=["clipboard-read", "clipboard-write"]
+        has_touch=True, viewport=viewport, permissions=["clipboard-read", "clipboard-write"]
     ) as context:
         page = context.new_page()
         page.on("pageerror", faults.append)
@@ -56,3 +58,9 @@ def visiting(browser, url, width=1100):
         page.goto(url)
         yield page
     assert faults == []
+
+
+def axe_source(folder):
+    shutil.copytree(Path(__file__).with_name("npm"), folder, dirs_exist_ok=True)
+    subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit"], cwd=folder, check=True)
+    return (folder / "node_modules/axe-core/axe.min.js").read_text()

@@ -90,19 +90,24 @@ jobs:
           repository: ${{ inputs.torchrl-repository || github.repository }}
           ref: ${{ !inputs.torchrl-repository && github.event.pull_request.head.sha || '' }}
           path: rl
-          fetch-depth: 0
+          # ci/deepen.sh has no token, so it cannot read a private repository.
+          fetch-depth: ${{ github.event.repository.private && '0' || '1' }}
           persist-credentials: false
+      - run: ci/deepen.sh rl
       - if: inputs.tensordict-repository != ''
         uses: actions/checkout@v6
         with:
           repository: ${{ inputs.tensordict-repository }}
           ref: ${{ inputs.torchrl-repository && github.sha || '' }}
           path: td
-          fetch-depth: 0
+          fetch-depth: ${{ github.event.repository.private && '0' || '1' }}
           persist-credentials: false
+      - if: inputs.tensordict-repository != ''
+        run: ci/deepen.sh td
       - uses: ./.github/actions/setup
         with:
           builds: ${{ env.BUILDS }}
+          cpu-torch: ${{ inputs.device == 'cpu' && inputs.torch-index-url == '' }}
       - run: ci/shard.sh "$SHARD" "$BASE" "$HEAD" shards
         env:
           SHARD: ${{ matrix.shard }}/${{ inputs.shards }}

@@ -27,6 +27,7 @@ jobs:
       - uses: ./.github/actions/setup
         with:
           builds: builds-${{ vars.TORCHRL_ASV_DEVICE || 'cpu' }}
+          cpu-torch: ${{ vars.TORCHRL_ASV_DEVICE != 'cuda' && vars.TORCH_INDEX_URL == '' }}
       - run: ci/summarized.sh asv find ${INVERT:+--invert} -- "$RANGE" "$CASE"
         env:
           INVERT: ${{ inputs.invert && 'yes' || '' }}

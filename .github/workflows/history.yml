@@ -5,6 +5,7 @@ on:
   workflow_dispatch:
 permissions:
   contents: write
+  issues: write
   pages: write
 concurrency: history
 jobs:
@@ -23,10 +24,14 @@ jobs:
       - uses: ./.github/actions/setup
         with:
           builds: ${{ env.BUILDS }}
+          cpu-torch: ${{ vars.TORCHRL_ASV_DEVICE != 'cuda' && vars.TORCH_INDEX_URL == '' }}
       # With exec, a cancellation's signal reaches the command, which then pushes what it has.
       - run: exec torchrl-asv schedule --machine github --minutes "$MINUTES" --backfill "$BACKFILL"
         env:
           MINUTES: ${{ vars.BENCHMARK_MINUTES || 240 }}
+          TORCHRL_ASV_ALERTS: ${{ vars.TORCHRL_ASV_ALERTS }}
+          TORCHRL_ASV_SITE_URL: ${{ vars.TORCHRL_ASV_SITE_URL }}
+          GITHUB_TOKEN: ${{ secrets.ALERTS_TOKEN || github.token }}
           BACKFILL: ${{ vars.BENCHMARK_BACKFILL || 3 }}
       - if: failure() || cancelled()
         run: torchrl-asv results push

@@ -15,6 +15,8 @@ class About(NamedTuple):
     compiles: bool = False
     # The version of its row, in a family over a table of recipes.
     recipe: str = ""
+    # Why it is not run on a GPU, until it has been seen to work there.
+    cuda_skip: str = ""
 
 
 ANY_DEVICE = ("cpu", "cuda")

@@ -1,6 +1,7 @@
 """What `asv run` stores. The cases keep their own clock, and a variable stands for drift."""
 
 import json
+import shutil
 import signal
 
 import pytest
@@ -146,3 +147,67 @@ def test_an_edited_recipe_restarts_its_own_series_alone(project, checkout):
     project.suite(basic=suite.format("b"))
     output = project.asv("run", "--skip-existing")
     assert "track_it('edited')" in output and "track_it('kept')" not in output
+
+
+def test_a_build_that_fails_later_keeps_the_stored_results(project, checkout, tmp_path):
+    checkout.commit({"torchrl/work.py": "import os\nVALUE = 1 / int(os.environ['FINE'])"})
+    project.asv("run", FINE=1)
+    before = project.results(head := checkout.git("rev-parse", "HEAD"))
+    for proof in project.path.glob(".asv/cache/entries/proof-*"):
+        shutil.rmtree(proof)
+    assert "Kept from before" in project.asv("run", FINE=0, status=2)
+    assert project.results(head) == before
+
+
+def test_another_suite_leaves_the_first_on_the_site(project, checkout):
+    project.asv("run")
+    project.suite(basic="def track_other(): return 1")
+    project.asv("run")
+    (project.path / ".asv/.publishing-left").mkdir()
+    project.asv("publish")
+    cases = json.loads((project.path / ".asv/html/entry/cases-0.json").read_text())
+    assert {name: row["state"] for name, row in cases.items()} == {
+        f"{CALL}(1)": "ok",
+        "basic.track_other": "ok",
+    }
+    assert not list(project.path.glob(".asv/.publishing-*"))
+
+
+def test_a_shallow_clone_without_the_reference_is_refused(project, checkout, tmp_path):
+    project.asv("run")
+    checkout.commit({"torchrl/work.py": "VALUE = 2"})
+    checkout.git("clone", "--depth=1", checkout.path.as_uri(), tmp_path / "shallow")
+    assert "--unshallow" in project.refused("run", TORCHRL_REPO=tmp_path / "shallow")
+
+
+def test_another_way_of_timing_is_not_stored(project):
+    assert "false step" in project.refused("run", "-a", "number=1")
+    project.asv("run", "-a", "number=1", "--dry-run")
+
+
+def test_new_completes_an_interrupted_commit(project, checkout, tmp_path):
+    waiting = tmp_path / "waiting"
+    wait = f"os.path.exists({str(waiting)!r}) or os.mkdir({str(waiting)!r}) or time.sleep(99)"
+    project.suite(basic=f"import os, time\ndef track_a(): return 1\ndef track_b(): return {wait}")
+    process = project.start("asv", "run")
+    eventually(waiting.exists)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    output = project.asv("run", "NEW")
+    assert "track_b" in output and "track_a" not in output
+    assert "on 0 commits" in project.asv("run", "NEW")
+
+
+def test_the_reference_keeps_its_tensordict_when_the_checkout_is_edited(
+    project, checkout, tmp_path
+):
+    setup = "from setuptools import setup\nsetup(name='tensordict', packages=['tensordict'])"
+    write(ours := tmp_path / "td", {"setup.py": setup, "tensordict/__init__.py": "COST = 1"})
+    project.suite(
+        basic=DRIFTING.format(params=[1], version="1").replace("VALUE", "tensordict.COST")
+    )
+    project.asv("run", TORCHRL_ASV_TENSORDICT=ours)
+    write(ours, {"tensordict/__init__.py": "COST = 2"})
+    second = checkout.commit({"torchrl/work.py": "VALUE = 5"})
+    project.asv("run", TORCHRL_ASV_TENSORDICT=ours)
+    assert project.results(second)[CALL] == [pytest.approx(0.002)]

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from fakes import eventually
+from github_stand_in import REPOSITORY, TOKEN, serving
 
 from torchrl_asv.commands.schedule import choose
 from torchrl_asv.git.command import git
@@ -98,3 +99,44 @@ def test_bad_input_is_refused_before_measuring(project, remote):
     ):
         assert message in project.run(*command(project, remote, *options), status=2, **variables)
     assert "not a git remote" in project.run(*command(project, "nowhere"), status=2)
+
+
+WIDE = """
+import torchrl
+class Work:
+    params = list(range(9))
+    def track_it(self, n):
+        hidden = float(open(torchrl.__file__.replace("__init__", "work")).readline()[1:])
+        return torchrl.own() if n == 0 else torchrl.shared() * (hidden if n == 8 else 1)
+"""
+
+
+def test_the_default_set_audits_confirms_and_alerts(project, checkout, remote):
+    """Case 8 reads a comment, which no selection can know."""
+    project.suite(basic=WIDE)
+    source = "#{}\ndef own(): return {}\ndef shared(): return 1\n".format
+    rows = [(1, 1), (2, 1), (2, 3), (2, "3 + 0"), (2, "3 + 0 + 0")]
+    commits = [checkout.commit({"torchrl/work.py": source(*rows[0])})]
+    with serving() as github:
+        variables = {"TORCHRL_ASV_SET": "", "TORCHRL_ASV_ALERTS": REPOSITORY}
+        variables |= {"GITHUB_TOKEN": TOKEN, "GITHUB_API_URL": github.url}
+        project.run(*command(project, remote, "--backfill=0"), **variables)
+        commits += [checkout.commit({"torchrl/work.py": source(*row)}) for row in rows[1:]]
+        project.run(*command(project, remote, "--backfill=0"), **variables)
+        assert len(github.issues) == 2
+    notes = project.stored(commits[2])["torchrl_asv"]["cases"]
+    assert [note["why"] for note in notes.values()] == ["affected", "audit", "audit", "audit"]
+    output, _ = project.start("torchrl-asv", "regressions", "--json", apart=True).communicate()
+    found = json.loads(output)["regressions"]
+    assert [
+        (r["ratio"], r["commits"], r["confirmed"], r["missed_by_selection"]) for r in found
+    ] == [
+        (3, [commits[2]], True, False),
+        (2, [commits[1]], True, True),
+    ]
+
+
+def test_a_commit_that_does_not_build_is_tried_three_times(project, checkout, remote):
+    checkout.commit({"torchrl/work.py": "("})
+    for status in (2, 2, 2, 0):
+        project.run(*command(project, remote, "--backfill=0"), status=status)

@@ -26,7 +26,7 @@ class Work:
         if not self.logged:
             self.logged = True
             row = dict(kind=kind, side=torchrl.VALUE, seed=os.environ["PYTHONHASHSEED"])
-            row |= dict(server=os.getppid(), cpus=sorted(os.sched_getaffinity(0)), setup=self.in_setup)
+            row |= dict(server=os.getppid(), setup=self.in_setup, cpus=[*os.sched_getaffinity(0)])
             with open(os.environ["LOG"], "a") as log:
                 print(json.dumps(row), file=log)
 """
@@ -77,7 +77,8 @@ def test_without_fork_or_affinity_a_change_is_found(project, checkout):
         import os, time, torchrl
         IMPORTER = os.getpid()
         def time_it():
-            assert IMPORTER == os.getpid() and len(os.sched_getaffinity(0)) == int(os.environ["CPUS"])
+            assert IMPORTER == os.getpid()
+            assert len(os.sched_getaffinity(0)) == int(os.environ["CPUS"])
             time.sleep(0.002 * torchrl.VALUE)
         def track_absent(): raise NotImplementedError("API absent")
         """

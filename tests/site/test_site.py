@@ -1,9 +1,11 @@
 """The published site, in Chromium."""
 
 import math
+import shlex
+from urllib.parse import urlencode
 
 import pytest
-from browser import chromium, serving, visiting
+from browser import axe_source, chromium, serving, visiting
 from playwright.sync_api import expect
 from stored import BENCHMARK, FAMILY, LIST, TENSOR, record, save
 
@@ -42,6 +44,7 @@ def commits(project, checkout):
 @pytest.mark.parametrize("width", [360, 1100])
 def test_recent_changes_lead_to_the_exact_chart(browser, publish, commits, width):
     with publish() as url, visiting(browser, url, width) as page:
+        page.get_by_role("link", name="Recent changes").click()
         titles = ["Within 3 commits, up to: Change 9 (#109)", "Change 4 (#104)"]
         expect(page.locator("article h2")).to_have_text(titles)
         expect(page.locator(".size")).to_have_text(["\N{MINUS SIGN}50.0%", "+20.0%"])
@@ -54,6 +57,7 @@ def test_recent_changes_lead_to_the_exact_chart(browser, publish, commits, width
         copied = page.evaluate("navigator.clipboard.readText()")
         assert copied == f'asv find --invert {commits[6][:12]}..{commits[9][:12]} "{TENSOR}"'
         page.get_by_role("link", name=LIST).click()
+        page.get_by_role("link", name="asv's chart").click()
         page.wait_for_function("window.$?.('#main-graph').data('plot')?.getData().length")
         (series,) = page.evaluate("$('#main-graph').data('plot').getData().map((s) => s.data)")
         assert [value for _, value in series if value] == [1] * 4 + [1.2] * 7
@@ -87,9 +91,12 @@ def test_cases_are_searched_and_marked(browser, project, checkout, publish, comm
         """
     )
     with publish() as url, visiting(browser, url) as page:
-        page.get_by_role("link", name="Cases").click()
+        page.get_by_role("link", name="Cases", exact=True).click()
         expect(page.locator(".size")).to_have_text(["failing", "skipped"])
-        page.get_by_role("searchbox").fill("test_rb[tensor]")
+        for text in ("failed", "it raised"):
+            page.get_by_role("searchbox").fill(text)
+            expect(page.locator(".size")).to_have_text(["failing"])
+        page.get_by_role("searchbox").fill("benchmarks/test_x.py::test_rb[tensor]")
         expect(page.locator(".row")).to_contain_text([f"{TENSOR}API absent: Thing"])
         expect(page.locator(".row")).to_have_count(1)
     save(project.path, record(commits[13], [1, 1]), record(checkout.commit({"a": ""}), [1]))
@@ -114,6 +121,8 @@ def test_markup_stays_text_on_every_page(browser, project, checkout, publish):
     with publish() as url, visiting(browser, url) as page:
         expect(page.locator("h2").first).to_have_text(MARKUP)
         for address, ready in (
+            ("#changes", ".row"),
+            (f"#case?{urlencode({'name': f'{FAMILY}({MARKUP!r})'})}", ".chart canvas"),
             ("#compare", ".row"),
             ("#cases", ".row"),
             ("charts.html", ".benchmark-text"),
@@ -126,3 +135,80 @@ def test_markup_stays_text_on_every_page(browser, project, checkout, publish):
             if address.startswith("charts"):
                 page.evaluate("$('[data-original-title]').tooltip('show')")
             expect(page.locator(".planted, img[src=x]")).to_have_count(0)
+
+
+def test_the_first_view_is_what_is_still_slow(browser, project, checkout, publish):
+    commits = [checkout.commit({"README.md": str(n)}) for n in range(6)]
+    values = [[1, 1], [1, 3], [1, 1], [1, 1.5], [1.2, 1.5], [1.2, 1.5]]
+    save(project.path, *map(record, commits, values))
+    with publish() as url, visiting(browser, url) as page:
+        expect(page.locator(".size")).to_have_text(["+50.0%", "+20.0%"])
+        page.get_by_label("Sort").select_option("newest")
+        expect(page.locator(".size")).to_have_text(["+20.0%", "+50.0%"])
+        page.get_by_role("searchbox").fill("tensor")
+        page.get_by_label("Show", exact=True).select_option("all")
+        expect(page.locator(".size.quiet")).to_have_text(["+200.0%"])
+        page.get_by_role("link", name=TENSOR).first.click()
+        expect(page.locator("tbody tr")).to_have_count(6)
+        page.go_back()
+        expect(page.get_by_role("searchbox")).to_have_value("tensor")
+        expect(page.locator(".size")).to_have_text(["+50.0%", "+200.0%"])
+
+
+def test_every_view_works_on_a_phone_and_by_keyboard(browser, publish, commits, tmp_path):
+    axe = axe_source(tmp_path / "axe")
+    with publish() as url, visiting(browser, url, 390) as page:
+        for view in ("slow", "changes", "Compare", "cases", f"case?{urlencode({'name': LIST})}"):
+            page.goto(f"{url}#{view}")
+            page.reload()
+            expect(page.locator(".row").first).to_be_visible()
+            assert page.evaluate("document.documentElement.scrollWidth") <= 390
+            for scheme in ("light", "dark"):
+                page.emulate_media(color_scheme=scheme)
+                found = page.evaluate(f"{axe}; axe.run()")["violations"]
+                assert [v["id"] for v in found if v["impact"] in ("serious", "critical")] == []
+        reading, chart = page.locator(".reading"), page.get_by_role("slider")
+        expect(reading).to_contain_text("Change 4 (#104)")
+        page.get_by_label("Results of").press("Tab")
+        expect(chart).to_be_focused()
+        page.keyboard.press("ArrowLeft")
+        expect(reading).to_contain_text("1 s (970.9 ms to 1.03 s)")
+        page.locator(".u-over").tap(position={"x": 2, "y": 50})
+        expect(reading).to_contain_text("Change 0 (#100)")
+        page.goto(f"{url}#compare?head=main")
+        page.get_by_label("From").focus()
+        for _ in range(3):
+            page.keyboard.press("ArrowDown")
+        expect(page.get_by_label("From")).to_be_focused()
+        expect(page).to_have_url(f"{url}#compare?head=main&base={commits[10][:12]}")
+
+
+def test_no_address_and_no_failed_request_is_a_dead_end(browser, publish, commits):
+    with publish() as url, visiting(browser, url) as page:
+        for address in ("#nothing", "#case?name=nothing", "#cases?line=nothing"):
+            page.goto(url + address)
+            expect(page.get_by_role("alert")).to_contain_text("nothing")
+        assert page.request.get(f"{url}regressions.xml").ok
+        page.goto(f"{url}#compare")
+        expect(page.locator(".row")).to_have_count(2)
+        held = []
+        page.route("**/commits-0/*", lambda route: held.append(route), times=1)
+        page.get_by_label("To", exact=True).select_option(commits[5][:12])
+        expect(page.get_by_role("status")).to_have_text("Loading…")
+        expect(page.locator(".row")).to_have_count(0)
+        held[0].abort()
+        page.get_by_role("button", name="Try again").click()
+        expect(page.locator(".size")).to_have_text(["+20.0%", "+0.0%"])
+
+
+def test_the_command_on_the_page_finds_the_commit(browser, project, checkout, publish):
+    values = (1.0, 2, 2.0)
+    commits = [checkout.commit({"torchrl/work.py": f"VALUE = {value}"}) for value in values]
+    project.asv("run", f"{checkout.first}^!")
+    project.asv("run")
+    with publish() as url, visiting(browser, url) as page:
+        page.get_by_role("button", name="Copy").click()
+        copied = page.evaluate("navigator.clipboard.readText()")
+        expect(page.get_by_role("button", name="Copy", exact=True)).to_be_visible()
+    project.run(*shlex.split(copied))
+    assert project.report()["culprits"][0]["commits"] == [commits[1]]

@@ -4,6 +4,9 @@ inputs:
   builds:
     description: The key to restore Builds under, and later to save them. Empty restores nothing.
     default: ""
+  cpu-torch:
+    description: With true, torch comes without CUDA's 3 GB of libraries.
+    default: "false"
 runs:
   using: composite
   steps:
@@ -11,7 +14,10 @@ runs:
       with:
         python-version: "3.11"
     - shell: bash
-      run: make setup && echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
+      run: make install && echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
+    - if: inputs.cpu-torch == 'true' && runner.os == 'Linux'
+      shell: bash
+      run: .venv/bin/python -m pip install --quiet uv && echo UV_TORCH_BACKEND=cpu >> "$GITHUB_ENV"
     - if: inputs.builds != ''
       uses: actions/cache/restore@v5
       with:

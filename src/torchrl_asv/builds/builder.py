@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..git.repository import Commit
+from ..git.repository import WORKTREE, Commit
 from ..support.console import say
 from ..support.errors import BuildError
 from ..support.hashing import digest
 from ..support.processes import CommandError, run_logged
 from . import guard, packages, pairing, tensordicts
 from .cache import Cache
-from .index import Index, Published
+from .index import Index, Published, UnavailableError
 from .native import NativeInputs
 from .runtime import Runtime
 from .tensordicts import Tensordict
@@ -31,6 +31,8 @@ for area in ("_torchrl", "data", "envs", "modules", "collectors", "objectives"):
 """
 PROOF_SECONDS = 300
 CHOICE = "choice.json"
+# In the reason of a pairing that is not kept.
+STOPGAP = "taken because"
 SHARED = "shared with"
 
 Candidate = tuple[Tensordict, str]
@@ -58,6 +60,12 @@ class Build:
     @property
     def borrows_tensordict(self) -> bool:
         return self.reason.startswith(SHARED)
+
+    @property
+    def warning(self) -> str:
+        """What a reader must know about its tensordict."""
+        doubtful = STOPGAP in self.reason or pairing.FAR in self.reason
+        return f"{self}. Set TORCHRL_ASV_TENSORDICT to choose another." * doubtful
 
     def variables(self) -> dict[str, str]:
         """What makes a Python of the benchmark environment import this Build."""
@@ -152,21 +160,51 @@ class Builder:
             return self._first_proven(commit, package, only)
         # A choice is kept, so that it neither needs the index again nor moves as that grows.
         key = f"pairing-{commit.hash}"
-        kept = self.cache.get(key)
+        kept = self._choice(commit.hash) or self._choice_under_edits(commit)
 
         def candidates() -> Iterator[Candidate]:
-            if kept:
-                version, reason = json.loads((kept / CHOICE).read_text())
-                if wheel := Published.parse("tensordict", version):
-                    yield wheel, reason
-            yield from pairing.candidates(commit, self._index)
+            yield from filter(None, [kept])
+            try:
+                yield from pairing.candidates(commit, self._index)
+            except UnavailableError:
+                yield from self._cached(commit)
+                raise
 
         build = self._first_proven(commit, package, candidates())
-        with self.cache.creating(key) as draft:
-            (draft / CHOICE).write_text(json.dumps([str(build.tensordict), build.reason]))
+        if STOPGAP not in build.reason and not (
+            kept and self.cache.get(key) and kept[0] == build.tensordict
+        ):
+            with self.cache.creating(key) as draft:
+                (draft / CHOICE).write_text(json.dumps([str(build.tensordict), build.reason]))
         if not kept:
             self.trim()
         return build
+
+    def _choice(self, known: str) -> Candidate | None:
+        if not (entry := self.cache.get(f"pairing-{known}")):
+            return None
+        version, reason = json.loads((entry / CHOICE).read_text())
+        wheel = Published.parse("tensordict", version)
+        return (wheel, reason) if wheel else None
+
+    def _choice_under_edits(self, commit: Commit) -> Candidate | None:
+        """Uncommitted edits have HEAD's date, and so as a rule its tensordict."""
+        if commit.revision != WORKTREE:
+            return None
+        under = commit.repository.commit(f"{commit.hash}^")
+        old, new = ((pairing.declared_range(c), c.read(pairing.RECORD)) for c in (under, commit))
+        return self._choice(under.hash) if old == new else None
+
+    def _cached(self, commit: Commit) -> Iterator[Candidate]:
+        """The tensordicts of earlier pairings: those of the nearest ancestors first."""
+        paired = [entry.name.partition("-")[2] for entry in self.cache.newest_first("pairing-")]
+        ancestors = {known: n for n, known in enumerate(commit.repository.hashes(commit.hash))}
+        for known in sorted(paired, key=lambda known: ancestors.get(known, len(ancestors))):
+            if choice := self._choice(known):
+                yield (
+                    choice[0],
+                    f"the cached pairing of {known[:8]}, {STOPGAP} the index is out of reach",
+                )
 
     def _first_proven(
         self,
@@ -175,12 +213,19 @@ class Builder:
         candidates: Iterable[Candidate],
     ) -> Build:
         failures: dict[Tensordict, CommandError] = {}
+        absent: dict[Tensordict, UnavailableError] = {}
         for tensordict, reason in candidates:
-            if tensordict in failures:
+            if tensordict in failures or tensordict in absent:
                 continue
+            if absent and STOPGAP not in reason:
+                reason += f", {STOPGAP} {next(iter(absent))} is not to be had"
             if failures:
                 reason += f"; {next(iter(failures))} did not import"
-            folder = tensordicts.install(tensordict, self.runtime, self.cache, self._index)
+            try:
+                folder = tensordicts.install(tensordict, self.runtime, self.cache, self._index)
+            except UnavailableError as error:
+                absent[tensordict] = error
+                continue
             build = Build(commit, package, tensordict, folder, reason, self.runtime)
             try:
                 self._prove(build)
@@ -192,6 +237,8 @@ class Builder:
             else:
                 self._alive.add(build)
                 return build
+        if absent and not failures:
+            raise next(iter(absent.values()))
         if not failures:
             raise BuildError(f"No tensordict fits {commit.label}. Set TORCHRL_ASV_TENSORDICT.")
         raise BuildError(_import_failure(commit, failures))

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
+from typing import Any
 
 MODULE = "_torchrl_asv_guard"
 VARIABLES = {"torchrl": "ASV_TORCHRL_PATH", "tensordict": "ASV_TENSORDICT_PATH"}
@@ -29,9 +30,21 @@ class BuildFinder:
         return spec
 
 
+class Blinded:
+    """An editable install's finder. It would supply the modules that a Build lacks."""
+
+    def __init__(self, finder: Any) -> None:
+        self.finder = finder
+
+    def find_spec(self, name: str, *others: Any) -> ModuleSpec | None:
+        return None if name.partition(".")[0] in VARIABLES else self.finder.find_spec(name, *others)
+
+
 def bind() -> None:
     """To the Build that the variables name now."""
     folders = {name: os.environ[key] for name, key in VARIABLES.items() if key in os.environ}
+    editable = [f for f in sys.meta_path if "editable" in getattr(f, "__module__", "")]
+    sys.meta_path[:] = [Blinded(f) if f in editable else f for f in sys.meta_path]
     sys.meta_path.insert(0, BuildFinder(folders))
     sys.path[:0] = [f for f in folders.values() if f not in sys.path]  # for their metadata
 

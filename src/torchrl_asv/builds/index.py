@@ -13,6 +13,14 @@ from ..support.errors import Error
 from ..support.processes import CommandError, run_logged
 
 FIRST_NIGHTLY_YEAR = 2000
+WITHOUT_NETWORK = (
+    "Without a network: run this command once on a connected machine of the same kind, and copy its"
+    " .asv folder here, to the same path."
+)
+
+
+class UnavailableError(Error):
+    """The index cannot be reached, or lacks the wheel."""
 
 
 @dataclass(frozen=True, order=True)
@@ -52,7 +60,9 @@ def is_version(text: str) -> bool:
 
 class Index:
     def __init__(self, python: Path, logs: Path) -> None:
-        self._pip = [str(python), "-I", "-m", "pip", "--no-input", "--disable-pip-version-check"]
+        self._pip = [str(python), "-I", "-m", "pip", "--no-input", "--retries=2"]
+        self._pip.append("--disable-pip-version-check")
+        self._unreachable: UnavailableError | None = None
         self._logs = logs
         self._versions: dict[str, list[Published]] = {}
 
@@ -79,12 +89,17 @@ class Index:
 
     def _run(self, what: str, name: str, *arguments: str) -> str:
         command = [*self._pip, *arguments, "--only-binary=:all:"]
+        if self._unreachable:
+            raise self._unreachable
         try:
             return run_logged(command, self._logs / f"index-{name}.log", cwd=self._logs)
         except CommandError as error:
-            raise Error(
+            failure = UnavailableError(
                 f"pip could not {what}. Check the version, and pip's access to its index: {error}"
-            ) from None
+                f"\n{WITHOUT_NETWORK}"
+            )
+            self._unreachable = failure if "Retrying (" in error.output else None
+            raise failure from None
 
 
 def unpack(wheel: Path, package: str, folder: Path) -> None:

@@ -19,6 +19,8 @@ OLD_STANDARD = "-std=c++17"
 def main(folder: str, standard: str, compiler: str, *given: str) -> int:
     """`standard` is what the installed torch needs in place of C++17."""
     command = [*shlex.split(compiler), *(standard if w == OLD_STANDARD else w for w in given)]
+    if "-g" in command and "-O0" not in command:  # Python's own flag; it only slows the compiler
+        command.remove("-g")
     if "-c" not in given or "-o" not in given:
         return subprocess.call(command)
     place = command.index("-o")

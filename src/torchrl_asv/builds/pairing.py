@@ -16,6 +16,7 @@ from .native import pyproject
 RECORD = "tensordict-pairing.txt"
 NEAR_NIGHTLIES = 5
 NEAR_RELEASES = 3
+NEAR_DAYS, FAR = 30, "days away"
 
 Candidate = tuple[Published, str]
 
@@ -54,10 +55,9 @@ def nightlies(index: Index, day: datetime.date) -> Iterator[Candidate]:
     after = [wheel for wheel in reversed(published) if wheel.date > day]
     near = [wheel for pair in itertools.zip_longest(before, after) for wheel in pair if wheel]
     for wheel in near[:NEAR_NIGHTLIES]:
-        yield (
-            wheel,
-            f"the latest nightly by {day}" if wheel in before[:1] else f"a nightly near {day}",
-        )
+        reason = f"the latest nightly by {day}" if wheel in before[:1] else f"a nightly near {day}"
+        days = abs(wheel.date - day).days
+        yield wheel, reason + f"; warning: {days} {FAR}" * (days > NEAR_DAYS)
 
 
 def _releases(index: Index, declared: SpecifierSet) -> Iterator[Candidate]:

@@ -12,6 +12,16 @@ from ..support.errors import Error
 from ..support.hashing import digest
 from ..support.processes import CommandError, clean_environ, run_logged
 from . import guard
+from .interpreter import Interpreter
+
+# Each simulator's distribution, and how an error names its absence.
+SIMULATORS = {
+    "dm_control": r"dm[_-]control",
+    "mujoco": "mujoco",
+    "gymnasium": r"gym(nasium)?",
+    "ale_py": r"ale[_-]py",
+    "pillow": "PIL",
+}
 
 
 def pins() -> dict[str, str]:
@@ -26,6 +36,8 @@ class Runtime:
     logs: Path
     # The config's `env` matrix entry, which builds see too.
     build_variables: Mapping[str, str] = field(default_factory=dict)
+    # The user's own environment, where this one only adds to it.
+    own: Interpreter | None = None
 
     @property
     def python(self) -> Path:
@@ -37,20 +49,33 @@ class Runtime:
 
     def environ(self) -> dict[str, str]:
         environ = clean_environ() | dict(self.build_variables)
-        environ["PATH"] = os.pathsep.join([str(self.python.parent), environ.get("PATH", "")])
+        programs = [self.python, *([self.own.program] if self.own else [])]
+        folders = [*(str(program.parent) for program in programs), environ.get("PATH", "")]
+        environ["PATH"] = os.pathsep.join(folders)
         return environ
 
     def version(self, distribution: str) -> str:
         """The installed version, which says more than its pin: 2.13.0+cpu."""
         found = next(self.site_packages.glob(f"{distribution}-*.dist-info"), None)
-        return found.stem.partition("-")[2] if found else "absent"
+        theirs = self.own.versions if self.own else {}
+        if found:
+            return found.stem.partition("-")[2]
+        return theirs.get(canonicalize_name(distribution), "absent")
+
+    def missed_simulator(self, output: str) -> str | None:
+        """The simulator that the environment lacks, if that is what a failure complains of."""
+        for name, word in SIMULATORS.items():
+            complaint = rf"No module named '{word}|\b{word}\b.*not (be )?(found|installed|imported)"
+            if re.search(complaint, output) and self.version(name) == "absent":
+                return name
+        return None
 
     @property
     def has_cuda(self) -> bool:
         return bool(re.search(r"^cuda\b.*= *['\"]", self._torch_facts(), re.MULTILINE))
 
     def _torch_facts(self) -> str:
-        torch = self.site_packages / "torch" / "version.py"
+        torch = (self.own.torch_folder if self.own else self.site_packages / "torch") / "version.py"
         return torch.read_text() if torch.exists() else ""
 
     def identity(self) -> str:
@@ -60,31 +85,6 @@ class Runtime:
             self._torch_facts(),
             [self.version(name) for name in ("torch", "pybind11", "setuptools", "numpy")],
         )
-
-    def install(self, requirements: Mapping[str, str]) -> None:
-        """Install exactly the pins. Only torch and the user's additions bring dependencies."""
-        pinned = pins()
-        lines = {
-            name: f"{name}=={version}" if version[:1].isdigit() else f"{name}{version}"
-            for name, version in requirements.items()
-        }
-        constraints = self.folder / "constraints.txt"
-        constraints.write_text("\n".join(lines[name] for name in pinned))
-        resolved = [
-            line
-            for name, line in lines.items()
-            if name == "torch" or requirements[name] != pinned.get(name)
-        ]
-        pip = [str(self.python), "-m", "pip", "install", "--no-compile", "--no-input"]
-        try:
-            for arguments in (["-c", constraints.name, *resolved], ["--no-deps", *lines.values()]):
-                log = self.logs / "environment.log"
-                run_logged(pip + arguments, log, cwd=self.folder, env=self.environ())
-        except CommandError as error:
-            raise Error(
-                "The benchmark environment could not be installed. Check pip's access to its index,"
-                f" and any version that TORCHRL_ASV_TORCH or the config's matrix names: {error}"
-            ) from None
 
     def install_guard(self) -> None:
         files = {

@@ -13,6 +13,7 @@ from typing import Any
 
 import psutil
 
+from ..engine import cores
 from ..support.console import duration
 from ..support.errors import Error
 from ..support.processes import cause_in, signal_group
@@ -76,11 +77,11 @@ def watch(
 def _load(wanted: bool) -> Iterator[None]:
     """Keeps every core but one busy."""
     with contextlib.ExitStack() as stack:
-        for core in sorted(os.sched_getaffinity(0))[:-1] if wanted else []:
+        for core in sorted(cores.allowed() or range(os.cpu_count() or 1))[:-1] if wanted else []:
             process = subprocess.Popen([sys.executable, "-c", LOAD], start_new_session=True)
             stack.callback(process.wait)
             stack.callback(signal_group, process.pid)
-            os.sched_setaffinity(process.pid, [core])
+            cores.pin(process.pid, cores.allowed() & {core})
         yield
 
 

@@ -59,9 +59,7 @@ def backfill(
             host["machine"],
             outbox,
         )
-        say(
-            f"{count(len(cases), 'case')} on {count(len(commits), 'commit')}. The jobs' logs are in {folder}"
-        )
+        say(f"{count(len(cases), 'case')} on {count(len(commits), 'commit')}; logs in {folder}")
         try:
             left = Backfill(launch, recorder, store, cases, job).run(
                 cluster, commits, options.minutes
@@ -70,9 +68,7 @@ def backfill(
             cluster.leave()
     if left:
         names = ", ".join(commit.label for commit in left[: run.LISTED_COMMITS])
-        say(
-            f"{count(len(left), 'commit')} not stored whole after {ATTEMPTS} tries: {names}. See the logs."
-        )
+        say(f"{count(len(left), 'commit')} not stored after {ATTEMPTS} tries: {names}")
     return NO_ANSWER if left or recorder.failures else 0
 
 
@@ -135,9 +131,7 @@ class Backfill:
                 failed = sum(cell.get("result") is None for cell in cells.values())
                 self._recorder.failures += failed
                 commits.append(commit := Commit(project.repository, record.commit))
-                say(
-                    f"Stored {count(len(cells), 'result')} of {commit.label}{f', {failed} failed' * bool(failed)}"
-                )
+                say(f"Stored {commit.label}: {count(len(cells), 'result')}, {failed} failed")
                 path.unlink()
         if commits:
             since = time.time() - 60 * minutes

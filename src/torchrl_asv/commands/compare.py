@@ -218,7 +218,7 @@ def _accept(report: ComparisonReport, builds: Sequence[Build], suite: Suite) -> 
 
 def _limits(request: Request, builds: Sequence[Build]) -> list[str]:
     """What a reader must know that this comparison cannot show."""
-    notes = []
+    notes = [build.warning for build in builds if build.warning]
     if builds[0].tensordict != builds[1].tensordict:
         notes.append(
             "The sides have different tensordicts, so a change may come from either package."

@@ -148,7 +148,7 @@ class Bisection:
                 worse = self._request.wanted == Verdict.SLOWER
                 return [
                     f"The stored history has a {s.kind}{f' of {s.ratio:.3f}x' if s.ratio else ''}"
-                    f" at {s.span[1].hash[:8]}, which the ends do not show. To search it: {s.command()}"
+                    f" at {s.span[1].hash[:8]}, which the ends do not show. Try: {s.command()}"
                     for s in analysis.analyse(project, store, set(hashes), records).shifts
                     if s.case == case.name and s.worse == worse
                 ][:LISTED_COMMITS]

@@ -170,7 +170,7 @@ class Recorder:
         for lost in {self.stored.lost.pop(c).commit for c in cases if c in self.stored.lost}:
             if (repository.common_folder / "shallow").exists():
                 raise Error(
-                    f"Times are paired with {lost[:8]}, which the shallow clone {repository.location}"
+                    f"Times are paired with {lost[:8]}, which the shallow {repository.location}"
                     " lacks. Run `git fetch --unshallow` there, or start new series with -m NAME."
                 )
             say(f"The reference {lost[:8]} has left the repository, so its series start anew.")

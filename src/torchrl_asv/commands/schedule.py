@@ -1,7 +1,8 @@
 """`torchrl-asv schedule`: one scheduled run. Its only memory is the remote's results branch."""
 
+import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ..engine.launch import Launch
 from ..git.remote import Remote
@@ -46,9 +47,10 @@ def schedule(
         c for c in (project.runnable() if by_change else project.choose(patterns)) if c.set != OWN
     ]
 
-    def pushing(work: Callable[[], object]) -> None:
+    @contextlib.contextmanager
+    def pushing() -> Iterator[None]:
         try:
-            work()
+            yield
         finally:
             with store.locked():
                 sync.push(store, remote, project.suite.versions)
@@ -68,18 +70,18 @@ def schedule(
         places = choose(lacking, len(cases), backfill)
         say(f"{'Up to ' * by_change}{count(len(cases), 'case')} on {count(len(places), 'commit')}")
 
-        def measure(commit: Commit) -> object:
-            return (
-                rota.measure(commit) if rota else recorder.measure(commit, recorder.wanted(commit))
-            )
+        def measure(commit: Commit) -> None:
+            with pushing():
+                if rota:
+                    rota.measure(commit)
+                else:
+                    recorder.measure(commit, recorder.wanted(commit))
 
         # Measuring leaves a part of the time for confirming, or a busy branch would get no alert.
-        _within(
-            [line[place] for place in places],
-            lambda c: pushing(lambda: measure(c)),
-            deadline - 60 * minutes * CONFIRMING_SHARE,
-        )
-        pushing(lambda: Confirmation(launch, recorder, store, host["machine"]).run(deadline))
+        reserve = 60 * minutes * CONFIRMING_SHARE
+        _within([line[place] for place in places], measure, deadline - reserve)
+        with pushing():
+            Confirmation(launch, recorder, store, host["machine"]).run(deadline)
     found = publish.pages(project, remote_name)
     if project.settings.alerts:
         from ..github import alerts  # its library is slow to import

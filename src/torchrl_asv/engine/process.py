@@ -172,14 +172,18 @@ class CaseProcess:
         except (EOFError, OSError):
             signal_group(self.pid)
             status = self._end()
-            raise self._noted(
-                failure(f"its process {ending(status)}", self._build, status)
-            ) from None
+            raise self._failed(f"its process {ending(status)}", status) from None
         if "skipped" in reply:
             raise self._noted(SkippedError(reply["skipped"]))
         if "failed" in reply:
-            raise self._noted(failure(reply["failed"], self._build))
+            raise self._failed(reply["failed"])
         return reply
+
+    def _failed(self, reason: str, status: int | None = None) -> NotMeasuredError:
+        self._read_output()
+        if absent := self._build.runtime.missed_simulator(f"{reason}\n{self.output}"):
+            return self._noted(SkippedError(f"package absent: the environment has no {absent}"))
+        return self._noted(failure(reason, self._build, status))
 
     def _noted(self, failure: NotMeasuredError) -> NotMeasuredError:
         self.failure = failure

@@ -11,6 +11,7 @@ from typing import Any
 from ..builds.builder import Build
 from ..suite.cases import PYTEST, Case
 from ..support.clock import clock
+from ..support.errors import Error
 from ..support.processes import cause_in, signal_group
 from ..support.threads import TICK_SECONDS, checkpoint
 from ..worker.channel import Channel
@@ -95,8 +96,12 @@ class Server:
             error = FailedError(f"its module fails to import: {cause_in(case.error)}")
             error.output = case.error
             raise error
+        if case.cuda_skip and self.launch.project.settings.device == "cuda":
+            raise SkippedError(case.cuda_skip)
         attributes = dict(self.launch.attributes)
         cpus = attributes.pop("cpu_affinity", None)
+        if cpus and portable():
+            raise Error("Processes cannot be pinned on this system. Leave out --cpu-affinity.")
         process = self._fork(self.launch.timeout(case))
         empty = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
         try:

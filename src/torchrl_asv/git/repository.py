@@ -13,6 +13,7 @@ from pathlib import Path, PurePath
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
+from ..support.processes import OFFLINE
 from .command import GitError, git
 
 URL = re.compile(r"^([a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:)")
@@ -49,18 +50,24 @@ class Repository:
     def mirror(cls, url: str, mirrors: Path, *, fetch: bool) -> "Repository":
         """Each URL has a mirror of its own, so an edited URL never reads the old one's commits."""
         path = mirrors / digest(url)
+        # The site's branch of pytorch/rl holds over a gigabyte.
+        update = ["fetch", "--prune", "--", url, "+refs/*:refs/*", "^refs/heads/gh-pages"]
         try:
             if not path.exists():
                 say(f"Cloning {without_credentials(url)}")
                 with tempfile.TemporaryDirectory(dir=mirrors) as draft:
-                    git(mirrors, "clone", "--mirror", "--", url, Path(draft, "clone"))
-                    Path(draft, "clone").rename(path)
+                    clone = Path(draft, "clone")
+                    git(mirrors, "clone", "--bare", "--single-branch", "--", url, clone)
+                    git(clone, *update)
+                    clone.rename(path)
             elif fetch:
                 say(f"Fetching {without_credentials(url)}")
-                git(path, "fetch", "--prune", "origin")
+                git(path, *update)
         except GitError as error:
-            message = f"Cannot read {url}. Check the URL and your access to it. {error}"
-            raise Error(without_credentials(message)) from None
+            if not (path.exists() and OFFLINE.search(str(error))):
+                message = f"Cannot read {url}. Check the URL and your access to it. {error}"
+                raise Error(without_credentials(message)) from None
+            say("It is out of reach, so its branches are as they were when last fetched.")
         return cls(path, url)
 
     def git(self, *arguments: str | Path, env: dict[str, str] | None = None) -> str:

@@ -15,6 +15,7 @@ from . import comment
 
 VARIABLES = ("GITHUB_EVENT_PATH", "GITHUB_API_URL", "GITHUB_TOKEN")
 RETRIES = 5
+UNMEASURED = ("skipped", "cancelled")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Run:
     head: str
     head_repository: str
     head_branch: str
+    conclusion: str
 
     @classmethod
     def of_event(cls, path: Path) -> "Run":
@@ -42,6 +44,7 @@ class Run:
                 run["head_sha"],
                 run["head_repository"]["full_name"],
                 run["head_branch"],
+                run.get("conclusion") or "",
             )
         except (ValueError, KeyError, TypeError) as error:
             raise Error(
@@ -59,6 +62,9 @@ def report_to(path: Path, author: str, environ: Mapping[str, str]) -> int:
     if unset := [name for name in VARIABLES if not environ.get(name)]:
         raise Error(f"Set {' and '.join(unset)}, as the comment workflow does.")
     run = Run.of_event(Path(environ["GITHUB_EVENT_PATH"]))
+    if run.conclusion in UNMEASURED:
+        say(f"The run was {run.conclusion}, so it gets no comment.")
+        return 0
     report = comment.checked(path, run.head, run.repository)
     text = comment.body(report, run.marker, run.head, run.url)
     retry = GithubRetry(total=RETRIES, status_forcelist=[429, *range(500, 600)])

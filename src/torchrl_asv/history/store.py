@@ -28,7 +28,7 @@ PREFIX = 8
 
 
 def merge_benchmarks(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    """The contents of benchmarks.json. What `new` lacks stays, or its series would leave the site."""
+    """The contents of benchmarks.json. What `new` lacks stays, or it would leave the site."""
     merged = dict(old)
     for name, benchmark in new.items():
         known = old.get(name)

@@ -9,7 +9,7 @@ from pathlib import Path
 from asv.environment import get_env_name
 from packaging.utils import canonicalize_name
 
-from ..builds import compiler
+from ..builds import compiler, installing
 from ..builds.builder import Builder
 from ..builds.index import Published
 from ..builds.runtime import Runtime, pins
@@ -17,7 +17,7 @@ from ..git.repository import Commit
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
-from ..support.processes import CommandError, run_logged
+from ..support.processes import CommandError, clean_environ, run_logged
 from .project import Project
 
 TYPE = "torchrl"
@@ -46,6 +46,14 @@ class Environment:
         for name, version in chosen.items():
             self._packages[name] = version or self._packages.get(name, "")
         self.requirements = {name: self._packages[name] for name in (*RECORDED, *chosen)}
+        if own := project.interpreter:
+            if "torch" in chosen:
+                raise Error("TORCHRL_ASV_PYTHON brings its own torch. Unset it, or name no torch.")
+            python = self.python = own.version
+            self._packages = {name: self._packages[name] for name in chosen}
+            self.requirements = {
+                name: own.versions.get(name, "") for name in RECORDED if name != "asv-runner"
+            } | self._packages
         # Each of these makes a series of its own.
         self.tagged = dict(tagged)
         if settings.device != "cpu":
@@ -56,11 +64,12 @@ class Environment:
             label = str(tensordict) if isinstance(tensordict, Published) else "checkout"
             self.tagged["nobuild", "TORCHRL_ASV_TENSORDICT"] = label
         self.series_variables = {name: value for (_, name), value in self.tagged.items()}
-        summary = {"torch": f"{self._packages['torch']}-{digest(self.requirements)[:6]}"}
+        summary = {"torch": f"{self.requirements['torch']}-{digest(self.requirements)[:6]}"}
         self.name = get_env_name(TYPE, python, summary, self.tagged)
         building = {name: value for (tag, name), value in self.tagged.items() if tag == "build"}
-        folder = Path(project.conf.env_dir, digest(python, self._packages, building)[:12])
-        self.runtime = Runtime(folder.resolve(), project.logs, building)
+        contents = [self._packages, repr(own), pins()] if own else self._packages
+        folder = Path(project.conf.env_dir, digest(python, contents, building)[:12])
+        self.runtime = Runtime(folder.resolve(), project.logs, building, own)
 
     def with_torch(self, version: str) -> "Environment":
         return Environment(self.project, *self.row, version)
@@ -100,14 +109,21 @@ class Environment:
 
     def _install(self) -> None:
         folder, logs = self.runtime.folder, self.runtime.logs
-        say(f"Installing torch {self._packages['torch']} and the simulators, once, in {folder}")
         python = sys.executable if self.python == THIS_PYTHON else self.python
+        if own := self.runtime.own:
+            python = str(own.program)
+            say(f"Installing the tools that go beside {python}, once, in {folder}")
+        else:
+            say(f"Installing torch {self._packages['torch']} and the simulators, once, in {folder}")
         command = [sys.executable, "-m", "virtualenv", "--clear", "--no-periodic-update"]
+        quiet = clean_environ() | {"PYTHONDONTWRITEBYTECODE": "1"}
         try:
-            run_logged([*command, "--python", python, folder], logs / "virtualenv.log", cwd=logs)
+            run_logged(
+                [*command, "--python", python, folder], logs / "virtualenv.log", cwd=logs, env=quiet
+            )
         except CommandError as error:
             raise Error(f"virtualenv could not make {folder}: {error}") from None
-        self.runtime.install(self._packages)
+        (installing.overlay if own else installing.install)(self.runtime, self._packages)
         info = {"tool_name": TYPE, "python": self.python, "requirements": self.requirements}
         info |= {"build_env_vars": dict(self.runtime.build_variables)}
         (folder / INFO).write_text(json.dumps(info))

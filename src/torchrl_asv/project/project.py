@@ -13,6 +13,7 @@ from asv.config import Config
 from ..builds import releases, tensordicts
 from ..builds.cache import Cache
 from ..builds.index import Index
+from ..builds.interpreter import Interpreter
 from ..git.repository import URL, Repository
 from ..suite import extra
 from ..suite.cases import Case, Suite
@@ -27,6 +28,7 @@ REPEATED_VARIABLES = (
     "BASE_TORCH",
     "DEVICE",
     "EXTRA",
+    "PYTHON",
     "TENSORDICT",
     "TIMEOUT",
     "TORCH",
@@ -75,6 +77,11 @@ class Project:
     def extra_folder(self) -> Path | None:
         paths = [self.typed_in / Path(path).expanduser() for path in self.settings.extra]
         return extra.package_of(paths, layout.state_folder("extra")) if paths else None
+
+    @cached_property
+    def interpreter(self) -> Interpreter | None:
+        text = self.settings.python
+        return Interpreter.named(text, self.typed_in) if text else None
 
     @cached_property
     def tensordict(self) -> tensordicts.Tensordict | None:

@@ -22,6 +22,7 @@ Entry = dict[str, Any]
 def describe(revision: Revision) -> Entry:
     return {
         "hash": revision.hash,
+        "order": revision.order,
         "date": revision.timestamp,
         "subject": escaped(revision.subject[:300]),
         "tags": revision.tags,

@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from ..history.regressions import Regression, by_cause, pull_request
+from ..history.timelines import Revision
 from ..report import regression
 from ..report.render import plain
 from ..support.hashing import digest
@@ -22,7 +23,7 @@ def write(folder: Path, regressions: Sequence[Regression], site: str, project_ur
         for group in by_cause(regressions)
         if any(each.confirmed or not each.shift.after.points[0].why for each in group)
     ]
-    groups = sorted(groups, key=_updated, reverse=True)[:ENTRIES]
+    groups = sorted(groups, key=lambda group: -_latest(group).order)[:ENTRIES]
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     newest = _updated(groups[0]) if groups else _moment(0)
     _fill(
@@ -59,8 +60,12 @@ def _fill(parent: Element, link: str, **texts: str) -> None:
 
 
 def _updated(group: Sequence[Regression]) -> str:
+    return _moment(_latest(group).timestamp)
+
+
+def _latest(group: Sequence[Regression]) -> Revision:
     points = (each.recovery or each.shift.after.points[0] for each in group)
-    return _moment(max(point.revision.timestamp for point in points))
+    return max((point.revision for point in points), key=lambda revision: revision.order)
 
 
 def _moment(seconds: int) -> str:

@@ -28,6 +28,8 @@ class Case:
     compiles: bool = False
     # The version of its own row, where its benchmark is a table of recipes.
     recipe: str = ""
+    # Why it is not run on a GPU.
+    cuda_skip: str = ""
     # A package or a folder of packages that it needs, beside the suite.
     paths: tuple[str, ...] = ()
     # Why its module cannot even be listed. Such a case fails.

@@ -29,9 +29,9 @@ _EXHAUSTED = re.compile(
     r"|[Cc]an(not|'t) allocate memory|out of memory|memory exhausted"
     r"|(Killed|Terminated) signal terminated program"
 )
-_OFFLINE = re.compile(
+OFFLINE = re.compile(
     r"Network is unreachable|in name resolution|Name or service not known|Could not resolve host"
-    r"|Connection (refused|reset|timed out)"
+    r"|Connection (refused|reset|timed out)|Failed to connect"
 )
 # A program's own crash raises none of these.
 OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXFSZ)
@@ -104,7 +104,7 @@ def run_logged(
     output = log.read_text("utf-8", "replace").removeprefix(heading)
     if status != 0:
         killed = status and -status in OUTSIDE_SIGNALS and f"it was killed by signal {-status}"
-        offline = _OFFLINE.search(cause_in(output))
+        offline = OFFLINE.search(cause_in(output))
         if fault := killed or exhaustion(output, cwd, log.parent) or (offline and offline[0]):
             raise MachineError(f"The step {log.stem} failed: {fault}. The full log is {log}")
         cause = f"it did not end in {timeout:.0f} s" if status is None else cause_in(output)

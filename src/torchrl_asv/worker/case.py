@@ -240,7 +240,7 @@ class Case:
         self.used = True
         self.profiled_calls += calls
         function, arguments = self.benchmark.func, self.benchmark._build_params()
-        self.profiler.enable()  # `with` would count its own `__exit__` as a call
+        profiling.enable(self.profiler)
         try:
             for _ in itertools.repeat(None, calls):
                 function(*arguments)

@@ -4,6 +4,7 @@ import cProfile
 import hashlib
 import os
 import sys
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from types import CodeType
@@ -13,6 +14,19 @@ from .tracing import name_of
 
 # How far up its callers a library function's time is carried, in search of a function of ours.
 HOPS = 12
+
+
+def enable(profile: cProfile.Profile) -> None:
+    """For this thread alone. From Python 3.12 on, cProfile would mix in the calls of all others."""
+    ours, current = threading.get_ident(), threading.get_ident
+    profile.enable()  # no Python function is called from here on, or it would count
+    if monitoring := getattr(sys, "monitoring", None):
+        for name in ("PY_START", "PY_RESUME", "PY_THROW", "PY_RETURN", "PY_YIELD", "PY_UNWIND"):
+            event = monitoring.PROFILER_ID, getattr(monitoring.events, name)
+            if theirs := monitoring.register_callback(*event, None):
+                monitoring.register_callback(
+                    *event, lambda *a, record=theirs: record(*a) if current() == ours else None
+                )
 
 
 def tensor_operations(call: Callable[[], object]) -> dict[str, int] | None:

@@ -6,8 +6,8 @@ const STATES = [["", "Still slow"], ["accepted", "Accepted"], ["recovered", "Rec
 const ORDERS = [["", "Largest first"], ["newest", "Newest first"], ["oldest", "Oldest first"], ["name", "By case"]];
 const COMPARE = {
   "": (one, other) => (other.ratio ?? 1e9) - (one.ratio ?? 1e9),
-  newest: (one, other) => other.commit.date - one.commit.date,
-  oldest: (one, other) => one.commit.date - other.commit.date,
+  newest: (one, other) => other.commit.order - one.commit.order,
+  oldest: (one, other) => one.commit.order - other.commit.order,
   name: (one, other) => one.name.localeCompare(other.name),
 };
 

@@ -1,10 +1,10 @@
 # Copy to .github/workflows of tensordict, and replace OWNER.
-name: TorchRL benchmarks
+name: torchrl-asv
 on: pull_request
 permissions:
   contents: read
 concurrency:
-  group: torchrl-benchmarks-${{ github.event.pull_request.number }}
+  group: torchrl-asv-${{ github.event.pull_request.number }}
   cancel-in-progress: true
 jobs:
   compare:

@@ -1,7 +1,7 @@
-name: Benchmarks comment
+name: torchrl-asv comment
 on:
   workflow_run:
-    workflows: [Benchmarks]
+    workflows: [torchrl-asv]
     types: [completed]
 permissions:
   actions: read

@@ -1,0 +1,117 @@
+"""Machines unlike ours: no network, the user's own Python, a missing wheel, a GPU."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from fakes import ROOT, make_wheel, write
+
+from torchrl_asv.builds import compiler, cuda, installing
+from torchrl_asv.builds.runtime import Runtime
+from torchrl_asv.support.errors import Error
+
+
+def test_without_the_index_a_new_commit_takes_a_cached_pairing(cold_project, checkout, tmp_path):
+    offline = {"PIP_FIND_LINKS": tmp_path}
+    checkout.commit({"torchrl/work.py": "VALUE = 1.0"})
+    assert "connected machine" in cold_project.refused("continuous", "HEAD", **offline)
+    cold_project.asv("run")
+    checkout.commit({"torchrl/work.py": "VALUE = 2"}, date="2025-03-02")
+    assert "cached pairing" in cold_project.asv("continuous", "HEAD", status=1, **offline)
+    assert "out of reach" in " ".join(cold_project.report()["notes"])
+    assert "nightly-2025.3.1" in cold_project.asv("continuous", "HEAD", status=1)
+
+
+def test_a_deleted_nightly_gives_way_and_a_distant_one_is_named(project, checkout):
+    checkout.commit({"tensordict-pairing.txt": "nightly-2025.8.1", "torchrl/work.py": "VALUE = 2"})
+    output = project.asv("run")
+    assert "nightly-2025.8.1 is not to be had" in output and "153 days away" in output
+
+
+def test_an_edit_of_setup_alone_compiles_nothing(cold_project, checkout):
+    cold_project.asv("run")
+    checkout.commit({"setup.py": (checkout.path / "setup.py").read_text() + "print()"})
+    cold_project.asv("run")
+    entries = cold_project.path / ".asv/cache/entries"
+    assert (len([*entries.glob("native-*")]), len([*entries.glob("objects-*/*")])) == (2, 1)
+
+
+@pytest.mark.parametrize(("torch", "standard"), [("2.13.0+cpu", "17"), ("2.14.0a0+git1", "20")])
+def test_a_newer_torch_gets_the_standard_that_it_needs(tmp_path, torch, standard):
+    with compiler.caching({"CXX": "echo"}, tmp_path, torch) as environ:
+        words = subprocess.check_output([environ["CXX"], "-std=c++17"], text=True)
+    assert words.strip() == f"-std=c++{standard}"
+
+
+def test_nvcc_and_the_gpus_are_inputs_of_a_build(tmp_path):
+    write(tmp_path, {"a/nvcc": "#!/bin/sh\necho 13.0", "b/nvidia-smi": "#!/bin/sh\necho 9.0"})
+    for program in tmp_path.glob("*/*"):
+        program.chmod(0o700)
+    assert cuda.toolkit({"PATH": f"{tmp_path}/a"}) == ("13.0\n", {cuda.ARCHITECTURES: "8.0+PTX"})
+    assert cuda.toolkit({"PATH": f"{tmp_path}/a:{tmp_path}/b"})[1] == {cuda.ARCHITECTURES: "9.0"}
+
+
+def test_a_cpu_run_sees_no_gpu(project, checkout):
+    project.suite(
+        basic="import os\ndef track_gpus(): return len(os.environ['CUDA_VISIBLE_DEVICES'])"
+    )
+    project.asv("run", CUDA_VISIBLE_DEVICES="0")
+    assert project.results(checkout.first) == {"basic.track_gpus": [0]}
+
+
+def test_a_simulator_without_a_wheel_is_left_out_and_torch_is_named(tmp_path, monkeypatch, capsys):
+    subprocess.run([sys.executable, "-m", "virtualenv", "-q", tmp_path / "env"], check=True)
+    runtime, pins = Runtime(tmp_path / "env", tmp_path), {"torch": "1", "mujoco": "1", "zipp": "1"}
+    monkeypatch.setattr(installing, "pins", lambda: pins)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    make_wheel(tmp_path, "zipp", "1", {})
+    with pytest.raises(Error, match=r"has no torch==1 for python3.*TORCHRL_ASV_TORCH"):
+        installing.install(runtime, pins)
+    assert "mujoco==1 has no wheel" in capsys.readouterr().out and runtime.version("zipp") == "1"
+
+
+def test_the_users_python_is_used_and_left_as_it_was(project, checkout, real_state, tmp_path):
+    own = tmp_path / "own env"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", own], check=True)
+    assert "has no torch" in project.refused("run", TORCHRL_ASV_PYTHON=own)
+    assert "no program" in project.refused("run", TORCHRL_ASV_PYTHON=own / "absent")
+    finder = """
+        import importlib.util, sys
+        class Finder:
+            def find_spec(self, name, *_):
+                if name.startswith("torchrl"):
+                    return importlib.util.spec_from_file_location(name, __file__)
+        sys.meta_path.insert(0, Finder())
+        """
+    files = {"torch/__init__.py": "VALUE = 7", "tensordict/__init__.py": "raise SystemExit"}
+    files |= {"torch-9.1.dist-info/METADATA": "Name: torch\nVersion: 9.1"}
+    files |= {"__editable___rl.py": finder, "__editable__.rl.pth": "import __editable___rl"}
+    write(next(own.glob("lib/*/site-packages")), files)
+    before = sorted(own.rglob("*"))
+    project.suite(
+        basic="""
+        import importlib.util, torch, torchrl
+        def track_value(): return torch.VALUE * torchrl.VALUE
+        def track_stray(): return bool(importlib.util.find_spec("torchrl.stray"))
+        def track_simulator(): import dm_control
+        """
+    )
+    project.configure(checkout.path, env_dir=str(tmp_path / "envs"))
+    project.asv("setup", TORCHRL_ASV_PYTHON=own, PIP_NO_INDEX=0, HOME=Path.home())
+    assert "has no dm_control" in project.asv("run", TORCHRL_ASV_PYTHON=own)
+    results = project.results(checkout.first)
+    assert (results["basic.track_value"], results["basic.track_stray"]) == ([7], [0])
+    assert "torch9.1" in project.stored(checkout.first)["env_name"]
+    assert sorted(own.rglob("*")) == before
+
+
+def test_a_shard_gets_history_without_the_site(checkout, tmp_path):
+    checkout.commit({"a": ""})
+    checkout.git("branch", "gh-pages", checkout.git("commit-tree", "-m", "Site", "HEAD^{tree}"))
+    checkout.git("clone", "--depth=1", checkout.path.as_uri(), tmp_path / "rl")
+    subprocess.run([ROOT / "ci/deepen.sh", tmp_path / "rl"], check=True)
+    assert checkout.git("-C", tmp_path / "rl", "log", "--all", "--format=%H").split()[1:] == [
+        checkout.first
+    ]

@@ -1,0 +1,91 @@
+"""Issues for regressions, against the stand-in."""
+
+import re
+
+import pytest
+from github_stand_in import REPOSITORY, TOKEN, serving
+from stored import FAMILY, record, save
+
+from torchrl_asv.github import alerts
+from torchrl_asv.history.analysis import analyse
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
+from torchrl_asv.support.errors import Error
+
+
+@pytest.fixture
+def github():
+    with serving() as served:
+        yield served
+
+
+@pytest.fixture
+def add(project, checkout, github, monkeypatch):
+    """Stores a commit for each row of values, and sends the alerts."""
+    monkeypatch.chdir(project.path)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    monkeypatch.setenv("TORCHRL_ASV_ALERTS", REPOSITORY)
+    monkeypatch.setenv("GITHUB_REPOSITORY", "owner/site")
+
+    def added(*rows, check="slower"):
+        records = []
+        for values in rows:
+            checkout.git("commit", "--allow-empty", "-m", "Ask @someone (#7)")
+            records.append(each := record(checkout.git("rev-parse", "HEAD"), values))
+            for cell in each.rows[FAMILY].cells.values():
+                cell["note"]["check"] = check
+        store, ours = save(project.path, *records), Project(config.load())
+        variables = {"GITHUB_TOKEN": TOKEN, "GITHUB_API_URL": github.url}
+        alerts.send(analyse(ours, store), ours.settings, "https://example.invalid/rl", variables)
+
+    return added
+
+
+def test_one_issue_is_opened_updated_and_closed(add, github):
+    for _ in range(230):
+        github.add_issue("Another", "Text", "user")
+    github.faults.append((429, {"Retry-After": "0"}, {"message": "Slow down"}))
+    add([1, 1], [1, 1], [2, 3])
+    add([2, 3])
+    (issue,) = github.issues[230:]
+    for part in (
+        "/pull/7",
+        "https://owner.github.io/site/asv/#case?name=",
+        "asv continuous",
+        "3.000x",
+    ):
+        assert part in issue["body"]
+    assert "@" not in issue["title"] + re.sub("`.*?`", "", issue["body"])
+    add([1, 3], [1, 3])
+    assert issue["state"] == "open" and "recovered at" in issue["body"]
+    add([1, 1], [1, 1])
+    assert issue["state"] == "closed" and len(github.issues) == 231
+    issue["state"] = "open"
+    add([1, 1])
+    assert issue["state"] == "open"
+
+
+def test_an_issue_that_a_person_closed_stays_as_it_is(add, github):
+    add([1], [1], [2])
+    github.issues[0]["state"] = "closed"
+    before = [dict(issue) for issue in github.issues]
+    add([2.01], [2.02])
+    assert github.issues == before
+
+
+def test_a_failure_half_way_makes_no_issue_twice(add, github):
+    github.lose_reply_after = 1
+    with pytest.raises(Error, match="next run sends the rest"):
+        add([1], [1], [2], [2], [3], [3], [5])
+    assert len(github.issues) == 2
+    add()
+    assert len({issue["title"] for issue in github.issues}) == len(github.issues) == 3
+
+
+def test_only_a_confirmed_step_is_told_and_a_stranger_cannot_silence_it(add, github):
+    add([1], [1], [2], [2], check="")
+    assert not github.issues
+    add([3])
+    github.issues[0]["user"] = {"login": "stranger", "type": "User"}
+    add()
+    assert len(github.issues) == 2
