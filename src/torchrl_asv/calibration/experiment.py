@@ -52,14 +52,15 @@ class Experiment:
         paths = sorted(self.folder.glob("*.json"))
         return {path.stem: json.loads(path.read_text()) for path in paths}
 
-    def new_project(self, folder: Path) -> Path:
+    def new_project(self, folder: Path, installed_suite: bool = False) -> Path:
         """The user's config and caches, with results and reports kept apart from theirs."""
         (folder / layout.STATE).mkdir(parents=True, exist_ok=True)
         cache = folder / layout.STATE / "cache"
         cache.unlink(missing_ok=True)
         cache.symlink_to(self.env.project.cache.root)
         conf = self.env.project.conf
-        contents = config.contents(str(self.planter.clone), str(self.env.project.suite_folder))
+        suite = layout.INSTALLED_SUITE if installed_suite else str(self.env.project.suite_folder)
+        contents = config.contents(str(self.planter.clone), suite)
         contents |= {
             "env_dir": str(Path(conf.env_dir).absolute()),
             "matrix": conf.matrix,

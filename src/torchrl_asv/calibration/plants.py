@@ -49,6 +49,8 @@ class Plant:
     target: str
     case: str
     size: float = 0
+    # Its file, where the name alone is not enough.
+    path: str = ""
 
     @property
     def maker(self) -> str:
@@ -149,6 +151,11 @@ class Planter:
         git(self.clone, "branch", "--force", "main", "HEAD")
         return hashes
 
+    def in_workers(self, size: float) -> str:
+        self._reset()
+        self._spin(IN_WORKER, IN_WORKERS.format(size=size))
+        return self._commit("Plant a slowdown in workers")
+
     def hidden(self) -> str:
         """Slowdowns that counting Python calls in the main process cannot see."""
         self._reset()
@@ -161,7 +168,7 @@ class Planter:
 
     def _spin(self, plant: Plant, factor: str) -> None:
         code = SPINNER.format(maker=plant.maker, target=plant.target, factor=factor)
-        self._append(self._source(plant.target), code)
+        self._append(self.clone / plant.path if plant.path else self._source(plant.target), code)
 
     def _source(self, target: str) -> Path:
         definition = re.compile(rf"^(class|def) {target.partition('.')[0]}\(", re.MULTILINE)

@@ -19,7 +19,7 @@ from ..support.errors import Error
 from ..support.processes import cause_in, signal_group
 from ..support.progress import Progress
 
-WATCH_SECONDS = 3
+WATCH_SECONDS = 5
 # It allocates and walks memory, so it competes for caches too, and ends when its parent does.
 LOAD = """
 import os
@@ -46,10 +46,15 @@ def run(
 
 
 def watch(
-    project: Path, arguments: Sequence[str], variables: Mapping[str, str], loaded: bool, log: Path
+    project: Path,
+    arguments: Sequence[str],
+    variables: Mapping[str, str],
+    loaded: bool,
+    log: Path,
+    program: str = "",
 ) -> dict[str, Any]:
     """Run one of asv's commands. Returns its time, peak memory and exit status."""
-    command = [sys.executable, "-m", "asv", *arguments]
+    command = [program, *arguments] if program else [sys.executable, "-m", "asv", *arguments]
     started, peak, progress = time.monotonic(), 0, Progress()
     with _load(loaded), log.open("wb") as sink, progress:
         process = subprocess.Popen(
@@ -86,11 +91,11 @@ def _load(wanted: bool) -> Iterator[None]:
 
 
 def _memory(pid: int) -> int:
-    """Resident bytes over a process tree. Shared pages count for each sharer, so it is a bound."""
+    """Resident bytes over a process tree. On Linux, a page that several share counts once."""
     total = 0
     with contextlib.suppress(psutil.Error):
         root = psutil.Process(pid)
         for process in (root, *root.children(recursive=True)):
             with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
+                total += getattr(found := process.memory_full_info(), "pss", found.rss)
     return total

@@ -19,6 +19,8 @@ LEVEL_COST = 3.5
 LEAST_ERROR = 0.008
 # With fewer points, a series cannot show its own noise.
 POINTS_FOR_NOISE = 8
+# In a series this long, a stall now and then puts one point this far off, or two half as far.
+POINTS_FOR_OUTLIERS, OUTLIER = 50, 1.2
 # The median difference between neighbours, for normal noise of deviation 1.
 MEDIAN_DIFFERENCE = 0.954
 
@@ -109,11 +111,25 @@ def _edges(logs: Sequence[float], weights: Sequence[float]) -> list[int]:
             break
         del edges[index + 1]
         fits[index : index + 2] = [fit(edges[index], edges[index + 1])]
+    index = 1
+    while len(logs) >= POINTS_FOR_OUTLIERS and index < len(fits) - 1:
+        before, (level, _), after = fits[index - 1 : index + 2]
+        size = abs(level - before[0]) * (edges[index + 1] - edges[index])
+        if (
+            size < math.log(OUTLIER)
+            and edges[index + 1] - edges[index] < 3
+            and margin(before, after) < 1
+        ):
+            del edges[index : index + 2]
+            fits[index - 1 : index + 2] = [fit(edges[index - 1], edges[index])]
+        else:
+            index += 1
     for index, ((old, _), (new, _)) in enumerate(itertools.pairwise(fits), 1):
         # Merging levels leaves an edge where it was. It goes to where the points change sides.
         places = range(edges[index - 1], edges[index + 1] - 1)
+        sides = ((logs[n] - (old + new) / 2) / (new - old) for n in places)
         costs = itertools.accumulate(
-            (abs(logs[n] - old) - abs(logs[n] - new)) * weights[n] for n in places
+            max(-1, min(side, 1)) * weights[n] ** 2 for n, side in zip(places, sides, strict=True)
         )
         edges[index] = min(zip(costs, places, strict=True))[1] + 1
     return edges

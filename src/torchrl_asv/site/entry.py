@@ -131,7 +131,7 @@ def _row(point: Point) -> list[Any]:
     """The value, the reach of its 99% interval and its reference; or no value, and why."""
     if point.value is None:
         return [None, f"{point.state}: {point.reason}"]
-    reach = round((point.error or 0) * ERRORS_IN_INTERVAL, 4)
+    reach = round((point.error or 0) * ERRORS_IN_INTERVAL, 5)
     return [float(f"{point.value:.5g}"), reach, point.reference[:8]]
 
 

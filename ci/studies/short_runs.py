@@ -1,0 +1,116 @@
+"""The usual kind of run, of a few cases of the wide suite: its false alarms, and what it finds.
+
+| Usage | Study |
+|---|---|
+| short_runs.py alarms [N] | N seeded runs of 3 to 10 unchanged cases; every other one under load |
+| short_runs.py plants [PERCENT...] | 20 seeded functions, each slowed in a case that it dominates |
+| short_runs.py workers [N] | N runs on a 10% slowdown in a collector's workers |
+
+Trials are saved, so each study resumes.
+"""
+
+import random
+import sys
+from collections import Counter
+from typing import Any
+
+from scipy.stats import binomtest
+
+from torchrl_asv.calibration import plants, trials
+from torchrl_asv.calibration.experiment import Experiment
+from torchrl_asv.changes.source import split
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
+from torchrl_asv.suite import footprints
+from torchrl_asv.suite.cases import Case
+from torchrl_asv.support.program import run_program
+
+PLANTS, LEAST_SHARE = 20, 90
+
+
+def candidates(project: Project) -> dict[Case, footprints.Footprint]:
+    known = footprints.read(project.suite_folder / footprints.SHIPPED)
+    eager = (case for case in project.runnable() if case.timed and not case.compiles)
+    return {c: known[c.name] for c in eager if c.name in known and not known[c.name].skipped}
+
+
+def compared(
+    experiment: Experiment, name: str, head: str, cases: list[str], loaded: bool = False
+) -> dict[str, Any]:
+    arguments = [experiment.base.hash, head, *(f"--bench={case}" for case in cases)]
+    log = experiment.folder / f"{name}.log"
+    return trials.run(experiment.project, arguments, {"TORCHRL_REPO": ""}, loaded, log)
+
+
+def alarms(experiment: Experiment, runs: int = 100) -> None:
+    names = [case.name for case in candidates(experiment.env.project) if not case.multiprocess]
+    head = experiment.planter.comment()
+
+    def trial(name: str) -> dict[str, Any]:
+        draw, loaded = random.Random(name), int(name.partition("-")[2]) % 2 == 1
+        return compared(experiment, name, head, draw.sample(names, draw.randint(3, 10)), loaded)
+
+    experiment.make([f"alarms-{number}" for number in range(runs)], trial)
+    made = [record for name, record in experiment.records().items() if name.startswith("alarms")]
+    raised = sum(any(c["verdict"] in ("slower", "faster") for c in r["cases"]) for r in made)
+    low, high = binomtest(raised, len(made)).proportion_ci()
+    print(f"{raised} of {len(made)} runs raise an alarm; 95% interval {low:.1%} to {high:.1%}")
+    print(dict(Counter(case["verdict"] for record in made for case in record["cases"])))
+
+
+def drawn_plants(project: Project) -> dict[str, Case]:
+    """Methods that take nearly all of a case's time, and of which no drawn case runs two."""
+    known, chosen = candidates(project), dict[str, Case]()
+    cases = [case for case in known if case.set == "extended" and not case.multiprocess]
+    for case in random.Random(0).sample(cases, len(cases)):
+        shares, taken = known[case].shares, [known[other].functions for other in chosen.values()]
+        for name in sorted(
+            (n for n in shares if shares[n] >= LEAST_SHARE), key=lambda n: (shares[n], n)
+        ):
+            usable = name.startswith("torchrl/") and split(name)[1].count(".") == 1
+            new = split(name)[1] not in plants.TARGETS and not any(name in f for f in taken)
+            if usable and new and known[case].functions.isdisjoint(chosen) and len(chosen) < PLANTS:
+                chosen[name] = case
+                break
+    return chosen
+
+
+def planted(experiment: Experiment, *percents: int) -> None:
+    chosen = drawn_plants(experiment.env.project)
+
+    def trial(name: str) -> dict[str, Any]:
+        size = int(name.partition("-")[2]) / 100
+        head = experiment.planter.spinning(
+            [plants.Plant(split(f)[1], case.name, size, split(f)[0]) for f, case in chosen.items()]
+        )
+        return compared(experiment, name, head, [case.name for case in chosen.values()])
+
+    experiment.make([f"plants-{percent}" for percent in percents or (10, 5, 3)], trial)
+    show(experiment, "plants")
+
+
+def workers(experiment: Experiment, runs: int = 10) -> None:
+    head = experiment.planter.in_workers(0.1)
+    names = [f"workers-{number}" for number in range(runs)]
+    experiment.make(names, lambda name: compared(experiment, name, head, [plants.IN_WORKER.case]))
+    show(experiment, "workers")
+
+
+def show(experiment: Experiment, kind: str) -> None:
+    for name, record in experiment.records().items():
+        if name.startswith(kind):
+            verdicts = dict(Counter(case["verdict"] for case in record["cases"]))
+            print(f"{name}: {verdicts} in {record['seconds']:.0f} s")
+
+
+def main() -> None:
+    studies: dict[str, Any] = {"alarms": alarms, "plants": planted, "workers": workers}
+    if not sys.argv[1:] or sys.argv[1] not in studies:
+        sys.exit(__doc__)
+    experiment = Experiment(one_environment(Project(config.load())), "short-runs")
+    studies[sys.argv[1]](experiment, *map(int, sys.argv[2:]))
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_program("short_runs.py", main))
