@@ -45,7 +45,7 @@ def project(tmp_path, real_state, fake_index, fake_cache, checkout):
     """Benchmarks the stand-in. Every path has a space in it, and there is no machine file."""
     variables = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(fake_index), "HOME": str(tmp_path)}
     variables["TORCHRL_ASV_SET"] = "core"  # tests of the default set take this out
-    variables["TORCHRL_ASV_JOBS"] = os.environ.get("TEST_JOBS", "1")
+    variables["TORCHRL_ASV_JOBS"] = "1"  # or the order of pairs would depend on the load
     links = real_state | {"cache": fake_cache}
     project = Project(tmp_path / "my project", variables, links)
     project.configure(checkout.path)

@@ -83,7 +83,7 @@ def test_without_fork_or_affinity_a_change_is_found(project, checkout):
         def track_absent(): raise NotImplementedError("API absent")
         """
     )
-    head, cpus = checkout.commit({"torchrl/work.py": "VALUE = 9"}), len(cores.allowed())
+    head, cpus = checkout.commit({"torchrl/work.py": "VALUE = 9.5"}), len(cores.allowed())
     project.asv("continuous", checkout.first, head, status=1, TORCHRL_ASV_PORTABLE=1, CPUS=cpus)
     assert [case["verdict"] for case in project.report()["cases"]] == ["slower", "skipped"]
 

@@ -15,7 +15,7 @@ from asv.plugins.git import Git
 from torchrl_asv.builds.runtime import pins
 from torchrl_asv.plugin.environment import TorchRLEnvironment, TorchRLRepo
 from torchrl_asv.plugin.flags import factor_given
-from torchrl_asv.site import charts, libraries
+from torchrl_asv.site import charts, feed, libraries
 
 
 def parameters(function):
@@ -60,7 +60,7 @@ def test_a_typed_factor_is_told_from_the_default(words, given):
 def test_what_the_site_assumes_of_asv_s_page_and_graphs():
     page = Path(asv.__file__).with_name("www").joinpath("index.html").read_text()
     assert {name for _, name in libraries.REMOTE_FILE.findall(page)} == libraries.FILES.keys()
-    assert charts.FIRST_TAB in page and charts.FEED_LINK in page
+    assert charts.FIRST_TAB in page and f'href="{feed.FILE}"' in page
     graph = Graph("name", {})
     graph._steps = [[(0, 1, 2, 2, 0)]]
     assert graph.get_steps() == [(0, 1, 2, 2, 0)]

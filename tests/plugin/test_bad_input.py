@@ -53,7 +53,7 @@ def test_a_torch_that_cannot_be_installed(project):
     (project.path / ".asv/env").unlink()
     output = project.refused("run", TORCHRL_ASV_TORCH="99.0")
     assert "torch==99.0" in output
-    assert "environment.log" in output
+    assert "environment-torch.log" in output
 
 
 def test_cuda_without_a_gpu(project, checkout):

@@ -125,6 +125,7 @@ class Planter:
             text = path.read_text("utf-8") if path.exists() else ""
             if edit(text) == text:
                 raise Error(self._unplantable(name))
+            path.parent.mkdir(exist_ok=True)
             path.write_text(edit(text), "utf-8")
             git(self.clone, "add", name)
         return self._commit("Plant an edit")
