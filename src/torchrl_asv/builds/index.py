@@ -4,6 +4,7 @@ import datetime
 import re
 import shutil
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from ..support.errors import Error
 from ..support.processes import CommandError, run_logged
 
 FIRST_NIGHTLY_YEAR = 2000
+COMMON_TARGET = (
+    "--python-version=3.11",
+    *(f"--platform=manylinux{kind}_x86_64" for kind in ("_2_28", "2014")),
+)
 WITHOUT_NETWORK = (
     "Without a network: run this command once on a connected machine of the same kind, and copy its"
     " .asv folder here, to the same path."
@@ -59,12 +64,18 @@ def is_version(text: str) -> bool:
 
 
 class Index:
-    def __init__(self, python: Path, logs: Path) -> None:
+    def __init__(self, python: Path, logs: Path, target: Sequence[str] = ()) -> None:
+        """`target` are pip's options for the wheels of another machine."""
+        self._python, self._target = python, target
         self._pip = [str(python), "-I", "-m", "pip", "--no-input", "--retries=2"]
         self._pip.append("--disable-pip-version-check")
         self._unreachable: UnavailableError | None = None
         self._logs = logs
         self._versions: dict[str, list[Published]] = {}
+
+    def for_sources(self) -> "Index":
+        """The wheels of a machine that every release has one for."""
+        return Index(self._python, self._logs, COMMON_TARGET)
 
     def versions(self, project: str, *, nightly: bool) -> list[Published]:
         """Those with a wheel for this Python, newest first."""
@@ -88,7 +99,7 @@ class Index:
         return next(folder.glob("*.whl"))
 
     def _run(self, what: str, name: str, *arguments: str) -> str:
-        command = [*self._pip, *arguments, "--only-binary=:all:"]
+        command = [*self._pip, *arguments, *self._target, "--only-binary=:all:"]
         if self._unreachable:
             raise self._unreachable
         try:

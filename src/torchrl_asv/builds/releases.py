@@ -17,7 +17,7 @@ from ..git.command import git, identity
 from ..support.console import count, say
 from ..support.errors import Error
 from . import pairing
-from .index import Index, Published, unpack
+from .index import Index, Published, UnavailableError, unpack
 
 # The built-in history: the first supported release, then the last patch of each later series.
 BUILT_IN = ("0.7.0", "0.8.1", "0.9.2", "0.10.1", "0.11.1", "0.12.0", "0.13.3", "0.14.1", "0.15.0")
@@ -40,9 +40,11 @@ def assemble(target: Path, versions: Sequence[str], index: Index) -> None:
     say(f"Assembling a history of {count(len(wheels), 'published wheel')} in {target}")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".assembling-") as temporary:
         scratch = Path(temporary).absolute()
-        with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
-            files = pool.map(lambda wheel: index.download(wheel, scratch / tag(wheel)), wheels)
-            dated = sorted((_built_at(f), w, f) for w, f in zip(wheels, files, strict=True))
+        try:
+            files = _downloaded(wheels, scratch / "own", index)
+        except UnavailableError:  # an old release has no wheel for a new Python
+            files = _downloaded(wheels, scratch / "common", index := index.for_sources())
+        dated = sorted((_built_at(f), w, f) for w, f in zip(wheels, files, strict=True))
         draft = scratch / "repository"
         draft.mkdir()
         git(draft, "init", "--quiet", "--template=", "--initial-branch=main")
@@ -52,6 +54,11 @@ def assemble(target: Path, versions: Sequence[str], index: Index) -> None:
             _commit(wheel, moment, draft)
             say(f"  {tag(wheel)}, paired with tensordict {tensordict}")
         draft.rename(target)
+
+
+def _downloaded(wheels: Sequence[Published], folder: Path, index: Index) -> list[Path]:
+    with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
+        return list(pool.map(lambda wheel: index.download(wheel, folder / tag(wheel)), wheels))
 
 
 def _parse(text: str) -> Published:
