@@ -36,7 +36,9 @@ def add(project, checkout, github, monkeypatch):
                 cell["note"]["check"] = check
         store, ours = save(project.path, *records), Project(config.load())
         variables = {"GITHUB_TOKEN": TOKEN, "GITHUB_API_URL": github.url}
-        alerts.send(analyse(ours, store), ours.settings, "https://example.invalid/rl", variables)
+        found, settings = analyse(ours, store), ours.settings
+        to = alerts.Destination(settings.alerts, settings.site_url, "https://example.invalid/rl")
+        alerts.send(found.regressions, found.history, to, variables)
 
     return added
 

@@ -35,7 +35,7 @@ from ..report.model import (
 from ..search.evidence import sign
 from ..stats import rule
 from ..stats.rule import CHANGES, Rule, Verdict
-from ..suite import acceptance, shards
+from ..suite import acceptance, shards, trailers
 from ..suite.cases import Case, Suite
 from ..support.clock import clock
 from ..support.console import count, say, show_output
@@ -209,10 +209,10 @@ def _compare(
 
 def _accept(report: ComparisonReport, builds: Sequence[Build], suite: Suite) -> None:
     base, head = (build.commit for build in builds)
-    trailers, faults = acceptance.read(head.repository, f"{base.hash}..{head.hash}", suite)
+    accepted, faults = trailers.read(head.repository, f"{base.hash}..{head.hash}", suite)
     report.notes += faults
     for row in (row for row in report.cases if row.verdict == Verdict.SLOWER):
-        if trailer := acceptance.for_case(trailers, row.name):
+        if trailer := acceptance.for_case(accepted, row.name):
             row.accepted, row.acceptance = trailer.covers(row.ratio), str(trailer)
 
 

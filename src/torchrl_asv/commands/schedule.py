@@ -86,7 +86,10 @@ def schedule(
     if project.settings.alerts:
         from ..github import alerts  # its library is slow to import
 
-        alerts.send(found, project.settings, project.conf.project_url, os.environ)
+        to = alerts.Destination(
+            project.settings.alerts, project.settings.site_url, project.conf.project_url
+        )
+        alerts.send(found.regressions, found.history, to, os.environ)
     return NO_ANSWER if recorder.failures else 0
 
 

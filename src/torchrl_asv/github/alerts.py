@@ -8,9 +8,8 @@ from typing import NamedTuple
 from github import Auth, Github, GithubException, GithubRetry
 from github.Issue import Issue
 
-from ..history.analysis import Analysis
 from ..history.regressions import Regression, State, by_cause, pull_request
-from ..project.settings import Settings
+from ..history.timelines import History
 from ..report import regression, render
 from ..support.console import say
 from ..support.errors import Error
@@ -23,6 +22,14 @@ MARKER = re.compile(r"<!-- torchrl-asv regression (\w{40})\.\.(\w{40}) (open|set
 TRUSTED = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
+class Destination(NamedTuple):
+    """The repository that gets the issues, and the addresses that they link to."""
+
+    repository: str
+    site_url: str | None
+    project_url: str
+
+
 class Filed(NamedTuple):
     issue: Issue
     old: str
@@ -31,8 +38,10 @@ class Filed(NamedTuple):
     cases: set[str]
 
 
-def send(found: Analysis, settings: Settings, project_url: str, environ: Mapping[str, str]) -> None:
-    url, name = environ.get("GITHUB_API_URL") or API, str(settings.alerts)
+def send(
+    regressions: Sequence[Regression], history: History, to: Destination, environ: Mapping[str, str]
+) -> None:
+    url, name = environ.get("GITHUB_API_URL") or API, to.repository
 
     def client(*statuses: int, **limits: int) -> Github:
         retry = GithubRetry(total=RETRIES, status_forcelist=[429, *statuses], **limits)
@@ -42,10 +51,10 @@ def send(found: Analysis, settings: Settings, project_url: str, environ: Mapping
     try:
         # A request that fails may still have made its issue, so that one is never repeated.
         with client(*range(500, 600)) as github, client(read=0) as once:
-            filed, groups = _filed(github, name), by_cause(found.regressions)
+            filed, groups = _filed(github, name), by_cause(regressions)
             for group in groups:
-                text = body(group, settings.site_url, project_url)
-                known = [each for each in filed if _matches(each, group, found)]
+                text = body(group, to.site_url, to.project_url)
+                known = [each for each in filed if _matches(each, group, regressions, history)]
                 if known:
                     _update(known[0], group, text)
                     filed.remove(known[0])
@@ -104,15 +113,17 @@ def _filed(github: Github, name: str) -> list[Filed]:
     return filed
 
 
-def _matches(filed: Filed, group: Sequence[Regression], found: Analysis) -> bool:
+def _matches(
+    filed: Filed, group: Sequence[Regression], regressions: Sequence[Regression], history: History
+) -> bool:
     """More results may move a step by a commit or two, narrow a range or lengthen a drift."""
     old, new = (end.hash for end in group[0].shift.span)
     if (old, new) == (filed.old, filed.new):
         return True
-    places = found.history.branches[group[0].shift.line.branch]
+    places = history.branches[group[0].shift.line.branch]
     if not (filed.old in places and filed.new in places and filed.cases & set(map(_key, group))):
         return False
-    spans = ([end.hash for end in each.shift.span] for each in found.regressions)
+    spans = ([end.hash for end in each.shift.span] for each in regressions)
     exact = [filed.old, filed.new] in spans  # then the issue is another group's
     return not exact and places[old] <= places[filed.new] and places[filed.old] <= places[new]
 

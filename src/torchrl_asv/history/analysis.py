@@ -11,11 +11,12 @@ from typing import Any
 
 from ..project import config
 from ..project.project import Project
-from ..suite import acceptance
+from ..suite import trailers
+from ..suite.acceptance import Acceptance
 from ..suite.cases import Case, Suite
 from ..support.console import count, say
 from ..support.errors import Error
-from . import regressions, steps, timelines
+from . import loading, regressions, steps
 from .record import Record
 from .regressions import Filters, Fits, Regression, Shift
 from .store import Store
@@ -48,7 +49,7 @@ def analyse(
     say(f"Reading the results in {store.root}")
     benchmarks = store.benchmarks() or present
     records = (record for _, record in store.records()) if records is None else records
-    history = timelines.load(records, benchmarks, project.repository, project.branches, only)
+    history = loading.load(records, benchmarks, project.repository, project.branches, only)
     stored = {
         name.partition("(")[0] for line in history.lines for name in (*line.series, *line.restarted)
     }
@@ -75,10 +76,8 @@ def analyse(
     )
 
     @functools.cache
-    def accepted(span: str) -> list[acceptance.Acceptance]:
-        found, faults = (
-            acceptance.read(project.repository, span, suite) if any_trailer else ([], [])
-        )
+    def accepted(span: str) -> list[Acceptance]:
+        found, faults = trailers.read(project.repository, span, suite) if any_trailer else ([], [])
         notes.extend(fault for fault in faults if fault not in notes)
         return found
 

@@ -1,20 +1,7 @@
-"""`Accepted-Slowdown: PATTERN up to N%: reason`, in the messages of commits."""
+"""A slowdown that a commit declares to be intended."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-
-from ..git.repository import Repository
-from ..support.errors import Error
-from .cases import Suite
-from .selection import matching
-
-FORM = "Accepted-Slowdown: PATTERN up to N%: reason"
-# Anywhere in a message, since a squash merge buries trailers. An indented line continues one.
-TRAILER = re.compile(
-    r"^[ \t*-]*accepted[-_ ]slowdowns?\s*:(.*(?:\n[ \t]+(?![ \t]|accepted)\S.*)*)", re.I | re.M
-)
-VALUE = re.compile(r"(.+?) up to (\d{1,6}(?:\.\d+)?) ?% ?: ?(\S.*)", re.I)
 
 
 @dataclass(frozen=True)
@@ -31,29 +18,6 @@ class Acceptance:
         return f"up to {self.percent:g}% by {self.commit[:8]}: {self.reason}"
 
 
-def read(repository: Repository, span: str, suite: Suite) -> tuple[list[Acceptance], list[str]]:
-    """Those of the commits in `span`, and what is wrong with any other."""
-    options = ["-z", "--no-show-signature", "--format=%H %B", "-i", "--grep=accepted.slowdown"]
-    found, faults = [], []
-    for row in filter(None, repository.git("log", *options, span, "--").split("\0")):
-        commit, _, message = row.partition(" ")
-        for text in (" ".join(match.split()) for match in TRAILER.findall(message)):
-            try:
-                found.append(_parse(commit, text, suite))
-            except Error as error:
-                cause = str(error).splitlines()[0].removesuffix(" Near matches:")
-                faults.append(f"The Accepted-Slowdown of {commit[:8]} has no effect: {cause}")
-    return found, faults
-
-
 def for_case(acceptances: Iterable[Acceptance], name: str) -> Acceptance | None:
     """The most generous."""
     return max((a for a in acceptances if name in a.cases), key=lambda a: a.percent, default=None)
-
-
-def _parse(commit: str, text: str, suite: Suite) -> Acceptance:
-    if not (parts := VALUE.fullmatch(text)):
-        raise Error(f"{text!r} is malformed. Write `{FORM}`.")
-    pattern = re.sub(r"""^(["'`])(.*)\1$""", r"\2", parts[1])
-    names = frozenset(case.name for case in matching(suite, pattern))
-    return Acceptance(commit, names, float(parts[2]), parts[3])

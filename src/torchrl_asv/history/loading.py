@@ -1,0 +1,93 @@
+"""Sorts stored records into the lines of a repository's history."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from ..git.repository import Repository
+from ..support.console import count, say
+from .record import Record, recipe_of
+from .timelines import OTHERS, RELEASES, History, Revision, Timeline, point_of
+
+
+def load(
+    records: Iterable[Record],
+    benchmarks: Mapping[str, dict[str, Any]],
+    repository: Repository,
+    branch_names: Sequence[str],
+    only: Collection[str] | None = None,
+) -> History:
+    revisions = _revisions(repository)
+    branches = {
+        name: {known: place for place, known in enumerate(reversed(repository.hashes(name)))}
+        for name in branch_names
+    }
+    history = History(benchmarks, [], revisions, branches)
+    cases, unknown = history.cases, set()
+    lines: dict[tuple[Any, ...], Timeline] = {}
+    for record in records:
+        if only is not None and record.commit not in only:
+            continue
+        if not (revision := revisions.get(record.commit)):
+            unknown.add(record.commit)
+            continue
+        names = [name for name, commits in branches.items() if record.commit in commits]
+        names += [RELEASES] if revision.tags else [] if names else [OTHERS]
+        for branch in names:
+            key = (record.machine, record.header["env_name"], branch, bool(record.about))
+            line = lines[key] = lines.get(key) or _line(record, branch)
+            line.tensordicts[revision] = record.about.get("tensordict")
+            if record.about.get("selected"):
+                line.selected.add(record.commit)
+            for name, row, combination in record.cases():
+                if name not in cases:
+                    continue
+                benchmark, cell = benchmarks[cases[name].family], row.cells[combination]
+                recipes = ("", benchmark.get("recipes", {}).get(name))
+                if row.version in (None, benchmark.get("version")) and recipe_of(cell) in recipes:
+                    line.series[name].append(point_of(revision, cell))
+                else:
+                    line.restarted.add(name)
+    if unknown:
+        absent = (
+            f"{count(len(unknown), 'commit')} that no branch or tag of {repository.location} has"
+        )
+        say(f"Left out: the results of {absent}, such as {min(unknown)[:8]}")
+    for line in lines.values():
+        for points in line.series.values():
+            points.sort(key=lambda point: point.revision.order)
+    rank = [*branch_names, RELEASES, OTHERS]
+    history.lines = sorted(
+        lines.values(),
+        key=lambda line: (rank.index(line.branch), not line.paired, -line.revisions[-1].order),
+    )
+    names_taken: set[str] = set()
+    for line in history.lines:
+        line.distinction = line.environment * (line.name in names_taken)
+        names_taken.add(line.name)
+    return history
+
+
+def _revisions(repository: Repository) -> dict[str, Revision]:
+    tags = defaultdict(list)
+    for tag, known in repository.tags().items():
+        tags[known].append(tag)
+    options = ["--all", "--date-order", "--reverse", "--no-show-signature", "--format=%H %ct %s"]
+    rows = (row.split(" ", 2) for row in repository.git("log", "-z", *options).split("\0") if row)
+    return {
+        known: Revision(known, order, int(timestamp), subject, tuple(tags.get(known, ())))
+        for order, (known, timestamp, subject) in enumerate(rows)
+    }
+
+
+def _line(record: Record, branch: str) -> Timeline:
+    header = record.header
+    versions = {"python": header.get("python"), **header["requirements"]}
+    return Timeline(
+        record.machine,
+        header["env_name"],
+        branch,
+        {name: str(version or "") for name, version in versions.items()},
+        {name: str(value) for name, value in header.get("env_vars", {}).items()},
+        paired=bool(record.about),
+    )
