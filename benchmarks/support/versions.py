@@ -60,23 +60,24 @@ def _fingerprint(parts: set[str], pending: list[str]) -> str:
     return hashlib.sha256("\n".join(sorted(parts)).encode()).hexdigest()[:16]
 
 
-def _definitions(reference: str) -> Iterator[tuple[str, list[str]]]:
+@functools.cache
+def _definitions(reference: str) -> list[tuple[str, list[str]]]:
     """The code behind a dotted name, and what runs on the way, each with the names it uses."""
     module, *rest = reference.split(".")
     if module != PACKAGE:
-        yield reference, []
-        return
-    modules = [module]
+        return [(reference, [])]
+    modules, found = [module], []
     while rest and _source(f"{modules[-1]}.{rest[0]}"):
         modules.append(f"{modules[-1]}.{rest.pop(0)}")
     for module in modules:
-        yield from _statements(module, None)
+        found += _statements(module, None)
     names = rest[:1] or [name for node in _tree(module).body for name in _bound(node)]
     for name in names:
-        yield from _statements(module, name)
+        found += _statements(module, name)
         for origin in _imports(module).get(name, []):
             target = ".".join([origin, *rest[1:]])
-            yield f"{name} is {origin}", [target]
+            found.append((f"{name} is {origin}", [target]))
+    return found
 
 
 @functools.cache
@@ -93,6 +94,7 @@ def _statements(module: str, name: str | None) -> list[tuple[str, list[str]]]:
     return [(_canonical(chosen), [f"{module}.{used}" for used in _names(chosen)])]
 
 
+@functools.cache
 def _source(module: str) -> Path | None:
     stem = SUITE.joinpath(*module.split(".")[1:])
     return next((p for p in (stem / "__init__.py", stem.with_suffix(".py")) if p.is_file()), None)
