@@ -8,7 +8,7 @@ EXAMPLE_CASES := -b "Estimator.*.gae." -b "(DQN|SAC|PPO).*eager.*forward" \
 MADE_BY := .venv/made-by-$(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 PACKAGE := pyproject.toml src/torchrl_asv/plugin/autoload.py
 
-.PHONY: install setup demo test lint footprints catalogue site rehearsal
+.PHONY: install setup demo test work lint footprints catalogue site rehearsal
 
 install: .venv/installed
 
@@ -41,6 +41,10 @@ lint: setup
 test: lint
 	ci/system-packages.sh
 	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
+
+# Checks the work of every extended case, or of those whose names hold K.
+work: setup
+	WORK_EXTENDED=all $(BIN)/python -m pytest tests/real -k '$(or $(K),extended)'
 
 footprints: setup
 	unset TORCHRL_REPO && $(BIN)/torchrl-asv footprints

@@ -37,7 +37,7 @@ def fake_cache(tmp_path_factory):
 
 @pytest.fixture
 def checkout(tmp_path):
-    return Checkout(tmp_path / "my rl")
+    return Checkout(tmp_path / "my rl", tensordict="nightly-2025.2.1")
 
 
 @pytest.fixture

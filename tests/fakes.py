@@ -11,10 +11,12 @@ from pathlib import Path
 
 import psutil
 
+from torchrl_asv.builds import pairing
 from torchrl_asv.project import config
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
+DAY = "2025-02-03"
 
 SETUP = """
 import os, subprocess
@@ -75,13 +77,14 @@ def make_wheel(folder, project, version, files, requires=(), day=(2025, 1, 1)):
 
 
 class Checkout:
-    def __init__(self, path):
+    def __init__(self, path, tensordict=None):
+        """Naming a `tensordict` spares each command a question to pip."""
         self.path = path
         path.mkdir()
         self.git("init", "--initial-branch=main")
-        self.first = self.commit(SOURCES)
+        self.first = self.commit(SOURCES | ({pairing.RECORD: tensordict} if tensordict else {}))
 
-    def git(self, *arguments, date="2025-02-03"):
+    def git(self, *arguments, date=DAY):
         facts = {"NAME": "test", "EMAIL": "test@example.invalid", "DATE": f"{date}T12:00:00Z"}
         env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in facts.items()}
         env |= {"GIT_CONFIG_GLOBAL": os.devnull, "PATH": os.environ["PATH"]}
@@ -90,10 +93,13 @@ class Checkout:
             command, env=env, capture_output=True, text=True, check=True
         ).stdout.strip()
 
-    def commit(self, files, date="2025-02-03"):
+    def commit(self, files, date=None):
+        """From a commit with a `date` on, the date decides which tensordict goes with it."""
+        if date:
+            (self.path / pairing.RECORD).unlink(missing_ok=True)
         write(self.path, files)
         self.git("add", "--all")
-        self.git("commit", "--allow-empty", "-m", f"Change {', '.join(files)}", date=date)
+        self.git("commit", "--allow-empty", "-m", f"Change {', '.join(files)}", date=date or DAY)
         return self.git("rev-parse", "HEAD")
 
     def snapshot(self):

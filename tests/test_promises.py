@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from fakes import ROOT
+from fakes import ROOT, Checkout
 
 from torchrl_asv.history.store import Store
 from torchrl_asv.suite.discovery import discover
@@ -31,6 +31,12 @@ def fields(value, path=""):
 
 def verdicts(report):
     return {case["name"]: case["verdict"] for case in report.get("cases", [])}
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """The commits that the released files are about."""
+    return Checkout(tmp_path / "my rl")
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 WORK_REVISION names the commit of the built-in history (or of TORCHRL_REPO) to check.
 WORK_COMPILED=all checks every case of the compiled set, which takes half an hour.
-WORK_EXTENDED=all adds the extended set's larger sizes and its other compiling cases.
+WORK_EXTENDED=all adds the extended set's other recipes, larger sizes and compiling cases.
 """
 
 import contextlib
@@ -37,6 +37,7 @@ ALWAYS_COMPILED = (
 LONG_ROWS = re.compile(
     r"(Aged|Late)\..*'(Coll|DQN|Trans)|AsyncEnvPool|Transformer\w+\..*(32|bf16.*)\)"
 )
+EVERY_NTH_ROW = 5
 SIZES = {"batch", "episode", "frames", "image", "images", "lanes", "observation", "rows"}
 
 
@@ -44,7 +45,7 @@ def wanted(case):
     if case.set == "core" or os.environ.get(f"WORK_{case.set.upper()}") == "all":
         return True
     if case.recipe:
-        return not LONG_ROWS.search(case.name)
+        return case.index % EVERY_NTH_ROW == 0 and not LONG_ROWS.search(case.name)
     grid = zip(
         case.benchmark["param_names"], case.benchmark["params"], case.combination, strict=True
     )
