@@ -47,7 +47,7 @@ def test_a_release_branch_takes_the_series_that_it_declares(checkout, ref):
 
 def test_descendants_keep_a_recorded_pairing_while_they_allow_it(checkout):
     checkout.commit({pairing.RECORD: "0.7.0\n"})
-    checkout.commit({}, date="2026-01-01")
+    checkout.git("commit", "--allow-empty", "-m", "Later", date="2026-01-01")
     assert candidates(checkout)[0] == "0.7.0"
     checkout.commit({"pyproject.toml": "[project]\ndependencies = ['tensordict>=0.8,<0.9']"})
     assert candidates(checkout)[0] == "0.8.0"
