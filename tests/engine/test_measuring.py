@@ -144,6 +144,30 @@ def test_only_workers_of_an_unchanged_setup_skip_their_imports(project, checkout
     assert project.results(checkout.first)["basic.Workers.track_imported"] == [in_setup, 1, 1]
 
 
+def test_workers_share_one_import_that_sees_the_variables_of_setup(project, checkout):
+    seen = "import os\nSEEN = os.environ.get('MATTERS'), os.getpid()"
+    commit = checkout.commit({"torchrl/work.py": seen})
+    project.suite(
+        basic="""
+        import collections, multiprocessing, os, torchrl
+        def seen(): return torchrl.SEEN
+        def start():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                return pool.apply(seen)
+        class Workers:
+            def about(self):
+                fields = "upstream_ids set devices multiprocess"
+                return collections.namedtuple("About", fields)([], "core", ["cpu"], True)
+            def setup(self):
+                os.environ["MATTERS"] = "7"
+                self.seen = {start(), start()}
+            def track_seen(self): return sum(int(value) for value, _ in self.seen)
+        """
+    )
+    project.asv("run", "-a", "rounds=1")
+    assert project.results(commit)["basic.Workers.track_seen"] == [7]
+
+
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's heap is sealed")
 def test_a_sealed_heap_is_laid_out_by_the_seed_and_not_by_what_came_before():
     script = """if True:

@@ -17,24 +17,27 @@ HARMLESS = ("PYTHONWARNINGS", "SDL_AUDIODRIVER", "PYGAME_HIDE_SUPPORT_PROMPT")
 
 class WorkerForkServer:
     def __init__(self) -> None:
-        self._environ = _variables()
+        self._servers = {_variables(): forkserver._forkserver}
         forkserver.set_forkserver_preload([])
         with _replaced(util, "spawnv_passfds", _fork_instead):
             forkserver.ensure_running()
 
     def serving(self) -> contextlib.AbstractContextManager[None]:
         """Outside this block workers really spawn, so a case that times their start sees it all."""
-        spawn = popen_spawn_posix.Popen
+        return _replaced(popen_spawn_posix, "Popen", self._start)
 
-        def start(process: Any) -> Any:
-            # A variable that `setup` has set may matter to an import.
-            return (popen_forkserver.Popen if _variables() == self._environ else spawn)(process)
+    def _start(self, process: Any) -> Any:
+        """A variable that `setup` has set may matter to an import, so a new server imports anew."""
+        if (variables := _variables()) not in self._servers:
+            self._servers[variables] = forkserver.ForkServer()
+            self._servers[variables].set_forkserver_preload(["torchrl"])
+        connect = self._servers[variables].connect_to_new_process
+        with _replaced(forkserver, "connect_to_new_process", connect):
+            return popen_forkserver.Popen(process)
 
-        return _replaced(popen_spawn_posix, "Popen", start)
 
-
-def _variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in HARMLESS}
+def _variables() -> frozenset[tuple[str, str]]:
+    return frozenset(item for item in os.environ.items() if item[0] not in HARMLESS)
 
 
 def _fork_instead(python: str, arguments: Sequence[str], descriptors: Sequence[int]) -> int:
