@@ -1,6 +1,6 @@
 """Rehearses the workflows on real TorchRL, with a bare repository and a stand-in for GitHub.
 
-Usage: rehearsal.py [PATTERN...], which choose the pull request's cases; by default, the core set.
+Usage: rehearsal.py [PATTERN...], which choose the pull request's cases, or else its change does.
 
 Every job gets a new folder, as on a hosted runner, and shares only the cached Builds. An
 interrupted rehearsal resumes. It exits 1 if an expectation fails.
