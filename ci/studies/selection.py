@@ -3,7 +3,7 @@
 | Usage | Study |
 |---|---|
 | selection.py work [N] | The work chosen for each of the last N code commits of TORCHRL_REPO |
-| selection.py real [N] | `asv continuous` on a seeded N of those that reach a case |
+| selection.py real [COMMIT...] | `asv continuous` on these, or a seeded ten that reach a case |
 | selection.py misses | Seeded edits at the tip of TORCHRL_REPO, against a fresh trace there |
 | selection.py plants | `asv continuous` on a planted edit of each kind |
 """
@@ -39,7 +39,7 @@ from torchrl_asv.support.hashing import digest
 from torchrl_asv.support.program import run_program
 from torchrl_asv.support.progress import Progress
 
-EDITED_FUNCTIONS, SHARDS = 300, 100
+EDITED_FUNCTIONS, SHARDS, REAL_COMMITS = 300, 100, 10
 
 
 def records(experiment: Experiment, kind: str) -> dict[str, dict[str, Any]]:
@@ -65,7 +65,7 @@ def show_runs(experiment: Experiment, kind: str) -> None:
     print(tabulate(rows, ["Trial", "Seconds", "Exit", "Summary"], "github"))
 
 
-def work(experiment: Experiment, commits: int = 100) -> None:
+def work(experiment: Experiment, commits: str = "100") -> None:
     """All commits get the tip's tensordict, and none is tried out until a case is traced on it."""
     environment, project = experiment.env, experiment.env.project
     hashes = project.repository.hashes(
@@ -97,7 +97,7 @@ def work(experiment: Experiment, commits: int = 100) -> None:
     print(f"of those, median {median:.3f}, 90th percentile {high:.3f}")
 
 
-def real(experiment: Experiment, commits: int = 10) -> None:
+def real(experiment: Experiment, *commits: str) -> None:
     reaching = sorted(known for known, row in records(experiment, "work").items() if row["cases"])
 
     def trial(name: str) -> dict[str, Any]:
@@ -105,9 +105,11 @@ def real(experiment: Experiment, commits: int = 10) -> None:
         experiment.prebuild(f"{head}^", f"{head}^")
         return continuous(experiment, name, f"{head}^", head)
 
-    experiment.make(
-        [f"real-{known}" for known in random.Random(0).sample(reaching, commits)], trial
-    )
+    if not commits and len(reaching) < REAL_COMMITS:
+        sys.exit("Run the study `work` first, or name the commits.")
+    chosen = commits or random.Random(0).sample(reaching, REAL_COMMITS)
+    repository = experiment.env.project.repository
+    experiment.make([f"real-{repository.commit(name).hash}" for name in chosen], trial)
     show_runs(experiment, "real")
 
 
@@ -171,7 +173,7 @@ def main() -> None:
     if not sys.argv[1:] or sys.argv[1] not in studies:
         sys.exit(__doc__)
     experiment = Experiment(one_environment(Project(config.load())), "selection")
-    studies[sys.argv[1]](experiment, *map(int, sys.argv[2:]))
+    studies[sys.argv[1]](experiment, *sys.argv[2:])
 
 
 if __name__ == "__main__":
