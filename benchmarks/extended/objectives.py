@@ -78,6 +78,7 @@ class DreamerV3Value(Extended):
     def setup(self, mode: str) -> None:
         device.start_on_cpu()
         loss_class = compat.present("torchrl.objectives", "DreamerV3ValueLoss")
+        compat.require_argument(loss_class, "slow_critic_regularization")
         decode = compat.present("torchrl.modules", "SymExpTwoHot")(BINS)
         logits = networks.mlp(64, BINS, 2, torch.device("cpu"))
         critic = TensorDictSequential(

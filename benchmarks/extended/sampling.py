@@ -30,7 +30,9 @@ def _episodes(steps: int, episode: int, where: torch.device, lanes: tuple[int, .
 
 
 def _sequence_unit() -> Any:
-    return compat.present("torchrl.data", "Sequence")(length=64, burn_in=40, bootstrap=5)
+    unit = compat.present("torchrl.data", "Sequence")
+    compat.require_argument(unit, "burn_in")
+    return unit(length=64, burn_in=40, bootstrap=5)
 
 
 def _anchors(steps: int, where: torch.device) -> torch.Tensor:
@@ -100,7 +102,10 @@ class LaneSequences(Extended):
         self.unit = _sequence_unit()
         self.buffer = _episodes(100_000, 256, where, (lanes,))
         self.anchors = _anchors(100_000, where), torch.arange(ANCHORS, device=where) % lanes
-        self.time_expand()
+        try:
+            self.time_expand()
+        except NotImplementedError as error:
+            raise NotImplementedError(f"API absent: {error}") from error
 
     def time_expand(self, *_: int) -> Any:
         return device.finished(self.unit.expand(self.anchors, {}, self.buffer.storage))

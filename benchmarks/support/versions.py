@@ -22,6 +22,10 @@ NOT_WORK = frozenset(
 NOT_SYNTAX = frozenset({"annotation", "returns", "type_comment", "kind", "ctx"})
 # For an edit that leaves the work as it was: the class's new fingerprint, and its series' version.
 SAME_WORK = {
+    "b067dd514b9489a0": "7850c13322285cab",  # extended.objectives.DreamerV3Value
+    "cf5959fc7c65496c": "badb188f429132ef",  # extended.sampling.Sequences
+    "9677dd35e14fa197": "d924cfce50d20569",  # extended.sampling.CompiledSequences
+    "51b5120d1ea23c0e": "a96bdd0fea61108c",  # extended.sampling.LaneSequences
     "aafc48a96c466b66": "99c4da79ba815f83",  # extended.storage.Write
 }
 # The tables of recipes, by module and line.
