@@ -147,6 +147,16 @@ def test_a_new_function_is_reached_only_if_head_runs_it(project, edit):
     assert cases == {"basic.track_cold": named("cold", "a")} and found["unreached"] == named("b")
 
 
+def test_a_new_function_is_seen_after_the_time_for_tracing_base_is_up(project, edit):
+    edit("def cold(): return 1", "def a(): return 1\ndef cold(): return a()")
+    script = (
+        "from torchrl_asv import cli; from torchrl_asv.commands import affected;"
+        "affected.RENEWING_SECONDS = 0; cli.main(['affected', 'main', 'WORKTREE'])"
+    )
+    output = project.run("python", "-c", script)
+    assert "torchrl/work.py::a\n  basic.track_cold" in output and "No case runs" not in output
+
+
 def test_a_base_that_has_moved_is_traced_where_it_may_differ(project, checkout, edit):
     edit("cold(): return 1", "cold(): return 2")
     affected(project)

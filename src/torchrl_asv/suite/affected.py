@@ -193,11 +193,14 @@ class Selector:
         return found
 
     def _note_new(self, selection: Selection, new: Sequence[str], head: Footprints) -> None:
-        """Only head can show which of its new functions a case runs."""
+        """Only head can show which of its new functions a case runs.
+
+        There is no time limit, since a function that is not seen is reported as run by no case.
+        """
 
         def open_question() -> bool:
             seen = [f.functions for f in map(head.current, selection.chosen) if f]
-            return self._go_on() and not all(any(name in f for f in seen) for name in new)
+            return not all(any(name in f for f in seen) for name in new)
 
         if open_question():
             head.renew(sorted(selection.chosen, key=self._cost), open_question)
