@@ -6,7 +6,7 @@ import reports
 from markdown_it import MarkdownIt
 from reports import row
 
-from torchrl_asv.report import comparison, render
+from torchrl_asv.report import comparison, render, wording
 from torchrl_asv.report.model import ComparisonReport
 from torchrl_asv.report.portable import portable
 
@@ -61,3 +61,17 @@ def test_the_markdown_has_one_table_and_no_local_path():
     html = MarkdownIt().enable("table").render(text)
     assert (html.count("<table>"), html.count("<tr>")) == (1, 3) and "<code>a('x|y')</code>" in html
     assert "/home" not in text and "…/a.py" in text
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "shown"),
+    [
+        (1.0039173575644036, "ratio", "1.004"),
+        (123456.789, "calls", "123456.8"),
+        (123456, "calls", "123456"),
+        (0.00123456, "seconds", "1.23ms"),
+        (float("nan"), "ratio", "n/a"),
+    ],
+)
+def test_a_value_has_few_digits_and_a_count_all(value, unit, shown):
+    assert wording.amount(value, unit) == shown

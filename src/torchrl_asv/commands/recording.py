@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
 
-from asv import util
 from asv.commands.run import Run
 
 from ..builds import tensordicts
@@ -31,6 +30,7 @@ from ..history.references import Reference
 from ..history.series import StoredSeries
 from ..history.store import Store
 from ..project import layout, machine
+from ..report.wording import amount
 from ..stats.rule import Rule
 from ..suite.cases import Case
 from ..support.clock import clock
@@ -261,7 +261,7 @@ class Recorder:
                 "note": {"reason": str(cell)},
             }
         else:
-            note, value = cell["note"], util.human_value(cell["result"], case.benchmark["unit"])
+            note, value = cell["note"], amount(cell["result"], case.benchmark["unit"])
             ratio = (
                 f", {cell['result'] / note['reference'][2]:.3f}x the reference"
                 if note.get("pairs")

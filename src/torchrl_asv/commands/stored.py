@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from asv.util import human_value
 from tabulate import tabulate
 
 from ..history import steps
@@ -14,6 +13,7 @@ from ..history.store import Store
 from ..history.timelines import Point, Revision, point_of
 from ..project.project import Project
 from ..report.render import plain
+from ..report.wording import amount
 from ..stats.rule import DEFAULT_FLOOR
 from ..suite.cases import Case, Suite
 from ..suite.selection import matching
@@ -52,7 +52,7 @@ class Result(NamedTuple):
     def __str__(self) -> str:
         if self.point.value is None:
             return "failed" if self.point.state == "failed" else "n/a"
-        return human_value(self.point.value, self.unit)
+        return amount(self.point.value, self.unit)
 
 
 def compare(project: Project, revisions: Sequence[str], whose: Whose, view: View) -> None:

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from asv.util import human_value
-
 from ..stats.causes import Suspect
 from ..support.console import duration, quoted
 from . import wording
@@ -58,7 +56,7 @@ def heading(report: Report) -> list[Text]:
 def measurement(name: str, row: Change) -> Text:
     ratio = f"{row.ratio:.3f}x " if row.ratio else ""
     interval = f"({row.low:.3f} to {row.high:.3f}) " if row.low else ""
-    values = " to ".join(human_value(value, row.unit) for value in (row.base, row.head))
+    values = " to ".join(wording.amount(value, row.unit) for value in (row.base, row.head))
     reason = [": ", Code(row.reason)] if row.reason else []
     before = (
         f", {previous:.3f}x in the run before" if (previous := getattr(row, "previous", 0)) else ""
@@ -69,8 +67,8 @@ def measurement(name: str, row: Change) -> Text:
 def table(rows: Sequence[CaseResult]) -> list[list[Text]]:
     columns: dict[str, Callable[[CaseResult], Text]] = {
         "Case": lambda row: [Code(row.name)],
-        "Before": lambda row: [human_value(row.base, row.unit)],
-        "After": lambda row: [human_value(row.head, row.unit)],
+        "Before": lambda row: [wording.amount(row.base, row.unit)],
+        "After": lambda row: [wording.amount(row.head, row.unit)],
         "Change": lambda row: [f"{row.ratio:.3f}x" if row.ratio else ""],
         "95% interval": lambda row: [f"{row.low:.3f} to {row.high:.3f}" if row.low else ""],
         "Verdict": lambda row: [wording.verdict(row)],

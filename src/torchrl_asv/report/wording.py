@@ -2,6 +2,8 @@
 
 import re
 
+from asv.util import human_value
+
 from ..stats.rule import Verdict
 from .model import CaseResult
 
@@ -17,6 +19,13 @@ def verdict(row: CaseResult) -> str:
         return row.verdict
     less = "less" if row.unit in UNITS else "fewer"
     return f"{'more' if row.verdict == Verdict.SLOWER else less} {what}"
+
+
+def amount(value: float | None, unit: str) -> str:
+    """asv shortens times and sizes only. A count stays exact."""
+    if isinstance(value, float) and unit not in ("seconds", "bytes") and not value.is_integer():
+        value = round(value, 1) if abs(value) >= 100 else float(f"{value:.4g}")
+    return str(human_value(value, unit))
 
 
 def benchmark(row: CaseResult) -> str:
