@@ -79,7 +79,7 @@ class Request:
         if self.pairs or self.quick:
             judge = policies.Judge(Rule(cases, floor, margin, looks=1))
             return policies.UntilCount(judge, 1 if self.quick else self.pairs or 1)
-        return policies.UntilDecided(policies.Judge(Rule(cases, floor, margin)))
+        return policies.UntilDecided(policies.Judge(Rule(cases, floor, margin)), insists=True)
 
 
 def compare(launch: Launch, request: Request) -> int:

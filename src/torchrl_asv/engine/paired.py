@@ -21,7 +21,9 @@ T = TypeVar("T")
 
 SLICE_SECONDS = 0.003
 WARM_UP_SECONDS = 0.015
-# A call this long needs no warm-up. The machine drifts within it, so the sides alternate within it.
+# The machine drifts within a slice this long, so the sides alternate within it.
+LONG_SLICE_SECONDS = 0.04
+# A call this long also needs no warm-up.
 LONG_CALL_SECONDS = 0.25
 # A pair is sampled until its ratio is this precise, or as this share of a large change, within
 # these bounds.
@@ -141,8 +143,12 @@ class ServerPair:
             for order in itertools.cycle((back, forth)):
                 yield from turns.time_together(order)
         calls = self._warm_up(turns, timing)
-        for side in itertools.cycle((*forth, *back)):
-            yield turns.time(side, calls)
+        whole = (turns.time(side, calls) for side in itertools.cycle((*forth, *back)))
+        first = [next(whole), next(whole)]
+        if not timing.suspendable or calls * min(first) < LONG_SLICE_SECONDS:
+            yield from itertools.chain(first, whole)
+        for order in itertools.cycle((forth, back)):
+            yield from turns.time_together(order, calls)
 
     def _warm_up(self, turns: Turns, timing: Timing) -> int:
         """Returns the number of calls in a slice."""

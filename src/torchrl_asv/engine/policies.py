@@ -10,8 +10,8 @@ from .sampler import Measurement
 # The most pairs that a case gets: as a rule, when its ratio is large, and when it is alarming.
 MOST_PAIRS, MOST_PAIRS_IF_LARGE, MOST_PAIRS_IF_ALARMING = 16, 32, 64
 # After `PAIRS_FOR_CHANGE` pairs, a case gets more only while it has cost less than this. One that
-# looks like a change is worth several times more.
-CASE_SECONDS, SUSPICIOUS_FACTOR = 45, 4
+# looks like a change, or that the run's answer hangs on, is worth several times more.
+CASE_SECONDS, WORTHWHILE_FACTOR = 45, 4
 # Until the whole run has cost this much, no case is short of time, and each gets as many pairs as a
 # large ratio does.
 RUN_SECONDS = 300
@@ -68,16 +68,27 @@ class UntilDecided(UntilCount):
 
     case_seconds: float = CASE_SECONDS
     run_seconds: float = RUN_SECONDS
+    # Whether cases get more time and pairs while so many are open that the run has no answer.
+    insists: bool = False
     _costs: dict[Measurement, float] = field(default_factory=dict)
+    _open: set[Measurement] = field(default_factory=set)
 
     def update(self, measurement: Measurement) -> None:
         super().update(measurement)
         self.run_seconds -= measurement.seconds - self._costs.get(measurement, 0)
         self._costs[measurement] = measurement.seconds
+        self._open.discard(measurement)
+        if measurement.judgement.verdict == Verdict.UNDECIDED:
+            self._open.add(measurement)
+
+    @property
+    def _insisting(self) -> bool:
+        return self.insists and len(self._open) > rule.UNKNOWN_SHARE * len(self._costs)
 
     def pairs_wanted(self, measurement: Measurement) -> int:
         judgement, count = measurement.judgement, len(measurement.pairs)
-        seconds = self.case_seconds * (SUSPICIOUS_FACTOR if judgement.suspicious else 1)
+        worthwhile = judgement.suspicious or self._insisting
+        seconds = self.case_seconds * (WORTHWHILE_FACTOR if worthwhile else 1)
         if self.run_seconds > 0 or judgement.alarming(self.judge.rule.margin):
             seconds = math.inf
         if judgement.verdict != Verdict.UNDECIDED or _out_of_time(measurement, seconds):
@@ -91,7 +102,7 @@ class UntilDecided(UntilCount):
     def most_pairs(self, measurement: Measurement) -> int:
         if measurement.judgement.alarming(self.judge.rule.margin):
             return MOST_PAIRS_IF_ALARMING
-        more = measurement.judgement.large or self.run_seconds > 0
+        more = measurement.judgement.large or self.run_seconds > 0 or self._insisting
         return MOST_PAIRS_IF_LARGE if more else MOST_PAIRS
 
     def hopeless(self, measurement: Measurement) -> bool:

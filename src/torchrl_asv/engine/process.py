@@ -39,7 +39,8 @@ class Timing:
     warmup_time: float
     # Calls differ within a period of this many, so a sample holds whole periods.
     cycle: int
-    # Whether a call may be stopped midway: it is timed by the wall clock, and no GPU works on.
+    # Whether a call may be stopped midway: it is timed by the wall clock, and nothing, such as a
+    # GPU or a worker's wait, goes on meanwhile.
     suspendable: bool
 
     def calls_for(self, seconds: float, per_call: float) -> int:

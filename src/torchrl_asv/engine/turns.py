@@ -11,8 +11,9 @@ from . import cores, single
 from .outcomes import NotMeasuredError
 from .process import CaseProcess, Timing
 
-# How long a side runs before a long call is suspended for the other's.
-QUANTUM_SECONDS = 0.005
+# How long a side runs before a long call is suspended for the other's. Each suspension costs cold
+# caches, which make a wait look smaller beside the work.
+QUANTUM_SECONDS = 0.01
 
 
 class Turns:
@@ -66,8 +67,8 @@ class Turns:
         with self._turn(side) as process:
             return process.time(calls)
 
-    def time_together(self, order: Sequence[int]) -> list[float]:
-        """One call on each side, suspended in turns, so that both meet the same machine.
+    def time_together(self, order: Sequence[int], calls: int = 1) -> list[float]:
+        """Each side's seconds per call, suspended in turns, so that both meet the same machine.
 
         A side is suspended only while it computes. Its sleeps and waits count in full.
         """
@@ -75,7 +76,7 @@ class Turns:
         seconds = dict.fromkeys(order, 0.0)
         self._pause()  # or the side that ran last would start before its clock does
         for side in order:
-            self.processes[side].send("time", calls=1)
+            self.processes[side].send("time", calls=calls)
         unfinished = list(order)
         while unfinished:
             for side in order:
@@ -98,7 +99,7 @@ class Turns:
                     unfinished.remove(side)
         if problem := next(filter(None, self._problems), None):
             raise problem
-        return [seconds[side] for side in order]
+        return [seconds[side] / calls for side in order]
 
     def warm_up(self, side: int, seconds: float) -> float:
         assert self.timing

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import UNSET
 
-from ..stats.rule import Verdict
+from ..stats.rule import UNKNOWN_SHARE, Verdict
 from ..support.console import count
 from ..support.errors import NO_ANSWER
 from . import wording
@@ -13,8 +13,6 @@ from .model import CaseResult, ComparisonReport, replace
 
 REGRESSION = 1
 RAN = frozenset(Verdict) - {Verdict.FAILED, Verdict.NEW, Verdict.SKIPPED}
-# With more than this share of the cases that can run undecided or failed, a run is no answer.
-UNKNOWN_SHARE = 0.1
 
 
 def concluded(report: ComparisonReport) -> ComparisonReport:

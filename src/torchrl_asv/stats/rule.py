@@ -11,6 +11,8 @@ from .samples import Pair
 
 DEFAULT_FLOOR, DEFAULT_MARGIN = 1.03, 1.05
 RUN_ERROR_RATE = 0.02
+# With more than this share of the cases that can run undecided or failed, a run is no answer.
+UNKNOWN_SHARE = 0.1
 PAIRS_FOR_SAME, PAIRS_FOR_CHANGE = 2, 4
 PAIRS_FOR_GIVING_UP = 8
 # The run's error rate is shared among its cases, and among this many looks at each.

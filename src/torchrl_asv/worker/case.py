@@ -200,6 +200,7 @@ class Case:
         timing["suspendable"] = (
             getattr(benchmark, "timer", None) is wall_timer
             and benchmark.number == 0
+            and not facts["concurrent"]  # one's waits would pass while another is suspended
             and os.environ.get("TORCHRL_ASV_DEVICE") != "cuda"
             and not children.portable()  # elsewhere, a process that sleeps looks like one that runs
         )
