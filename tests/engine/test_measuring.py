@@ -80,6 +80,38 @@ def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, second
     assert (pair.base, pair.head, len(orders)) == (*seconds, calls)
 
 
+@pytest.mark.parametrize(
+    ("seconds", "suspendable", "alternates"),
+    [(0.1, True, True), (0.02, True, False), (0.1, False, False)],
+)
+def test_slices_alternate_within_when_long_and_suspendable(seconds, suspendable, alternates):
+    turns = SimpleNamespace(
+        warm_up=lambda *_: seconds, time=lambda *_: seconds, time_together=lambda *_: [7, 7]
+    )
+    sides = ServerPair([SimpleNamespace(launch=SimpleNamespace(attributes={}))], 0, 1, ())
+    slices = sides._slices(turns, Timing(0, 0, 0.01, -1, 1, suspendable), [])
+    assert list(itertools.islice(slices, 4)) == [7 if alternates else seconds] * 4
+
+
+def test_a_case_with_a_thread_is_not_suspended_within_a_call(project, checkout, tmp_path):
+    """Its thread's waits would pass unseen. A call fails if the other side's is under way."""
+    project.suite(
+        basic=f"""
+        import os, threading, time
+        def setup(*_): threading.Thread(target=threading.Event().wait, daemon=True).start()
+        def time_call():
+            os.mkdir(held := os.path.join({str(tmp_path)!r}, "held"))
+            until = time.process_time() + 0.06
+            while time.process_time() < until: pass
+            os.rmdir(held)
+        def track_filler(n): return 1
+        track_filler.params = list(range(7))
+        """
+    )
+    head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
+    assert_four_pairs(project, checkout.first, head)
+
+
 @pytest.mark.parametrize(("vendor", "calls"), [("AuthenticAMD", 1), ("GenuineIntel", 0), (None, 0)])
 def test_only_amd_processors_lose_their_store_bypass(monkeypatch, tmp_path, vendor, calls):
     monkeypatch.setattr(speculation, "PROCESSORS", tmp_path / "cpuinfo")

@@ -116,3 +116,10 @@ def test_a_run_of_few_long_cases_goes_on_until_they_are_decided():
 def test_a_case_too_noisy_for_any_verdict_stops_early():
     (row,) = comparison([itertools.cycle([0.75, 1.3, 0.85, 1.2]).__next__]).cases
     assert (row.verdict, row.pairs) == ("undecided", 8) and "scatter too much" in row.reason
+
+
+@pytest.mark.parametrize(("others", "verdict"), [(8, "same"), (30, "undecided")])
+def test_a_long_case_gets_more_time_only_when_the_answer_hangs_on_it(others, verdict):
+    ratios = [1.0, 1.04, 0.99, 1.05, 1.02, 1.01, 1.03]
+    report = comparison([itertools.cycle(ratios).__next__, *steady(others)], seconds=16)
+    assert (report.cases[0].verdict, report.exit_status) == (verdict, 0)
