@@ -1,5 +1,6 @@
 """Machines unlike ours: no network, the user's own Python, a missing wheel, a GPU."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 import pytest
 from fakes import ROOT, make_wheel, write
 
-from torchrl_asv.builds import compiler, cuda, installing
+from torchrl_asv.builds import compiler, cuda, installing, packages
 from torchrl_asv.builds.runtime import Runtime
+from torchrl_asv.git.repository import Repository
 from torchrl_asv.support.errors import Error
 
 
@@ -50,6 +52,26 @@ def test_nvcc_and_the_gpus_are_inputs_of_a_build(tmp_path):
         program.chmod(0o700)
     assert cuda.toolkit({"PATH": f"{tmp_path}/a"}) == ("13.0\n", {cuda.ARCHITECTURES: "8.0+PTX"})
     assert cuda.toolkit({"PATH": f"{tmp_path}/a:{tmp_path}/b"})[1] == {cuda.ARCHITECTURES: "9.0"}
+
+
+def test_only_a_cuda_run_builds_with_the_toolkit(tmp_path, checkout):
+    torch = "lib/python3/site-packages/torch/version.py"
+    write(tmp_path, {torch: "cuda = '13.0'", "cuda/bin/nvcc": "#!/bin/sh\necho 13.0"})
+    (tmp_path / "cuda/bin/nvcc").chmod(0o700)
+    commit, home = Repository(checkout.path).commit("HEAD"), {"CUDA_HOME": f"{tmp_path}/cuda"}
+    cpu, gpu = (
+        packages._inputs(commit, Runtime(tmp_path, tmp_path, home, device=device))[0].variables
+        for device in ("cpu", "cuda")
+    )
+    assert cpu["CUDA_HOME"] == os.devnull and cuda.ARCHITECTURES not in cpu
+    assert gpu["CUDA_HOME"] == home["CUDA_HOME"] and cuda.ARCHITECTURES in gpu
+
+
+def test_the_headers_of_torchs_wheels_come_after_the_users(tmp_path):
+    assert cuda.headers({}, tmp_path / "torch") == {}
+    write(tmp_path, {"nvidia/cu13/include/cusparse.h": ""})
+    found = cuda.headers({cuda.INCLUDES: "/mine"}, tmp_path / "torch")
+    assert found == {cuda.INCLUDES: f"/mine:{tmp_path}/nvidia/cu13/include"}
 
 
 def test_a_cpu_run_sees_no_gpu(project, checkout):

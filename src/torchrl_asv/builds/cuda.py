@@ -1,6 +1,7 @@
 """What a CUDA build of torch adds to the inputs of TorchRL's extension."""
 
 import functools
+import os
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -9,6 +10,10 @@ from pathlib import Path
 ARCHITECTURES = "TORCH_CUDA_ARCH_LIST"
 # With nvcc and no GPU, torch cannot choose one. Later GPUs compile this code when they load it.
 WITHOUT_GPU = "8.0+PTX"
+# A CPU run needs no kernels, so its build is kept from a toolkit, which may be broken or partial.
+NO_TOOLKIT = {"CUDA_HOME": os.devnull}
+# The compiler searches these folders after the toolkit's.
+INCLUDES = "CPLUS_INCLUDE_PATH"
 
 
 def toolkit(environ: Mapping[str, str]) -> tuple[str, dict[str, str]]:
@@ -22,6 +27,12 @@ def toolkit(environ: Mapping[str, str]) -> tuple[str, dict[str, str]]:
     found = _output(shutil.which("nvidia-smi", path=search) or "", *query).split()
     chosen = environ.get(ARCHITECTURES) or ";".join(sorted(set(found))) or WITHOUT_GPU
     return banner, {ARCHITECTURES: chosen}
+
+
+def headers(environ: Mapping[str, str], torch: Path) -> dict[str, str]:
+    """torch includes cuSPARSE's and others, which its wheels bring and a toolkit may lack."""
+    folders = [environ.get(INCLUDES), *map(str, sorted(torch.parent.glob("nvidia/*/include")))]
+    return {INCLUDES: os.pathsep.join(filter(None, folders))} if folders[1:] else {}
 
 
 @functools.cache

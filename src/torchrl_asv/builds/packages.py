@@ -52,8 +52,11 @@ def native_key(commit: Commit, runtime: Runtime) -> str:
 
 def _inputs(commit: Commit, runtime: Runtime) -> tuple[NativeInputs, str]:
     environ = runtime.environ()
+    if runtime.has_cuda and runtime.device == "cpu":
+        environ |= cuda.NO_TOOLKIT
     nvcc, gpus = cuda.toolkit(environ) if runtime.has_cuda else ("", {})
-    inputs = NativeInputs.of(commit, environ | gpus)
+    headers = cuda.headers(environ, runtime.torch_folder) if nvcc else {}
+    inputs = NativeInputs.of(commit, environ | gpus | headers)
     tools = compiler.identify(environ) + [nvcc] * bool(nvcc)
     return inputs, digest(dataclasses.asdict(inputs), tools, runtime.identity())
 

@@ -38,6 +38,7 @@ class Runtime:
     build_variables: Mapping[str, str] = field(default_factory=dict)
     # The user's own environment, where this one only adds to it.
     own: Interpreter | None = None
+    device: str = "cpu"
 
     @property
     def python(self) -> Path:
@@ -74,8 +75,12 @@ class Runtime:
     def has_cuda(self) -> bool:
         return bool(re.search(r"^cuda\b.*= *['\"]", self._torch_facts(), re.MULTILINE))
 
+    @property
+    def torch_folder(self) -> Path:
+        return self.own.torch_folder if self.own else self.site_packages / "torch"
+
     def _torch_facts(self) -> str:
-        torch = (self.own.torch_folder if self.own else self.site_packages / "torch") / "version.py"
+        torch = self.torch_folder / "version.py"
         return torch.read_text() if torch.exists() else ""
 
     def identity(self) -> str:

@@ -69,7 +69,9 @@ class Environment:
         building = {name: value for (tag, name), value in self.tagged.items() if tag == "build"}
         contents = [self._packages, repr(own), pins()] if own else self._packages
         folder = Path(project.conf.env_dir, digest(python, contents, building)[:12])
-        self.runtime = Runtime(folder.resolve(), project.logs, building, own)
+        self.runtime = Runtime(
+            folder.resolve(), project.logs, building, own, project.settings.device
+        )
 
     def with_torch(self, version: str) -> "Environment":
         return Environment(self.project, *self.row, version)
