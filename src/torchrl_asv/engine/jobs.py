@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 # A job helps with a turn that has begun, and imports for it, if this many cases are left for each.
 CASES_FOR_JOINING = 4
-# Python lets a thread run for 5 ms, which is as long as a side's turn in a long call.
+# Python lets a thread run for 5 ms, which is half of a side's turn in a long call.
 SWITCH_SECONDS = 1e-4
 
 
