@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from tensordict import TensorDictBase
+from tensordict import TensorDict, TensorDictBase
 from tensordict.nn import TensorDictModule
 from torchrl import data, envs
 from torchrl.envs import transforms as tr
@@ -55,6 +55,7 @@ def _masked() -> Sensors:
 
 IN_ENV = Recipes(
     {
+        "ActionChunkTransform": lambda: _many(lambda _: tr.ActionChunkTransform(8)),
         "ActionDiscretizer": lambda: _one(tr.ActionDiscretizer(num_intervals=11)),
         "ActionMask": lambda: _many(lambda _: tr.ActionMask(), _masked()),
         "ActionScaling": lambda: _many(lambda _: tr.ActionScaling()),
@@ -116,6 +117,7 @@ IN_ENV = Recipes(
         "PermuteTransform": lambda: _many(
             lambda out: tr.PermuteTransform([-1, -3, -2], ["pixels"], [out]), _camera()
         ),
+        "PolicyVersion": lambda: _many(lambda _: tr.PolicyVersion()),
         "RNDTransform": lambda: _one(tr.RNDTransform(parts.mlp(OBS, 64), parts.mlp(OBS, 64))),
         "RandomTruncationTransform": lambda: _one(
             tr.Compose(tr.StepCounter(), tr.RandomTruncationTransform(10**8, 10**9))
@@ -164,7 +166,7 @@ IN_ENV = Recipes(
 def _stepping(env: Any) -> Call:
     action = env.full_action_spec.rand()
     if isinstance(env.transform, getattr(tr, "MultiAction", ())):
-        action["action"] = parts.bounded().rand((LANES, 8))
+        action = TensorDict({"action": parts.bounded().rand((LANES, 8))}, [LANES])
     state = [env.reset()]
 
     def step() -> TensorDictBase:

@@ -28,16 +28,21 @@ class Rollout(Family):
 
     recipes = Recipes(
         {
+            "AntEnv": lambda: envs.AntEnv(backend="mujoco"),
             "DMControlEnv": lambda: envs.DMControlEnv("cartpole", "balance"),
             "DreamerEnv": lambda: worlds.dream(False),
             "FinancialRegimeEnv": lambda: api("envs.custom").FinancialRegimeEnv(),
             "GymEnv": lambda: envs.GymEnv("CartPole-v1"),
             "GymEnv frame skip": lambda: envs.GymEnv("Pendulum-v1", frame_skip=4),
             "GymWrapper vector": lambda: _vector(),
+            "HopperEnv": lambda: envs.HopperEnv(backend="mujoco"),
+            "HumanoidEnv": lambda: envs.HumanoidEnv(backend="mujoco"),
             "PendulumEnv": lambda: envs.PendulumEnv(),
+            "SatelliteEnv": lambda: envs.SatelliteEnv(backend="mujoco"),
             "SerialEnv": lambda: envs.SerialEnv(LANES, parts.one_lane),
             "TicTacToeEnv": lambda: envs.TicTacToeEnv(),
             "ToyVLAEnv": lambda: api("envs.custom").ToyVLAEnv(batch_size=[LANES]),
+            "Walker2dEnv": lambda: envs.Walker2dEnv(backend="mujoco"),
         }
     )
 
@@ -96,3 +101,33 @@ class ResetWorkers(Reset):
             ),
         }
     )
+
+
+def _forking(env: Any) -> Call:
+    take, put = env.__class__.__getitem__, env.__class__.__setitem__
+    env.reset()
+
+    def fork() -> TensorDictBase:
+        put(env, slice(0, 1), part := take(env, slice(0, 1)))
+        return part.rand_step(part.reset())
+
+    return fork
+
+
+class Index(Family):
+    """One lane taken out of an env, put back, and stepped by itself, as a search does."""
+
+    recipes = Recipes(
+        {
+            "HopperEnv": lambda: envs.HopperEnv(backend="mujoco"),
+            "SatelliteEnv": lambda: envs.SatelliteEnv(backend="mujoco"),
+            "SerialEnv": lambda: envs.SerialEnv(LANES, partial(envs.HopperEnv, backend="mujoco")),
+        }
+    )
+
+    def prepare(self, recipe: Any, *_: Any) -> Call:
+        self.cleanup.callback((env := recipe()).close)
+        return _forking(env)
+
+    def time_lane(self, *_: str) -> TensorDictBase:
+        return self.call()

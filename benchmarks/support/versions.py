@@ -20,13 +20,25 @@ NOT_WORK = frozenset(
     | {"multiprocess", "upstream", "variants"}
 )
 NOT_SYNTAX = frozenset({"annotation", "returns", "type_comment", "kind", "ctx"})
-# For an edit that leaves the work as it was: the class's new fingerprint, and its series' version.
+# For an edit that leaves the work as it was: a class's or row's new fingerprint, and its old.
 SAME_WORK = {
     "b067dd514b9489a0": "7850c13322285cab",  # extended.objectives.DreamerV3Value
     "cf5959fc7c65496c": "badb188f429132ef",  # extended.sampling.Sequences
     "9677dd35e14fa197": "d924cfce50d20569",  # extended.sampling.CompiledSequences
     "51b5120d1ea23c0e": "a96bdd0fea61108c",  # extended.sampling.LaneSequences
     "aafc48a96c466b66": "99c4da79ba815f83",  # extended.storage.Write
+    "17d88665": "288ecd09",  # extended.loss_catalogue.Loss, DreamerActorLoss
+    "660248b1": "2b75f553",  # extended.loss_catalogue.Loss, DreamerModelLoss
+    "5d2e42ec": "d22be8d7",  # extended.loss_catalogue.Loss, DreamerV3ActorLoss
+    "14336eba": "3d575d3f",  # extended.loss_catalogue.Loss, DreamerV3ModelLoss
+    "42670f10": "0456b492",  # extended.policies.Act, CEMPlanner
+    "d28c11ef": "e70eee2f",  # extended.policies.Act, MPPIPlanner
+    "71a7abb0": "f5f382ea",  # extended.policies.Act, RSSMRollout
+    "02d92edb": "c60f6b86",  # extended.policies.Act, RSSMRolloutV3
+    "5d6741a9": "f2467903",  # extended.policies.Act, RSSMStateEstimatorV3
+    "3cfadb727f5a54d8": "2cf2e56783da8458",  # extended.transform_catalogue.Step
+    "913e9312aa857fad": "00e94803907eca6f",  # extended.transform_catalogue.Chain
+    "02f549eb": "e6fe6279",  # extended.wrappers.Rollout, DreamerEnv
 }
 # The tables of recipes, by module and line.
 _ROWS: dict[tuple[str, int], dict[str, ast.expr]] = {}
@@ -49,7 +61,8 @@ def recipe_fingerprint(module: str, line: int, name: str) -> str:
     """Of one row of the table of recipes at that line. A class's own leaves out all rows."""
     _tree(module)
     row = _ROWS[module, line][name]
-    return _fingerprint({_canonical(row)}, [f"{module}.{used}" for used in _names(row)])[:8]
+    found = _fingerprint({_canonical(row)}, [f"{module}.{used}" for used in _names(row)])[:8]
+    return SAME_WORK.get(found, found)
 
 
 def _fingerprint(parts: set[str], pending: list[str]) -> str:

@@ -28,13 +28,13 @@ def plain(reward_bins: int = 1) -> Any:
 
 def prior(third: bool) -> Any:
     if third:
-        return modules.RSSMPriorV3(action_shape=(ACT,), action_dim=ACT, **CATEGORIES)
+        return api("modules.models").RSSMPriorV3(action_shape=(ACT,), action_dim=ACT, **CATEGORIES)
     return modules.RSSMPrior(parts.bounded(), state_dim=LATENT, action_dim=ACT, **SIZES)
 
 
 def posterior(third: bool) -> Any:
     if third:
-        return modules.RSSMPosteriorV3(obs_embed_dim=LATENT, **CATEGORIES)
+        return api("modules.models").RSSMPosteriorV3(obs_embed_dim=LATENT, **CATEGORIES)
     return modules.RSSMPosterior(state_dim=LATENT, obs_embed_dim=LATENT, **SIZES)
 
 
@@ -45,7 +45,7 @@ def rollout(third: bool) -> Any:
         [("next", f"{side}_{fact}") for fact in facts] for side in ("prior", "posterior")
     )
     seen = [("next", "belief"), ("next", "encoded_latents")]
-    return (modules.RSSMRolloutV3 if third else modules.RSSMRollout)(
+    return (api("modules.models").RSSMRolloutV3 if third else modules.RSSMRollout)(
         TensorDictModule(prior(third), [*STATE, "action"], [*before, *NEXT_STATE]),
         TensorDictModule(posterior(third), seen, [*after, ("next", "state")]),
     )

@@ -3,7 +3,7 @@
 import math
 
 import torch
-from tensordict import TensorDictBase, is_tensor_collection
+from tensordict import NonTensorData, TensorDictBase, is_tensor_collection
 from torchrl.data import TensorSpec
 
 
@@ -17,6 +17,8 @@ def numbers(result):
         return 1
     if isinstance(result, TensorSpec):
         return numbers(result.rand())
+    if isinstance(result, NonTensorData):
+        return numbers(result.data)
     if isinstance(result, TensorDictBase | dict):
         return sum(map(numbers, result.values())) or len(result)
     if is_tensor_collection(result):

@@ -98,6 +98,17 @@ def test_a_recipe_restarts_alone(copy, before, old, new, restarted):
     assert {name.split("'")[1] for name in before if after[name] != before[name]} == restarted
 
 
+def test_a_recipe_keeps_its_series_when_its_work_is_the_same(copy, before):
+    edit(copy / "extended/specs.py", "[3, 4, 5], (LANES, 12)", "(3, 4, 5), (LANES, 12)")
+    name = next(name for name, version in versions(copy).items() if version != before[name])
+    new, old = (
+        next(case.recipe for case in discover(folder).cases if case.name == name)
+        for folder in (copy, ROOT / "benchmarks")
+    )
+    edit(copy / "support/versions.py", "SAME_WORK = {", f"SAME_WORK = {{{new!r}: {old!r},")
+    assert versions(copy) == before
+
+
 def test_process_wide_settings_reach_every_series(copy, before):
     edit(copy / "__init__.py", '["OMP_NUM_THREADS"] = "1"', '["OMP_NUM_THREADS"] = "2"')
     assert not set(versions(copy).values()) & set(before.values())
