@@ -54,16 +54,20 @@ COMMENTS = ("comment", "comment-compiling")
 
 
 def trial(project: Project, experiment: Experiment, name: str) -> dict[str, Any]:
+    variables = {"TORCHRL_REPO": ""}
     if fault := FAULTS.get(name):
         commit, chosen = experiment.planter.replacing(fault.target, fault.body), [fault.pattern]
+    elif name == "comment":
+        commit, chosen = experiment.planter.comment(), []
+        variables["TORCHRL_ASV_SET"] = "extended-eager"
     else:
         commit = experiment.planter.comment()
         extended = [case for case in project.suite.cases if case.set == "extended"]
-        chosen = [case.name for case in extended if case.compiles == (name != "comment")]
+        chosen = [case.name for case in extended if case.compiles]
     experiment.prebuild(experiment.base.hash, commit)
     arguments = [experiment.base.hash, commit, *(f"--bench={pattern}" for pattern in chosen)]
     log = experiment.folder / f"{name}.log"
-    return trials.run(experiment.project, arguments, {"TORCHRL_REPO": ""}, False, log)
+    return trials.run(experiment.project, arguments, variables, False, log)
 
 
 def main() -> None:
