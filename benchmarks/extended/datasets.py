@@ -47,8 +47,8 @@ class Read(Family):
 
     recipes = Recipes(
         {
-            "OfflineToOnlineReplayBuffer prefill": lambda: _prefilling(),
-            "Trajectory": lambda: _filtering(),
+            "prefill_replay_buffer": lambda: _prefilling(),
+            "filter_trajectories": lambda: _filtering(),
             "VocabTailActionTokenizer": lambda: _decoding(),
         }
     )

@@ -48,17 +48,15 @@ class Render(Family):
 
     recipes = Recipes(
         {
-            "EnvRenderBackend gif": lambda to: _rendering(
-                to, window, "gif", "--camera-layout=grid"
-            ),
-            "NullRenderBackend ipynb": lambda to: _rendering(
+            "render_policy gif": lambda to: _rendering(to, window, "gif", "--camera-layout=grid"),
+            "render_policy ipynb": lambda to: _rendering(
                 to, camera, "ipynb", "--render-backend=null"
             ),
-            "NullRenderBackend jsonl": lambda to: _rendering(
+            "render_policy jsonl": lambda to: _rendering(
                 to, camera, "jsonl", "--render-backend=null", "--save-rollout"
             ),
-            "TensorDictPixelsBackend frames": lambda to: _rendering(to, camera, "frames"),
-            "TensorDictPixelsBackend npz": lambda to: _rendering(to, camera, "npz"),
+            "render_policy frames": lambda to: _rendering(to, camera, "frames"),
+            "render_policy npz": lambda to: _rendering(to, camera, "npz"),
         }
     )
 

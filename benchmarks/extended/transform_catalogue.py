@@ -24,6 +24,11 @@ def _many(make: Callable[[str], Any], env: Any = None) -> Any:
     return envs.TransformedEnv(Sensors() if env is None else env, copies)
 
 
+def _more(make: Callable[[str], Any], env: Any = None) -> Any:
+    """Not for one that reads its parent's specs, whose set-up doubles with each copy."""
+    return _one(tr.Compose(*(make(f"out{number}") for number in range(3 * COPIES))), env)
+
+
 def _one(transform: Any, env: Any = None) -> Any:
     return envs.TransformedEnv(Sensors() if env is None else env, transform)
 
@@ -55,21 +60,21 @@ def _masked() -> Sensors:
 
 IN_ENV = Recipes(
     {
-        "ActionChunkTransform": lambda: _many(lambda _: tr.ActionChunkTransform(8)),
+        "ActionChunkTransform": lambda: _more(lambda _: tr.ActionChunkTransform(8)),
         "ActionDiscretizer": lambda: _one(tr.ActionDiscretizer(num_intervals=11)),
-        "ActionMask": lambda: _many(lambda _: tr.ActionMask(), _masked()),
-        "ActionScaling": lambda: _many(lambda _: tr.ActionScaling()),
+        "ActionMask": lambda: _more(lambda _: tr.ActionMask(), _masked()),
+        "ActionScaling": lambda: _more(lambda _: tr.ActionScaling()),
         "ActionTokenizerTransform": lambda: _one(tr.ActionTokenizerTransform(_tokenizer())),
         "AutoResetTransform": lambda: tr.AutoResetEnv(Sensors(), tr.AutoResetTransform()),
         "BatchSizeTransform": lambda: _one(
             tr.BatchSizeTransform(reshape_fn=lambda td: td.reshape(LANES)), _wide()
         ),
-        "BinarizeReward": lambda: _many(lambda out: tr.BinarizeReward(["reward"], [out])),
-        "CatFrames": lambda: _many(lambda out: tr.CatFrames(4, -1, STATE, [out])),
+        "BinarizeReward": lambda: _more(lambda out: tr.BinarizeReward(["reward"], [out])),
+        "CatFrames": lambda: _more(lambda out: tr.CatFrames(4, -1, STATE, [out])),
         "CatFrames pixels": lambda: _one(tr.CatFrames(4, -3, ["pixels"]), _camera()),
-        "CatTensors": lambda: _many(lambda out: tr.CatTensors(BOTH, out, del_keys=False)),
+        "CatTensors": lambda: _more(lambda out: tr.CatTensors(BOTH, out, del_keys=False)),
         "ClipTransform": lambda: _many(lambda _: tr.ClipTransform(BOTH, low=-1, high=1)),
-        "ConditionalPolicySwitch": lambda: _many(
+        "ConditionalPolicySwitch": lambda: _more(
             lambda _: tr.ConditionalPolicySwitch(parts.policy(), lambda td: _never(td)[..., 0])
         ),
         "ConditionalSkip": lambda: _many(
@@ -78,22 +83,22 @@ IN_ENV = Recipes(
         "DTypeCastTransform": lambda: _one(
             tr.DTypeCastTransform(torch.float32, torch.float16, _sensors()), _wide()
         ),
-        "DeviceCastTransform": lambda: _many(lambda _: tr.DeviceCastTransform("cpu", "cpu")),
+        "DeviceCastTransform": lambda: _more(lambda _: tr.DeviceCastTransform("cpu", "cpu")),
         "DiscreteActionProjection": lambda: _one(
             tr.DiscreteActionProjection(ACT, 2 * ACT), Sensors(action=data.OneHot(ACT))
         ),
         "DoubleToFloat": lambda: _one(
             tr.DoubleToFloat(), Sensors(**{key: torch.randn(8).double() for key in _sensors()})
         ),
-        "ExcludeTransform": lambda: _many(
+        "ExcludeTransform": lambda: _more(
             lambda out: tr.ExcludeTransform(f"sensor{out[3:]}"), _wide()
         ),
-        "ExpandAs": lambda: _many(lambda out: tr.ExpandAs("reward", "observation", out)),
+        "ExpandAs": lambda: _more(lambda out: tr.ExpandAs("reward", "observation", out)),
         "FiniteTensorDictCheck": lambda: _many(lambda _: tr.FiniteTensorDictCheck()),
         "FlattenAction": lambda: _one(
             tr.FlattenAction(-2, -1), Sensors(action=data.Bounded(-1, 1, (4, ACT)))
         ),
-        "FlattenObservation": lambda: _many(
+        "FlattenObservation": lambda: _more(
             lambda out: tr.FlattenObservation(-3, -1, ["pixels"], [out]), _camera()
         ),
         "FrameSkipTransform": lambda: _one(tr.FrameSkipTransform(4)),
@@ -103,7 +108,7 @@ IN_ENV = Recipes(
         ),
         "InitTracker": lambda: _many(lambda out: tr.InitTracker(out)),
         "LastAction": lambda: _many(lambda out: tr.LastAction(out_keys=[out])),
-        "LineariseRewards": lambda: _many(lambda out: tr.LineariseRewards(["reward"], [out])),
+        "LineariseRewards": lambda: _more(lambda out: tr.LineariseRewards(["reward"], [out])),
         "ModuleTransform": lambda: _many(
             lambda _: tr.ModuleTransform(
                 module=parts.net(STATE, OBS, "velocity", OBS), no_grad=True
@@ -114,37 +119,37 @@ IN_ENV = Recipes(
         "ObservationNorm": lambda: _many(
             lambda _: tr.ObservationNorm(torch.zeros(OBS), torch.ones(OBS), BOTH)
         ),
-        "PermuteTransform": lambda: _many(
+        "PermuteTransform": lambda: _more(
             lambda out: tr.PermuteTransform([-1, -3, -2], ["pixels"], [out]), _camera()
         ),
-        "PolicyVersion": lambda: _many(lambda _: tr.PolicyVersion()),
+        "PolicyVersion": lambda: _more(lambda _: tr.PolicyVersion()),
         "RNDTransform": lambda: _one(tr.RNDTransform(parts.mlp(OBS, 64), parts.mlp(OBS, 64))),
         "RandomTruncationTransform": lambda: _one(
             tr.Compose(tr.StepCounter(), tr.RandomTruncationTransform(10**8, 10**9))
         ),
-        "RemoveEmptySpecs": lambda: _many(lambda _: tr.RemoveEmptySpecs()),
+        "RemoveEmptySpecs": lambda: _more(lambda _: tr.RemoveEmptySpecs()),
         "RenameTransform": lambda: _one(
             tr.RenameTransform(_sensors(), [f"new_{key}" for key in _sensors()]), _wide()
         ),
-        "RewardClipping": lambda: _many(lambda out: tr.RewardClipping(-1, 1, ["reward"], [out])),
-        "RewardScaling": lambda: _many(lambda _: tr.RewardScaling(0.0, 0.5)),
+        "RewardClipping": lambda: _more(lambda out: tr.RewardClipping(-1, 1, ["reward"], [out])),
+        "RewardScaling": lambda: _more(lambda _: tr.RewardScaling(0.0, 0.5)),
         "RewardSum": lambda: _many(lambda out: tr.RewardSum(["reward"], [out])),
-        "SelectTransform": lambda: _many(lambda _: tr.SelectTransform(*_sensors(0, 16)), _wide()),
+        "SelectTransform": lambda: _more(lambda _: tr.SelectTransform(*_sensors(0, 16)), _wide()),
         "SignTransform": lambda: _many(lambda _: tr.SignTransform(BOTH)),
-        "SqueezeTransform": lambda: _many(
+        "SqueezeTransform": lambda: _more(
             lambda out: tr.SqueezeTransform(-3, in_keys=["pixels"], out_keys=[out]),
             _camera(1, 84, 84),
         ),
-        "Stack": lambda: _many(lambda out: tr.Stack(BOTH, out, dim=-2, del_keys=False)),
+        "Stack": lambda: _more(lambda out: tr.Stack(BOTH, out, dim=-2, del_keys=False)),
         "StepCounter": lambda: _many(lambda out: tr.StepCounter(10**9, step_count_key=out)),
         "SuccessReward": lambda: _many(
             lambda _: tr.SuccessReward(), Sensors(success=torch.ones(1, dtype=torch.bool))
         ),
         "TargetReturn": lambda: _many(lambda out: tr.TargetReturn(10.0, out_keys=[out])),
-        "TensorDictPrimer": lambda: _many(
+        "TensorDictPrimer": lambda: _more(
             lambda out: tr.TensorDictPrimer({out: data.Unbounded(64)}, expand_specs=True)
         ),
-        "TerminateTransform": lambda: _many(lambda _: tr.TerminateTransform(_never)),
+        "TerminateTransform": lambda: _more(lambda _: tr.TerminateTransform(_never)),
         "TimeMaxPool": lambda: _one(tr.TimeMaxPool(["pixels"], T=4), _camera()),
         "Timer": lambda: _one(tr.Timer(), parts.one_lane()),
         "ToTensorImage": lambda: _many(
@@ -152,8 +157,8 @@ IN_ENV = Recipes(
             _camera(84, 84, 3, dtype=torch.uint8),
         ),
         "TrajCounter": lambda: _many(lambda out: tr.TrajCounter(out)),
-        "UnaryTransform": lambda: _many(lambda out: tr.UnaryTransform(STATE, [out], fn=torch.tanh)),
-        "UnsqueezeTransform": lambda: _many(
+        "UnaryTransform": lambda: _more(lambda out: tr.UnaryTransform(STATE, [out], fn=torch.tanh)),
+        "UnsqueezeTransform": lambda: _more(
             lambda out: tr.UnsqueezeTransform(-1, in_keys=STATE, out_keys=[out])
         ),
         "VecNorm": lambda: _one(tr.VecNorm(_sensors(0, 8)), _wide()),
@@ -178,7 +183,7 @@ def _stepping(env: Any) -> Call:
 
 
 class Step(Family):
-    """One step of 16 idle lanes through a transform, or through 8 copies of a cheap one."""
+    """One step of 16 idle lanes through a transform, or through 8 or 24 copies of a cheap one."""
 
     recipes = IN_ENV
 

@@ -21,7 +21,7 @@ WARM_UP_CALLS = 2
 class Recipes(dict[str, Callable[..., Any]]):
     """Write it as `Recipes({"Name": lambda: ...})`, so that no row runs before its case does.
 
-    A row's name starts with the class that it measures. Each row has a version of its own.
+    A row's name starts with the class or function that it measures. Each has its own version.
     """
 
     def __init__(self, rows: Mapping[str, Callable[..., Any]]) -> None:

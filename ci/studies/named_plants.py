@@ -1,7 +1,7 @@
 """Whether the default comparison finds 20% in the class that a row of recipes is named for.
 
 Usage: named_plants.py [N]. It draws N eager rows by seed, 20 by default. Each gets a commit that
-slows one method of its class, own or inherited: the one that most of its time passes through.
+slows its function, or the method of its class, own or inherited, that takes most of its time.
 Rows named for a class of tensordict are not drawn. Trials are saved, so it resumes.
 """
 
@@ -33,7 +33,8 @@ def plant_for(case: Case, known: footprints.Footprint, source: Source) -> plants
             method = max(methods, key=lambda f: known.shares.get(f, 0)).rpartition(".")[2]
             path, qualified = split(class_)
             return plants.Plant(f"{qualified}.{method}", case.name, SIZE, path)
-    return None
+    paths = [path for path, function in map(split, sorted(known.timed)) if function == name]
+    return plants.Plant(name, case.name, SIZE, paths[0]) if paths else None
 
 
 def drawn(experiment: Experiment, count: int) -> dict[str, plants.Plant]:
@@ -44,7 +45,7 @@ def drawn(experiment: Experiment, count: int) -> dict[str, plants.Plant]:
         rows = [c for c in project.runnable() if c.recipe and c.timed and not c.compiles]
         found = (plant_for(c, known[c.name], source) for c in rows)
         possible = [plant for plant in found if plant]
-    print(f"{len(possible)} of {len(rows)} rows run a method of a class of TorchRL's by their name")
+    print(f"{len(possible)} of {len(rows)} rows run code of TorchRL's by their name")
     return {f"plant-{n:02}": p for n, p in enumerate(random.Random(0).sample(possible, count))}
 
 
