@@ -1,5 +1,6 @@
 """Pools of envs and collectors that do not wait for the slowest env, under upstream's ids."""
 
+import threading
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -17,6 +18,7 @@ from ..support.recipes import Call, Family, Recipes, api
 from . import mirrored
 
 FRAMES, ENVS = 256, 8
+_FIRST_USE = threading.Lock()
 
 
 class _Slow(parts.Sensors):
@@ -31,8 +33,16 @@ class _Slow(parts.Sensors):
         return super()._observe(before)
 
 
+def _tried(env: Any) -> Any:
+    """tensordict binds some methods on their first call, which fails if two threads make it."""
+    with _FIRST_USE:
+        env.fake_tensordict()
+        env.rollout(2)
+    return env
+
+
 def _slow(step: float, reset: float = 0, episode: int = 10**9, **readings: torch.Tensor) -> Any:
-    return _Slow(step, reset, **readings).append_transform(envs.StepCounter(episode))
+    return _tried(_Slow(step, reset, **readings).append_transform(envs.StepCounter(episode)))
 
 
 def _pool(cleanup: ExitStack, make: Any, count: int, **options: Any) -> Any:
@@ -167,7 +177,7 @@ def _batches(cleanup: ExitStack, collector: Any) -> Call:
 
 
 class Pixels(Family):
-    """256 frames from 8 cameras that take 1 ms a step, one of which may take 0.2 s to reset."""
+    """256 frames (32 by queue) from 8 cameras of 1 ms a step; one may take 0.2 s to reset."""
 
     multiprocess = True
     variants = {"regime": ["uniform", "slow-reset"]}
@@ -211,12 +221,12 @@ class Pixels(Family):
 
 
 def _episodic() -> Any:
-    return parts.one_lane().append_transform(envs.StepCounter(10))
+    return _tried(parts.one_lane().append_transform(envs.StepCounter(10)))
 
 
-def _threaded(cleanup: ExitStack, **options: Any) -> Call:
+def _threaded(cleanup: ExitStack) -> Call:
     collector = collectors.AsyncBatchedCollector(
-        [_episodic] * 4, policy=parts.policy(), frames_per_batch=40, **options
+        [_episodic] * 4, policy=parts.policy(), frames_per_batch=40, env_backend="threading"
     )
     return _batches(cleanup, collector)
 
@@ -228,7 +238,7 @@ class Threads(Family):
         {
             "AsyncBatchedCollector": lambda up: _threaded(up),
             "ThreadingAsyncEnvPool": lambda up: _as_ready(
-                _pool(up, parts.one_lane, 4, backend="threading"), 40
+                _pool(up, _episodic, 4, backend="threading"), 40
             ),
         }
     )

@@ -50,16 +50,18 @@ FAULTS = {
         r"compile_health\.Counts.*'(dqn|ddpg)'",
     ),
 }
-COMMENTS = ("comment", "comment-compiling")
+# The eager set goes in shards, so that little is lost when the study is interrupted.
+SHARDS = {f"comment-{number}": f"{number}/4" for number in range(1, 5)}
+COMMENTS = (*SHARDS, "comment-compiling")
 
 
 def trial(project: Project, experiment: Experiment, name: str) -> dict[str, Any]:
     variables = {"TORCHRL_REPO": ""}
     if fault := FAULTS.get(name):
         commit, chosen = experiment.planter.replacing(fault.target, fault.body), [fault.pattern]
-    elif name == "comment":
+    elif name in SHARDS:
         commit, chosen = experiment.planter.comment(), []
-        variables["TORCHRL_ASV_SET"] = "extended-eager"
+        variables |= {"TORCHRL_ASV_SET": "extended-eager", "TORCHRL_ASV_SHARD": SHARDS[name]}
     else:
         commit = experiment.planter.comment()
         extended = [case for case in project.suite.cases if case.set == "extended"]
