@@ -1,12 +1,12 @@
-"""Whether the default comparison finds 20% in the class that a row of recipes is named for.
+"""Whether the default comparison finds 20% in the code that a row of recipes is named for.
 
-Usage: named_plants.py [N]. It draws N eager rows by seed, 20 by default. Each gets a commit that
-slows its function, or the method of its class, own or inherited, that takes most of its time.
-Rows named for a class of tensordict are not drawn. Trials are saved, so it resumes.
+It draws 20 eager rows by seed, of which none runs another's plant. One commit slows each row's
+function, or the method of its class, own or inherited, that takes most of its time. Rows are not
+drawn if that is tensordict's, or a property, class method or static method.
 """
 
 import random
-import sys
+from dataclasses import dataclass
 from typing import Any
 
 from torchrl_asv.calibration import plants, trials
@@ -21,54 +21,79 @@ from torchrl_asv.suite import footprints
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.support.program import run_program
 
-SIZE = 0.2
+PLANTS, SIZE = 20, 0.2
+UNWRAPPABLE = {"property", "classmethod", "staticmethod"}
 
 
-def plant_for(case: Case, known: footprints.Footprint, source: Source) -> plants.Plant | None:
+@dataclass(frozen=True)
+class Named:
+    """A row, the class or function of its name, and the function there that takes most time."""
+
+    case: Case
+    footprint: footprints.Footprint
+    owner: str
+    function: str
+
+    @property
+    def share(self) -> int:
+        return self.footprint.shares.get(self.function, 0)
+
+    @property
+    def plant(self) -> plants.Plant:
+        path, name = split(self.owner)
+        method = "" if self.owner == self.function else f".{self.function.rpartition('.')[2]}"
+        return plants.Plant(name + method, self.case.name, SIZE, path)
+
+    def runs(self, other: "Named") -> bool:
+        uses = other.owner in map(owner_of, self.footprint.functions) or other.owner == self.owner
+        return uses and other.function in self.footprint.timed
+
+
+def named(case: Case, known: footprints.Footprint, source: Source) -> Named | None:
     name = case.combination[0].strip("'").split()[0]
-    for class_ in (c for c in source.classes if split(c)[1].lstrip("_") == name):
-        line = source.ancestors(class_)
-        methods = [f for f in sorted(known.timed) if owner_of(f) in line]
-        if methods and class_.startswith("torchrl/"):
-            method = max(methods, key=lambda f: known.shares.get(f, 0)).rpartition(".")[2]
-            path, qualified = split(class_)
-            return plants.Plant(f"{qualified}.{method}", case.name, SIZE, path)
-    paths = [path for path, function in map(split, sorted(known.timed)) if function == name]
-    return plants.Plant(name, case.name, SIZE, paths[0]) if paths else None
+    for owner in (*source.classes, *sorted(known.timed)):
+        if owner.startswith("torchrl/") and split(owner)[1].lstrip("_") == name:
+            line = source.ancestors(owner)
+            if functions := [f for f in sorted(known.timed) if owner_of(f) in line]:
+                longest = max(functions, key=lambda function: known.shares.get(function, 0))
+                return Named(case, known, owner, longest)
+    return None
 
 
-def drawn(experiment: Experiment, count: int) -> dict[str, plants.Plant]:
+def drawn(experiment: Experiment) -> list[Named]:
     env, project = experiment.env, experiment.env.project
     known = footprints.read(project.suite_folder / footprints.SHIPPED)
     with project.exclusive():
         source = Survey(Launch(env)).source(experiment.base, env.builder.build(experiment.base))
-        rows = [c for c in project.runnable() if c.recipe and c.timed and not c.compiles]
-        found = (plant_for(c, known[c.name], source) for c in rows)
-        possible = [plant for plant in found if plant]
-    print(f"{len(possible)} of {len(rows)} rows run code of TorchRL's by their name")
-    return {f"plant-{n:02}": p for n, p in enumerate(random.Random(0).sample(possible, count))}
+        cases = [c for c in project.runnable() if c.recipe and c.timed and not c.compiles]
+        rows = list(filter(None, (named(case, known[case.name], source) for case in cases)))
+    most = sum(row.share >= 50 for row in rows)
+    print(f"{len(rows)} rows are named for TorchRL's code; one function of it takes half in {most}")
+    chosen: list[Named] = []
+    for row in random.Random(0).sample(rows, len(rows)):
+        alone = not any(row.runs(other) or other.runs(row) for other in chosen)
+        if alone and UNWRAPPABLE.isdisjoint(source.functions[row.function].reads):
+            chosen.append(row)
+    return chosen[:PLANTS]
 
 
 def main() -> None:
     experiment = Experiment(one_environment(Project(config.load())), "named-plants")
-    chosen = drawn(experiment, int(sys.argv[1]) if sys.argv[1:] else 20)
+    rows = drawn(experiment)
 
     def trial(name: str) -> dict[str, Any]:
-        arguments = [experiment.base.hash, experiment.planter.spinning([chosen[name]])]
+        commits = [experiment.base.hash, experiment.planter.spinning([row.plant for row in rows])]
         log = experiment.folder / f"{name}.log"
-        return trials.run(experiment.project, arguments, {"TORCHRL_REPO": ""}, False, log)
+        return trials.run(experiment.project, commits, {"TORCHRL_REPO": ""}, False, log)
 
-    experiment.make(list(chosen), trial)
-    records = experiment.records()
-    for name, plant in chosen.items():
-        record = records[name]
-        verdicts = {row["name"]: row["verdict"] for row in record["cases"]}
-        slower = list(verdicts.values()).count("slower")
-        print(
-            f"{plant.target}: {plant.case} is {verdicts.get(plant.case, 'not chosen')};"
-            f" {slower} of {len(verdicts)} slower; exit {record['status']};"
-            f" {record['seconds']:.0f} s"
-        )
+    experiment.make(["plants"], trial)
+    record = experiment.records()["plants"]
+    results = {result["name"]: result for result in record["cases"]}
+    for row in rows:
+        found = results.get(row.case.name, {"verdict": "not chosen"})
+        ratio = f" at {found['ratio']:.3f}x" if found.get("ratio") else ""
+        print(f"{row.plant.target}, {row.share}% of {row.case.name}: {found['verdict']}{ratio}")
+    print(f"{len(results)} cases in {record['seconds']:.0f} s; exit {record['status']}")
 
 
 if __name__ == "__main__":
