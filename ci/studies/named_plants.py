@@ -74,7 +74,9 @@ def drawn(experiment: Experiment) -> list[Named]:
         alone = not any(row.runs(other) or other.runs(row) for other in chosen)
         if alone and UNWRAPPABLE.isdisjoint(source.functions[row.function].reads):
             chosen.append(row)
-    return chosen[:PLANTS]
+        if len(chosen) == PLANTS:
+            break
+    return chosen
 
 
 def main() -> None:

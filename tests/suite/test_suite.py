@@ -35,7 +35,8 @@ def test_the_families_are_whole(suite):
         "extended": 212,
     }
     sizes = {"core": 108, "compiled": 47, "extended": 212, "extended-eager": 171, "all": 367}
-    sizes |= {name: sizes[name] + tables for name in ("extended", "extended-eager", "all")}
+    sizes |= {name: sizes[name] + tables for name in ("extended", "all")}
+    sizes["extended-eager"] += tables - 14  # those of `learners` that compile
     assert {name: len(names(suite, set_name=name)) for name in SETS} == sizes
     assert all(case.compiles for case in suite.cases if "compile" in case.name.lower())
     assert all(case.description for case in suite.cases)
