@@ -95,6 +95,13 @@ def main() -> None:
         found = results.get(row.case.name, {"verdict": "not chosen"})
         ratio = f" at {found['ratio']:.3f}x" if found.get("ratio") else ""
         print(f"{row.plant.target}, {row.share}% of {row.case.name}: {found['verdict']}{ratio}")
+        planted = [f"{row.plant.path}::{row.plant.maker}"]
+        witnesses = sum(
+            result["verdict"] == "slower"
+            and [name for name in result["runs"] if "::_slow_" in name] == planted
+            for result in results.values()
+        )
+        print(f"  Slower cases that run this plant and no other: {witnesses}")
     print(f"{len(results)} cases in {record['seconds']:.0f} s; exit {record['status']}")
 
 

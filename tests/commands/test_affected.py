@@ -141,6 +141,45 @@ def test_a_hub_gets_its_core_cases_and_the_three_that_depend_on_it_most(project,
     assert len(merged["cases"]) == 7 and "-b \"wide.Wide.track_hub('compiled')\"" in output
 
 
+SPECS = """
+import time
+class Spec:
+    def project(self): time.sleep(0.002); return 1
+class Other(Spec):
+    def __init__(self): pass
+class Box(Spec):
+    def __init__(self): pass
+    def rand(self): time.sleep(0.002); return 1
+    # More.
+"""
+SPEC_CASES = """
+import collections, time, torchrl
+About = collections.namedtuple("About", "set compiles")
+class Specs:
+    params = [["Box.rand", "Other.project", "Box.project"], [1, 2, 3, 4]]
+    def about(self, *_): return About("extended", False)
+    def track_call(self, name, _):
+        kind, method = name.split(".")
+        time.sleep(0.02 * (name == "Box.project"))
+        return getattr(getattr(torchrl, kind)(), method)()
+"""
+
+
+@pytest.mark.parametrize(
+    "override",
+    ["    def project(self): return 2", "def two(self): return 2\nBox.project = two"],
+    ids=["method", "patch"],
+)
+def test_an_override_gets_the_cases_that_will_run_it(project, checkout, edit, override):
+    project.suite(basic=CORE, wide=SPEC_CASES)
+    checkout.git("switch", "main")
+    checkout.commit({"torchrl/work.py": WORK + SPECS})
+    edit("    # More.", override)
+    found, cases = affected(project)
+    assert sum("Box.project" in name for name in cases) == 3
+    assert found["unreached"] == []
+
+
 def test_a_new_function_is_reached_only_if_head_runs_it(project, edit):
     edit("def cold(): return 1", "def a(): 1\ndef b(): 1\ndef cold(): return a() or SIZE or b()")
     found, cases = affected(project)

@@ -26,12 +26,23 @@ INERT = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Replaced:
+    """A function of base that a new method overrides, or that a statement rebinds."""
+
+    function: str
+    # If it is replaced in a subclass only, the methods that show a case to use that subclass.
+    users: frozenset[str] = frozenset()
+
+
 @dataclass
 class Edit:
     # `PATH::QUALNAME` or `PATH::<module>`.
     name: str
     # A case that runs one of these on base is affected.
     reaches: set[str] = field(default_factory=set)
+    # Of those, the ones whose work it takes over. Each gets cases of its own.
+    replaced: set[Replaced] = field(default_factory=set)
     # It is a function that base lacks.
     new: bool = False
     # It changes the work of importing its module.
@@ -86,6 +97,7 @@ class _Change:
             if owner in old.classes and (edit.new or name not in new.functions):
                 edit.nodes.add(f"{path}::{owner}.{METHODS}")
                 edit.reaches |= {f"{c}.{method}" for c in self._base.ancestors(f"{path}::{owner}")}
+                edit.replaced.update(self._overridden(f"{path}::{owner}", method))
         for name in _differing(old.classes, new.classes):
             if name in old.classes or not self._head.methods.get(f"{path}::{name}"):
                 edit = self.edit(path, name)
@@ -126,6 +138,21 @@ class _Change:
             return set()
         return {m for c in self._base.ancestors(class_) for m in self._base.methods.get(c, ())}
 
+    def _overridden(self, class_: str, method: str) -> Iterator[Replaced]:
+        base = self._base
+        line = base.descendants.get(class_, ()) if f"{class_}.__init__" in base.functions else ()
+        users = frozenset(name for known in line for name in base.methods.get(known, ()))
+        for ancestor in base.ancestors(class_):
+            if (function := f"{ancestor}.{method}") in base.functions:
+                yield Replaced(function, frozenset() if ancestor == class_ else users)
+
+    def _patched(self, source: Source, path: str, target: str) -> Iterator[Replaced]:
+        for node in source.look_up(path, target):
+            if node in self._base.classes:
+                yield from self._overridden(node, target.rpartition(".")[2])
+            elif node in self._base.functions:
+                yield Replaced(node)
+
     def _names(self, path: str, old: Outline, new: Outline) -> None:
         for name in _differing(old.names, new.names):
             edit = self.edit(path, MODULE)
@@ -144,6 +171,8 @@ class _Change:
                     edit.nodes |= altered
                     for class_ in altered & self._base.classes.keys():
                         edit.reaches |= self._inherited(class_)
+                    for target in effect.targets:
+                        edit.replaced.update(self._patched(source, path, target))
                 elif (
                     effect.piece.calls - {"__all__.append", "__all__.extend"} or not effect.harmless
                 ):

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -67,7 +67,7 @@ class Selector:
         while (wanted := self._worth_tracing(edits)) and self._go_on():
             base.renew(wanted, self._go_on)
         reached = {edit.name: self._reached(edit) for edit in edits}
-        chosen = self._chosen(reached.values())
+        chosen = self._chosen([*reached.values(), *self._replacing(edits)])
         doubtful = self._doubtful(edits, chosen, selection.notes)
         for case in self._cases:
             doubts = doubtful.get(case, ())
@@ -96,6 +96,19 @@ class Selector:
                 elif modules & footprint.timed and not case.compiles:
                     importers.append(case)
         return found | dict.fromkeys(sorted(importers, key=self._cost)[:1], math.inf)
+
+    def _replacing(self, edits: Sequence[Edit]) -> Iterator[dict[Case, float]]:
+        """For each replaced function, the cases that will run its replacement, with its share."""
+        known = {case: found for case in self._cases if (found := self._base.best(case))}
+        for edit in edits:
+            for old in sorted(edit.replaced, key=lambda old: (old.function, sorted(old.users))):
+                yield {
+                    case: _share(footprint, {old.function})
+                    for case, footprint in known.items()
+                    if old.function in footprint.functions
+                    and not (old.users and old.users.isdisjoint(footprint.functions))
+                    and edit.reaches & footprint.functions
+                }
 
     def _modules(self, edit: Edit) -> set[str]:
         """Its module; for a new one, the packages around it."""
@@ -136,7 +149,7 @@ class Selector:
         if not (stale := [case for case in self._cases if not settled(case)]):
             return []
         reached = [self._reached(edit) for edit in edits]
-        chosen = self._chosen(reached)
+        chosen = self._chosen([*reached, *self._replacing(edits)])
         wanted = {case for case in chosen if case.set != "core"}
         for edit, shares in zip(edits, reached, strict=True):
             witnesses = sorted(chosen.intersection(shares), key=self._cost)
