@@ -45,7 +45,8 @@ def wanted(case):
     if case.set == "core" or os.environ.get(f"WORK_{case.set.upper()}") == "all":
         return True
     if case.recipe:
-        return case.index % EVERY_NTH_ROW == 0 and not LONG_ROWS.search(case.name)
+        long = case.compiles or LONG_ROWS.search(case.name)
+        return case.index % EVERY_NTH_ROW == 0 and not long
     grid = zip(
         case.benchmark["param_names"], case.benchmark["params"], case.combination, strict=True
     )
