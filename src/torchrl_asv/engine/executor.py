@@ -104,7 +104,7 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
             yield from (outcome for before, outcome in results if before == clock.suspensions)
 
     def _shares(self, case: Case) -> bool:
-        return not (case.multiprocess or case.compiles or case in self._concurrent)
+        return not (case.needs_machine or case in self._concurrent)
 
     def _servers(
         self,

@@ -1,7 +1,7 @@
 """Runs the sampler to its end, and shows how far it is."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..builds.builder import Build
 from ..support.progress import Progress
@@ -9,6 +9,17 @@ from .paired import IMPORT_SECONDS
 from .sampler import Executor, Measurement, Policy, sample
 
 CASES_FOR_ESTIMATE = 12
+
+
+def seconds_left(
+    needs: Mapping[Measurement, int], costs: Mapping[Measurement, float], jobs: int
+) -> float:
+    """From the pairs that each case needs, and what a pair has cost those that have had one."""
+    usual = statistics.median(costs.values())
+    return IMPORT_SECONDS * max(needs.values()) / jobs + sum(
+        costs.get(m, usual) * pairs / (1 if m.case.needs_machine else jobs)
+        for m, pairs in needs.items()
+    )
 
 
 def measure(
@@ -23,10 +34,7 @@ def measure(
                 continue
             turn = min(measurement.tries for measurement in needs)
             costs = {m: m.seconds / m.tries for m in measurements if m.seconds}
-            estimate = None
-            if len(costs) >= CASES_FOR_ESTIMATE or (costs and turn):
-                usual = statistics.median(costs.values())
-                estimate = sum(costs.get(m, usual) * pairs for m, pairs in needs.items())
-                estimate = (estimate + IMPORT_SECONDS * max(needs.values())) / jobs
+            known = len(costs) >= CASES_FOR_ESTIMATE or (costs and turn)
+            estimate = seconds_left(needs, costs, jobs) if known else None
             left = sum(measurement.tries == turn for measurement in needs)
             progress.show(f"Pair {turn + 1}: {left} to go; {len(needs)} to decide", estimate)

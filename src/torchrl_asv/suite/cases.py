@@ -47,6 +47,11 @@ class Case:
     def timed(self) -> bool:
         return self.benchmark["type"] == "time"
 
+    @property
+    def needs_machine(self) -> bool:
+        """Whether no other pair may run beside it."""
+        return self.multiprocess or self.compiles
+
     @cached_property
     def combination(self) -> tuple[str, ...]:
         """Its parameter values, as asv writes them."""
