@@ -60,6 +60,15 @@ def test_tests_run_under_real_pytest_on_both_sides(project, checkout, branch):
     assert "Python calls" in output
 
 
+def test_a_hanging_test_costs_that_case_only(project, checkout, branch):
+    checkout.commit({"test_z.py": "import time\ndef test_a(): time.sleep(600)\ndef test_b(): pass"})
+    arguments = ("continuous", "main", "HEAD", "--quick", "-b", "pytest:test_z.py")
+    project.asv(*arguments, status=2, TORCHRL_ASV_TIMEOUT=5)
+    hanging, other = rows(project)["test_a"], rows(project)["test_b"]
+    assert (hanging["verdict"], other["verdict"]) == ("failed", "undecided")
+    assert "timed out after 5 s" in hanging["reason"] and other["reason"].startswith("it runs")
+
+
 def test_the_default_set_takes_the_benchmark_tests_and_offers_the_others(project, checkout, branch):
     del project.variables["TORCHRL_ASV_SET"]
     project.suite(basic="import torchrl\ndef track_it(): return torchrl.work() or 1")
