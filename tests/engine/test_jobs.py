@@ -54,6 +54,20 @@ def test_a_pair_has_one_core_and_no_server_of_another(project, checkout, tmp_pat
 
 
 @two_cores
+def test_a_setup_that_waits_for_its_workers_gets_the_machine(project, checkout):
+    project.suite(
+        basic="""
+        import os, subprocess
+        def setup(): subprocess.run(["sleep", "0" if len(os.sched_getaffinity(0)) > 1 else "999"])
+        def track_it(): return 1
+        """
+    )
+    head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
+    project.asv("continuous", checkout.first, head, TORCHRL_ASV_JOBS=2)
+    assert [case["verdict"] for case in project.report()["cases"]] == ["same"]
+
+
+@two_cores
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_ends_every_job(project, checkout, tmp_path, number):
     marking = "open(os.path.join(os.environ['MARKS'], str(os.getpid())), 'w'); time.sleep(99)"

@@ -12,9 +12,10 @@ from . import cores
 from .jobs import CASES_FOR_JOINING, Agenda, Jobs
 from .launch import Launch
 from .outcomes import Outcome
-from .paired import NeedsMachineError, ServerPair
+from .paired import ServerPair
 from .pool import Pool
 from .sampler import Plan
+from .turns import NeedsMachineError
 
 # Which cores are free is looked up again after this long.
 RECOUNT_SECONDS = 60

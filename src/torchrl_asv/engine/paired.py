@@ -38,10 +38,6 @@ IMPORT_SECONDS = 6
 PROFILE_SECONDS = 0.3
 
 
-class NeedsMachineError(Exception):
-    """The case has threads or processes of its own, and other jobs hold the cores."""
-
-
 class ServerPair:
     """The servers of base and head. Which goes first follows from `turn`, so that it varies."""
 
@@ -81,9 +77,7 @@ class ServerPair:
             for side in self._order:
                 with turns.noting(side):
                     turns.processes[side] = stack.enter_context(self._process(side, case, outcome))
-            turns.set_up()
-            if not self._alone and any(side.concurrent for side in turns.processes.values()):
-                raise NeedsMachineError
+            turns.set_up(self._alone)
             if not case.multiprocess and "cpu_affinity" not in self._attributes:
                 stack.enter_context(turns.pinned(self._cpu))
             result = None

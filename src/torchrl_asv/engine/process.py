@@ -14,7 +14,8 @@ from typing import Any
 from ..builds.builder import Build
 from ..support.clock import clock
 from ..support.errors import Error
-from ..support.processes import OUTSIDE_SIGNALS, exhaustion, signal_group
+from ..support.processes import HEARTBEAT_SECONDS, OUTSIDE_SIGNALS, exhaustion, signal_group
+from ..support.progress import Progress
 from ..support.threads import TICK_SECONDS, checkpoint
 from ..worker.channel import Channel
 from .outcomes import (
@@ -27,6 +28,7 @@ from .outcomes import (
 )
 
 KEPT_OUTPUT_BYTES = 2**16
+WATCH_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class CaseProcess:
 
     def __init__(
         self,
+        name: str,
         pid: int,
         channel: Channel,
         output: int,
@@ -63,7 +66,7 @@ class CaseProcess:
         end: Callable[[], int | None],
     ):
         """`end` ends whatever is left of it, and gives its exit code."""
-        self.pid = pid
+        self._name, self.pid = name, pid
         self.failure: NotMeasuredError | None = None
         # Whether its `setup` has started threads or processes.
         self.concurrent = False
@@ -71,6 +74,7 @@ class CaseProcess:
         self._channel = channel
         self._build = build
         self._timeout = self._time_left = timeout
+        self._waited = 0.0
         self._pipe = output
         self._output = bytearray()
         os.set_blocking(output, False)
@@ -92,9 +96,10 @@ class CaseProcess:
         self.send("setup")
         return self.await_setup()
 
-    def await_setup(self) -> Timing | None:
+    def await_setup(self, watch: Callable[[], None] = lambda: None) -> Timing | None:
         """The case's timing attributes; None for one that gives a value and is not timed."""
-        reply = self.receive()
+        while (reply := self.poll(WATCH_SECONDS)) is None:
+            watch()
         self.concurrent = reply["concurrent"]
         for name, folder in self._build.folders.items():
             origin = reply["origins"][name]
@@ -139,7 +144,7 @@ class CaseProcess:
             ready = [key.fileobj for key, _ in events]
             if self._pipe in ready:
                 self._read_output()
-            self._time_left -= clock.now() - started
+            self._spend(clock.now() - started)
             if self._channel in ready:
                 return self._take()
             if clock.now() >= until:
@@ -166,6 +171,14 @@ class CaseProcess:
             self._selector.close()
             self._channel.close()
             os.close(self._pipe)
+
+    def _spend(self, seconds: float) -> None:
+        beats = self._waited // HEARTBEAT_SECONDS
+        self._waited += seconds
+        self._time_left -= seconds
+        if self._waited // HEARTBEAT_SECONDS > beats:
+            where = f"{self._name} on {self._build.commit.label}"
+            Progress().show(f"  still working after {self._waited:.0f} s ({where})")
 
     def _take(self) -> dict[str, Any]:
         try:

@@ -64,7 +64,7 @@ class Server:
     def runs(self, code: str) -> bool:
         """Whether the code runs without error in a process of this server."""
         try:
-            with contextlib.closing(self._fork(IMPORT_SECONDS)) as process:
+            with contextlib.closing(self._fork("a check of the Build", IMPORT_SECONDS)) as process:
                 process.ask("prove", code=code)
         except NotMeasuredError:
             return False
@@ -102,7 +102,7 @@ class Server:
         cpus = attributes.pop("cpu_affinity", None)
         if cpus and portable():
             raise Error("Processes cannot be pinned on this system. Leave out --cpu-affinity.")
-        process = self._fork(self.launch.timeout(case))
+        process = self._fork(case.name, self.launch.timeout(case))
         empty = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
         try:
             if portable():
@@ -144,7 +144,7 @@ class Server:
             self._setup_caches[key] = folder
         return self._setup_caches[key] if key else None
 
-    def _fork(self, timeout: float) -> CaseProcess:
+    def _fork(self, name: str, timeout: float) -> CaseProcess:
         self._await_import()
         ours, theirs = socket.socketpair()
         reading, writing = os.pipe()
@@ -163,7 +163,7 @@ class Server:
             os.close(writing)
         cores.pin(pid, cores.allowed())
         return CaseProcess(
-            pid, Channel(ours.detach()), reading, timeout, self.build, self._end_case
+            name, pid, Channel(ours.detach()), reading, timeout, self.build, self._end_case
         )
 
     def _await_import(self) -> None:

@@ -16,6 +16,10 @@ from .process import CaseProcess, Timing
 QUANTUM_SECONDS = 0.01
 
 
+class NeedsMachineError(Exception):
+    """The case has threads or processes of its own, and other jobs hold the cores."""
+
+
 class Turns:
     """Lets one side run at a time. The other is stopped, or its workers would run ahead."""
 
@@ -36,14 +40,25 @@ class Turns:
         except NotMeasuredError as problem:
             self._problems[side] = problem
 
-    def set_up(self) -> None:
-        """Untimed, so both sides do it at once."""
-        started = time.perf_counter()
+    def set_up(self, alone: bool) -> None:
+        """Untimed, so both sides do it at once. `alone` says that no other pair is running."""
+        started, seen = time.perf_counter(), set[psutil.Process]()
+
+        def watch() -> None:
+            """Workers could starve on this one core until the case times out."""
+            if not alone:
+                workers = {w for p in self.processes.values() for w in _process_tree(p.pid)[1:]}
+                if workers & seen:
+                    raise NeedsMachineError
+                seen.update(workers)
+
         for process in self.processes.values():
             process.send("setup")
         for side, process in self.processes.items():
             with self.noting(side):
-                self.timing = process.await_setup()
+                self.timing = process.await_setup(watch)
+        if not alone and any(process.concurrent for process in self.processes.values()):
+            raise NeedsMachineError
         for process in self.processes.values():
             process.pause()
         self.setup_seconds = time.perf_counter() - started
