@@ -32,6 +32,8 @@ from torchrl_asv.support.program import run_program
 BATCH = 40
 # Tests that compile or need a GPU, by their ids.
 OTHERS = re.compile(r"_speed\[True-(None|back)|reduce-overhead|compile|cuda|gpu|triton|scan")
+# Each of these collects 100,000 Atari frames or more in a call, in up to 48 processes a side.
+STRESS = "TestRBGCollector"
 OBJECTIVES = "test_objectives_benchmarks.py"
 PLANTED = {
     "DQNLoss.forward": f"{OBJECTIVES}::test_dqn_speed[False-None]",
@@ -80,7 +82,9 @@ def comment(experiment: Experiment, sample: int = 0) -> None:
                 print(error)
     eager = [name for name in names if not OTHERS.search(name.partition("::")[2])]
     print(f"{len(eager)} of {len(names)} tests are eager and for a CPU")
-    chosen = random.Random(0).sample(eager, len(eager))[: sample or None]
+    fitting = [name for name in eager if STRESS not in name]
+    print(f"{len(eager) - len(fitting)} of them get no verdict: {STRESS} is left out for its size")
+    chosen = random.Random(0).sample(fitting, len(fitting))[: sample or None]
     batches = {f"comment-{n}": chosen[n : n + BATCH] for n in range(0, len(chosen), BATCH)}
     experiment.make(list(batches), lambda name: compared(experiment, name, head, batches[name]))
 
