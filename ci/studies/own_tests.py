@@ -2,7 +2,7 @@
 
 | Usage | Study |
 |---|---|
-| own_tests.py comment [N] | Its eager tests on a comment: a seeded N of them, or all |
+| own_tests.py comment [N...] | Its eager tests on a comment, in seeded batches 1 to 4 |
 | own_tests.py plants | Five of them, each with 10% planted in the function that it times |
 
 Trials are saved, so each study resumes.
@@ -29,9 +29,13 @@ from torchrl_asv.project import config
 from torchrl_asv.project.project import Project
 from torchrl_asv.support.program import run_program
 
-BATCH = 40
+BATCHES = 4
 # Tests that compile or need a GPU, by their ids.
-OTHERS = re.compile(r"_speed\[True-(None|back)|reduce-overhead|compile|cuda|gpu|triton|scan")
+OTHERS = re.compile(
+    r"_speed\[True-(None|back)|(value_speed|transform_speed|sampling|update|kernel_benchmark)\[True"
+    r"|extend_sample.*True|(cudnn|loop)-True|reduce-overhead|compile|scan"
+    r"|cuda|gpu|triton|pixels.*static|pixels_64|async_training"
+)
 # Each of these collects 100,000 Atari frames or more in a call, in up to 48 processes a side.
 STRESS = "TestRBGCollector"
 OBJECTIVES = "test_objectives_benchmarks.py"
@@ -69,7 +73,7 @@ def compared(experiment: Experiment, name: str, head: str, cases: list[str]) -> 
     return trials.run(experiment.project, arguments, {"TORCHRL_REPO": ""}, False, log)
 
 
-def comment(experiment: Experiment, sample: int = 0) -> None:
+def comment(experiment: Experiment, *numbers: int) -> None:
     (head, files), names = with_tests(experiment, experiment.planter.comment()), list[str]()
     with experiment.env.project.exclusive():
         build = experiment.env.builder.build(Repository(experiment.planter.clone).commit(head))
@@ -84,8 +88,9 @@ def comment(experiment: Experiment, sample: int = 0) -> None:
     print(f"{len(eager)} of {len(names)} tests are eager and for a CPU")
     fitting = [name for name in eager if STRESS not in name]
     print(f"{len(eager) - len(fitting)} of them get no verdict: {STRESS} is left out for its size")
-    chosen = random.Random(0).sample(fitting, len(fitting))[: sample or None]
-    batches = {f"comment-{n}": chosen[n : n + BATCH] for n in range(0, len(chosen), BATCH)}
+    chosen = random.Random(0).sample(fitting, len(fitting))
+    numbers = numbers or tuple(range(1, BATCHES + 1))
+    batches = {f"comment-{n}": chosen[n - 1 :: BATCHES] for n in numbers}
     experiment.make(list(batches), lambda name: compared(experiment, name, head, batches[name]))
 
 
