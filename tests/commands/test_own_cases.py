@@ -60,6 +60,27 @@ def test_tests_run_under_real_pytest_on_both_sides(project, checkout, branch):
     assert "Python calls" in output
 
 
+def test_only_a_timed_call_pays_for_its_workers_imports(project, checkout, branch):
+    test = """
+import multiprocessing, os, torchrl
+def probe(): return os.getppid(), torchrl.__file__
+def spawns():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        parent, origin = pool.apply(probe)
+    assert origin == torchrl.__file__
+    return parent == os.getpid()
+def test_a(benchmark):
+    assert not spawns()
+    calls = []
+    benchmark(lambda: calls.append(spawns()))
+    assert calls == [False, True]
+"""
+    checkout.commit({"benchmarks/test_z.py": test})
+    arguments = ("continuous", "main", "HEAD", "--quick", "-b", "pytest:benchmarks/test_z.py")
+    project.asv(*arguments, status=2)
+    assert rows(project)["test_a"]["reason"].startswith("it runs")
+
+
 def test_a_hanging_test_costs_that_case_only(project, checkout, branch):
     checkout.commit({"test_z.py": "import time\ndef test_a(): time.sleep(600)\ndef test_b(): pass"})
     arguments = ("continuous", "main", "HEAD", "--quick", "-b", "pytest:test_z.py")

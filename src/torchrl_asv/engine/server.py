@@ -117,7 +117,8 @@ class Server:
                 test=self._test(case),
                 eager=bool(records) and case.compiles,
                 records=records and str(records),
-                fork_workers=case.multiprocess and not (self.launch.import_each_time or portable()),
+                fork_workers=(case.multiprocess or case.module == PYTEST)
+                and not (self.launch.import_each_time or portable()),
             )
             yield process
         finally:

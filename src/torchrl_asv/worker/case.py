@@ -126,7 +126,7 @@ class Case:
             packages = [*origins().values(), getattr(sys.modules.get(self.package), "__file__", "")]
             self.tracer = tracing.Tracer(records, *map(os.path.dirname, filter(None, packages)))
             self.tracer.start()
-        self.forkserver = WorkerForkServer() if fork_workers else None
+        self.forkserver = WorkerForkServer(share_imports=not test) if fork_workers else None
         self.test, self.overrides = test, type("Overrides", (), attributes)
         if test:
             return
@@ -158,7 +158,10 @@ class Case:
         """It answers `setup` from within the test. The test's end is the answer to `teardown`."""
         from . import pytests
 
+        untimed = contextlib.ExitStack()
+
         def host(benchmark: Any) -> None:
+            untimed.close()
             self.benchmark = benchmark
             benchmark.set_param_idx(0)
             benchmark._attr_sources.insert(0, self.overrides)
@@ -167,7 +170,9 @@ class Case:
             self.teardown()
 
         try:
-            pytests.run(host=host, **test)
+            with untimed:
+                untimed.enter_context(self._forking_workers())
+                pytests.run(host=host, **test)
         except pytests.FailedTestError as failure:
             raise UnusableError(str(failure).splitlines()[0]) from None
 
@@ -298,8 +303,11 @@ class Case:
             and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
         )
 
+    def _forking_workers(self) -> contextlib.AbstractContextManager[None]:
+        return self.forkserver.serving() if self.forkserver else contextlib.nullcontext()
+
     def _run_setups(self) -> None:
         # asv_runner's `do_setup` would take any NotImplementedError for a skip.
-        with self.forkserver.serving() if self.forkserver else contextlib.nullcontext():
+        with self._forking_workers():
             for setup in self.benchmark._setups:
                 setup(*self.benchmark._build_params())

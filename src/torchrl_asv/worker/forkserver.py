@@ -16,11 +16,14 @@ HARMLESS = ("PYTHONWARNINGS", "SDL_AUDIODRIVER", "PYGAME_HIDE_SUPPORT_PROMPT")
 
 
 class WorkerForkServer:
-    def __init__(self) -> None:
-        self._servers = {_variables(): forkserver._forkserver}
-        forkserver.set_forkserver_preload([])
-        with _replaced(util, "spawnv_passfds", _fork_instead):
-            forkserver.ensure_running()
+    def __init__(self, share_imports: bool) -> None:
+        """Without `share_imports`, nothing starts until the first worker, which imports for all."""
+        self._servers: dict[frozenset[tuple[str, str]], forkserver.ForkServer] = {}
+        if share_imports:
+            self._servers[_variables()] = forkserver._forkserver
+            forkserver.set_forkserver_preload([])
+            with _replaced(util, "spawnv_passfds", _fork_instead):
+                forkserver.ensure_running()
 
     def serving(self) -> contextlib.AbstractContextManager[None]:
         """Outside this block workers really spawn, so a case that times their start sees it all."""
