@@ -1,4 +1,4 @@
-"""Publishes made-up results of 920 cases over more and more commits, and prints what that costs.
+"""Publishes made-up results of 1,030 cases over more and more commits, and prints what that costs.
 
 Usage: site_scale.py [COMMITS...]
 """
@@ -18,7 +18,7 @@ from torchrl_asv.history.store import BENCHMARKS, Store
 from torchrl_asv.project import config, layout
 from torchrl_asv.support.program import run_program
 
-FAMILIES, VALUES = 92, [str(number) for number in range(10)]
+FAMILIES, VALUES = 103, [str(number) for number in range(10)]
 NOISE, STEP, STEP_CHANCE = 0.012, 1.15, 0.001
 # What the first view fetches.
 ENTRY_FILES = (
