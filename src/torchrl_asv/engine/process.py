@@ -98,8 +98,7 @@ class CaseProcess:
 
     def await_setup(self, watch: Callable[[], None] = lambda: None) -> Timing | None:
         """The case's timing attributes; None for one that gives a value and is not timed."""
-        while (reply := self.poll(WATCH_SECONDS)) is None:
-            watch()
+        reply = self.receive(watch)
         self.concurrent = reply["concurrent"]
         for name, folder in self._build.folders.items():
             origin = reply["origins"][name]
@@ -128,9 +127,9 @@ class CaseProcess:
         with contextlib.suppress(OSError):  # `receive` reports its death
             self._channel.post(action=action, **arguments)
 
-    def receive(self) -> dict[str, Any]:
-        while (reply := self.poll(self._time_left)) is None:
-            pass
+    def receive(self, watch: Callable[[], None] = lambda: None) -> dict[str, Any]:
+        while (reply := self.poll(WATCH_SECONDS)) is None:
+            watch()
         return reply
 
     def poll(self, seconds: float) -> dict[str, Any] | None:
