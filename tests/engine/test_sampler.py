@@ -115,6 +115,11 @@ def test_a_run_of_few_long_cases_goes_on_until_they_are_decided():
     assert row.verdict == "same" and row.seconds > 60
 
 
+def test_a_short_noisy_case_of_a_long_run_may_use_all_of_its_time():
+    row = comparison([itertools.cycle([0.935, 1.07]).__next__, *steady(200)], seconds=1.4).cases[0]
+    assert row.verdict == "same" and 20 <= row.pairs <= 32
+
+
 def test_a_case_too_noisy_for_any_verdict_stops_early():
     (row,) = comparison([itertools.cycle([0.75, 1.3, 0.85, 1.2]).__next__]).cases
     assert (row.verdict, row.pairs) == ("undecided", 8) and "scatter too much" in row.reason

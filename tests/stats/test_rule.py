@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from simulate import RECORDED, comparison
 
-from torchrl_asv.engine.policies import MOST_PAIRS_IF_LARGE
+from torchrl_asv.engine.policies import MOST_PAIRS
 from torchrl_asv.stats.rule import CHANGES, Rule, excess_variance
 from torchrl_asv.stats.samples import Block, Pair, summarize
 
@@ -52,14 +52,14 @@ def test_recorded_ratios_with_a_shift(recorded, shift, found, missed):
 def simulated(seed, cases, spread, shift=1.0):
     generator = random.Random(seed)
     spreads = [spread * generator.lognormvariate(0, 0.3) for _ in range(cases)]
-    pairs = range(MOST_PAIRS_IF_LARGE)
+    pairs = range(MOST_PAIRS)
     return run([[shift * generator.lognormvariate(0, s) for _ in pairs] for s in spreads])
 
 
 def with_outliers(seed, shift):
     """One pair in five is far out, in either direction."""
     draw = random.Random(seed)
-    spreads = [draw.choices([0.02, 0.12], [4, 1], k=MOST_PAIRS_IF_LARGE) for _ in range(30)]
+    spreads = [draw.choices([0.02, 0.12], [4, 1], k=MOST_PAIRS) for _ in range(30)]
     return run([[shift * draw.lognormvariate(0, s) for s in case] for case in spreads])
 
 
@@ -116,7 +116,7 @@ def test_cases_with_two_speeds_keep_the_error_rate():
     def ratio():
         return draw.choice([1, 3.3]) / draw.choice([1, 3.3]) * draw.lognormvariate(0, 0.01)
 
-    series = [[ratio() for _ in range(MOST_PAIRS_IF_LARGE)] for _ in range(300)]
+    series = [[ratio() for _ in range(MOST_PAIRS)] for _ in range(300)]
     verdicts = {judge(case[:count]) for case in series for count in range(17, len(case) + 1)}
     assert verdicts == {"undecided"}
 

@@ -7,13 +7,12 @@ from ..stats import rule
 from ..stats.rule import Judgement, Rule, Verdict
 from .sampler import Measurement
 
-# The most pairs that a case gets: as a rule, when its ratio is large, and when it is alarming.
-MOST_PAIRS, MOST_PAIRS_IF_LARGE, MOST_PAIRS_IF_ALARMING = 16, 32, 64
+# The most pairs that a case gets: as a rule, and when it is alarming.
+MOST_PAIRS, MOST_PAIRS_IF_ALARMING = 32, 64
 # After `PAIRS_FOR_CHANGE` pairs, a case gets more only while it has cost less than this. One that
 # looks like a change, or that the run's answer hangs on, is worth several times more.
 CASE_SECONDS, WORTHWHILE_FACTOR = 45, 4
-# Until the whole run has cost this much, no case is short of time, and each gets as many pairs as a
-# large ratio does.
+# Until the whole run has cost this much, no case is short of time.
 RUN_SECONDS = 300
 # For the estimate of the time left.
 USUAL_PAIRS, USUAL_PAIRS_IF_LARGE = 4, 7
@@ -68,7 +67,7 @@ class UntilDecided(UntilCount):
 
     case_seconds: float = CASE_SECONDS
     run_seconds: float = RUN_SECONDS
-    # Whether cases get more time and pairs while so many are open that the run has no answer.
+    # Whether cases get more time while so many are open that the run has no answer.
     insists: bool = False
     _costs: dict[Measurement, float] = field(default_factory=dict)
     _open: set[Measurement] = field(default_factory=set)
@@ -100,10 +99,8 @@ class UntilDecided(UntilCount):
         return max(0, min(max(usual - count, count), self.most_pairs(measurement) - count))
 
     def most_pairs(self, measurement: Measurement) -> int:
-        if measurement.judgement.alarming(self.judge.rule.margin):
-            return MOST_PAIRS_IF_ALARMING
-        more = measurement.judgement.large or self.run_seconds > 0 or self._insisting
-        return MOST_PAIRS_IF_LARGE if more else MOST_PAIRS
+        alarming = measurement.judgement.alarming(self.judge.rule.margin)
+        return MOST_PAIRS_IF_ALARMING if alarming else MOST_PAIRS
 
     def hopeless(self, measurement: Measurement) -> bool:
         """Whether its pairs scatter too much for any verdict, even with all that it may get."""
