@@ -1,8 +1,10 @@
 """`torchrl-asv schedule` against a local bare repository. Every run starts with no results."""
 
 import json
+import math
 import shutil
 import signal
+from collections import Counter
 
 import pytest
 from fakes import eventually
@@ -134,6 +136,40 @@ def test_the_default_set_audits_confirms_and_alerts(project, checkout, remote):
         (3, [commits[2]], True, False),
         (2, [commits[1]], True, True),
     ]
+
+
+LATER = """
+import os, torchrl
+class Work:
+    params = ["slower", "added", "broken"]
+    now = 0.0
+    def timer(self): return self.now
+    def setup(self, name):
+        with open(os.path.join(os.environ["HOME"], name), "a") as file:
+            file.write(str(torchrl.VALUE))
+        if name == "added" and torchrl.VALUE == 1:
+            raise NotImplementedError
+        assert name != "broken" or torchrl.VALUE == 1
+    def time_call(self, name): self.now += 0.001 * torchrl.VALUE
+"""
+
+
+def test_a_new_series_starts_from_its_first_pairs(project, checkout, remote, tmp_path):
+    (reference,) = add(checkout, 1)
+    project.run(*command(project, remote, "--backfill=0"), TORCHRL_ASV_SET="")
+    project.suite(basic=CLOCKED, later=LATER)
+    (commit,) = add(checkout, 2)
+    project.run(*command(project, remote, "--minutes=0"), status=2, TORCHRL_ASV_SET="")
+    family = "later.Work.time_call"
+    before, after = (project.stored(c)["results"][family][0] for c in (reference, commit))
+    assert before == pytest.approx([0.001, math.nan, 0.001], nan_ok=True)
+    assert after == pytest.approx([0.002, 0.002, None])
+    notes = project.stored(commit)["torchrl_asv"]["cases"]
+    slower, added = notes[f"{family}('slower')"], notes[f"{family}('added')"]
+    assert (slower["reference"][0], added["reference"][0]) == (reference, commit)
+    # One more setup on the reference is the one that traces the case.
+    setups = Counter((tmp_path / "slower").read_text())
+    assert setups == {"1": slower["pairs"] + 1, "2": slower["pairs"]}
 
 
 def test_a_commit_that_does_not_build_is_tried_three_times(project, checkout, remote):

@@ -74,6 +74,8 @@ class Recorder:
         self._profiles: dict[str, str] = {}
         self._bases: dict[tuple[str, str], Build] = {}
         self._notes: Mapping[Case, Mapping[str, str]] = {}
+        # The pairs that started a series, by base and commit, until `measure` stores them.
+        self._ahead: dict[tuple[str, str, Case], Measurement] = {}
         self.stored = StoredSeries(
             store, self._host["machine"], self._environment.name, launch.project.repository
         )
@@ -126,6 +128,19 @@ class Recorder:
         if self._request.durations:
             print(Run.format_durations(self._durations, self._request.durations))
         return record
+
+    def start_beside(self, base: Build, build: Build, cases: Sequence[Case]) -> None:
+        """Starts series at `base` from its side of pairs, which then serve to measure `build`."""
+        self._cells, self._durations, self._profiles, self._notes = {}, defaultdict(float), {}, {}
+        measurements = [Measurement(case) for case in cases]
+        with ProcessExecutor(self._launch, cases) as executor:
+            progress.measure(executor, (base, build), measurements, self._policy(len(cases)))
+        for done in (m for m in measurements if not m.problems):
+            self._ahead[base.name, build.commit.hash, done.case] = done
+            samples = single.Samples([pair.base for pair in done.pairs], 1, None, done.outputs[0])
+            self._note_alone(done.case, samples, base, None)
+        if record := self._record(base.commit, self._about(base)):
+            self.keep(record)
 
     def keep(self, record: Record) -> None:
         with self._store.locked():
@@ -230,9 +245,11 @@ class Recorder:
         known: Mapping[Case, Reference],
     ) -> None:
         say(f"Pairing {count(len(cases), 'case')} with the reference {base.commit.label}")
-        judge, rounds = policies.Judge(Rule(len(cases))), self._launch.attributes.get("rounds")
-        policy = policies.UntilCount(judge, rounds) if rounds else policies.UntilPrecise(judge)
-        measurements = [Measurement(case) for case in cases]
+        policy, sides = self._policy(len(cases)), (base.name, build.commit.hash)
+        measurements = [self._ahead.pop((*sides, case), Measurement(case)) for case in cases]
+        judge = policy.judge
+        for measurement in (m for m in measurements if m.pairs):
+            judge(measurement)  # which adds what it shows of the machine's noise
         try:
             progress.measure(executor, (base, build), measurements, policy)
         finally:
@@ -246,6 +263,10 @@ class Recorder:
                 else:
                     cell = ours or references.paired_cell(done.pairs, judge(done), known[case])
                     self._note(case, cell, done.outputs[1])
+
+    def _policy(self, cases: int) -> policies.UntilCount:
+        judge, rounds = policies.Judge(Rule(cases)), self._launch.attributes.get("rounds")
+        return policies.UntilCount(judge, rounds) if rounds else policies.UntilPrecise(judge)
 
     def _note(self, case: Case, cell: Cell | NotMeasuredError, output: str) -> None:
         if self._request.show_output:

@@ -1,5 +1,6 @@
 """A scheduled run's choice for each commit: the cases that it reaches, and a share of the rest."""
 
+import contextlib
 import itertools
 import math
 from collections import Counter
@@ -58,7 +59,7 @@ class Rota:
         affected = [case for case in self._cases if case in reached]
         audited = [case for case in due if case not in reached][: self._share]
         say(f"{count(len(affected), 'case')} affected, and {len(audited)} more for the audit")
-        self._start_series(commit, base, affected, audited)
+        self._start_series(head, base, affected, audited)
         notes = {c: {"why": AFFECTED} for c in affected} | {c: {"why": AUDIT} for c in audited}
         record = recorder.stored.record(commit.hash)
         again = recorder.wanted(commit, list(recorder.stored.cells(record, self._cases)))
@@ -72,10 +73,10 @@ class Rota:
             self._note(cases)
 
     def _start_series(
-        self, commit: Commit, base: Build | None, affected: list[Case], audited: list[Case]
+        self, head: Build, base: Build | None, affected: list[Case], audited: list[Case]
     ) -> None:
         """On the reference that most series have, since each further one costs its imports."""
-        stored = self._recorder.stored
+        stored, commit = self._recorder.stored, head.commit
         new = [case for case in affected + audited if case not in self._measured]
         usual = Counter(known.commit for known in stored.references(list(self._measured)).values())
         starts = [(Commit(commit.repository, known), new) for known, _ in usual.most_common(1)]
@@ -84,9 +85,18 @@ class Rota:
             unpaired = [case for case in cases if case not in stored.references([case])]
             if start != commit and (wanted := self._recorder.wanted(start, unpaired)):
                 say(f"Starting the series of {count(len(wanted), 'case')} at {start.label}")
-                failures = self._recorder.failures
-                self._recorder.measure(start, wanted)
-                self._recorder.failures = failures  # a case may be newer than that commit
+                self._start_at(start, head, wanted)
+
+    def _start_at(self, start: Commit, head: Build, cases: Sequence[Case]) -> None:
+        """Only the cases that give no pair with `head` are measured there alone."""
+        recorder, failures = self._recorder, self._recorder.failures
+        with contextlib.suppress(BuildError):  # `measure` stores the reason
+            timed = [case for case in cases if case.timed]
+            if timed and (base := self._launch.environment.builder.build(start)).name != head.name:
+                recorder.start_beside(base, head, timed)
+        if rest := recorder.wanted(start, cases):
+            recorder.measure(start, rest)
+        recorder.failures = failures  # a case may be newer than that commit
 
     def _before(self, commit: Commit) -> Build | None:
         for known in commit.repository.hashes(f"-{EARLIER_COMMITS + 1} {commit.hash}")[1:]:
