@@ -147,10 +147,11 @@ class Work:
     def setup(self, name):
         with open(os.path.join(os.environ["HOME"], name), "a") as file:
             file.write(str(torchrl.VALUE))
+            self.drift = 1 + 1e-7 * file.tell()
         if name == "added" and torchrl.VALUE == 1:
             raise NotImplementedError
         assert name != "broken" or torchrl.VALUE == 1
-    def time_call(self, name): self.now += 0.001 * torchrl.VALUE
+    def time_call(self, name): self.now += 0.001 * torchrl.VALUE * self.drift
 """
 
 
@@ -162,8 +163,10 @@ def test_a_new_series_starts_from_its_first_pairs(project, checkout, remote, tmp
     project.run(*command(project, remote, "--minutes=0"), status=2, TORCHRL_ASV_SET="")
     family = "later.Work.time_call"
     before, after = (project.stored(c)["results"][family][0] for c in (reference, commit))
-    assert before == pytest.approx([0.001, math.nan, 0.001], nan_ok=True)
-    assert after == pytest.approx([0.002, 0.002, None])
+    assert before == pytest.approx([0.001, math.nan, 0.001], rel=1e-4, nan_ok=True)
+    assert after == [*[pytest.approx(0.002, rel=1e-4)] * 2, None]
+    low, high = project.stored(reference)["results"][family][5:7]
+    assert low[0] == high[0] == before[0]
     notes = project.stored(commit)["torchrl_asv"]["cases"]
     slower, added = notes[f"{family}('slower')"], notes[f"{family}('added')"]
     assert (slower["reference"][0], added["reference"][0]) == (reference, commit)

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import math
 import re
+import statistics
 import time
 import zlib
 from collections import defaultdict
@@ -137,7 +138,9 @@ class Recorder:
             progress.measure(executor, (base, build), measurements, self._policy(len(cases)))
         for done in (m for m in measurements if not m.problems):
             self._ahead[base.name, build.commit.hash, done.case] = done
-            samples = single.Samples([pair.base for pair in done.pairs], 1, None, done.outputs[0])
+            # It only sets the scale. The scatter of raw times would hide steps from `asv compare`.
+            scale = statistics.median(pair.base for pair in done.pairs)
+            samples = single.Samples([scale] * len(done.pairs), 1, None, done.outputs[0])
             self._note_alone(done.case, samples, base, None)
         if record := self._record(base.commit, self._about(base)):
             self.keep(record)
