@@ -71,6 +71,20 @@ def test_a_tag_off_main_is_a_release_and_no_step_on_main(project, checkout, comm
     assert graphs == {"branch-main": [[1, 2]] * 6, "branch-releases": [[1, 2], [9, 9]]}
 
 
+@pytest.mark.parametrize("unmeasured", [0, 2])
+def test_asvs_list_gives_a_steps_range_only_where_it_spans_commits(
+    project, checkout, commits, unmeasured
+):
+    later = [checkout.commit({"README.md": f"later {n}"}) for n in range(6)][unmeasured:]
+    save(project.path, *(record(commit, [1, 4]) for commit in later))
+    project.asv("publish")
+    ((*_, jumps),) = site_data(project, "regressions.json")["regressions"]
+    hashes = site_data(project, "index.json")["revision_to_hash"]
+    assert [(hashes.get(str(old)), hashes[str(new)], *values) for old, new, *values in jumps] == [
+        (commits[-1] if unmeasured else None, later[0], 2, 4)
+    ]
+
+
 def test_run_tags_reaches_the_site(project, checkout):
     checkout.git("switch", "-c", "release/0.7")
     checkout.commit({"torchrl/work.py": "VALUE = 4"})

@@ -11,6 +11,7 @@ from ..site import charts, entry, feed, libraries, output
 from ..site import pages as site_pages
 from ..support.console import say
 from ..support.errors import Error
+from ..support.memory import uncollected
 
 
 def publish(project: Project, folder: str | None, range_spec: str | None) -> None:
@@ -19,6 +20,7 @@ def publish(project: Project, folder: str | None, range_spec: str | None) -> Non
     _build(project, Store(project.results), Path(folder or project.conf.html_dir), range_spec)
 
 
+@uncollected()
 def _build(project: Project, store: Store, folder: Path, range_spec: str | None = None) -> Analysis:
     conf = project.conf
     with store.locked(), output.replacing(folder) as draft:

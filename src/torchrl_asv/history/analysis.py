@@ -16,6 +16,7 @@ from ..suite.acceptance import Acceptance
 from ..suite.cases import Case, Suite
 from ..support.console import count, say
 from ..support.errors import Error
+from ..support.memory import uncollected
 from . import loading, regressions, steps
 from .record import Record
 from .regressions import Filters, Fits, Regression, Shift
@@ -34,6 +35,7 @@ class Analysis:
     notes: list[str]
 
 
+@uncollected()
 def analyse(
     project: Project,
     store: Store,

@@ -63,7 +63,7 @@ def write(
     repo = Git(str(repository), "")
     for publisher in (SummaryGrid, SummaryList):
         publisher.publish(conf, repo, benchmarks, graphs, revisions)
-    listed = _regressions(conf, repo, benchmarks, graphs, revisions)
+    listed = _regressions(conf, repo, _Ranges(history), benchmarks, graphs, revisions)
     util.write_json(folder / "regressions.json", {"regressions": listed}, compact=True)
     commit_url = conf.show_commit_url
     index_data = {
@@ -88,7 +88,22 @@ def write(
     return page
 
 
-def _regressions(conf: Any, repo: Git, benchmarks: Any, graphs: Any, revisions: Any) -> list[Any]:
+class _Ranges:
+    """Counts a step's commits for asv, which would fork this large process for git at each step."""
+
+    def __init__(self, history: History) -> None:
+        self._branches = history.branches.values()
+
+    def get_range_spec(self, old: str, new: str) -> range:
+        return next(range(b[old], b[new]) for b in self._branches if old in b and new in b)
+
+    def get_hashes_from_range(self, places: range) -> range:
+        return places
+
+
+def _regressions(
+    conf: Any, repo: Git, ranges: _Ranges, benchmarks: Any, graphs: Any, revisions: Any
+) -> list[Any]:
     """asv's list without its feed, which would read every result again."""
     listed: list[Any] = []
     chosen, params = regressions._GraphDataFilter(conf, repo, revisions), graphs.get_params()
@@ -97,7 +112,7 @@ def _regressions(conf: Any, repo: Git, benchmarks: Any, graphs: Any, revisions: 
         if "summary" not in graph.params:
             for data in chosen.get_graph_data(graph, benchmarks[Path(name).name]):
                 regressions.Regressions._process_regression(
-                    listed, hashes, repo, params, data, graph
+                    listed, hashes, ranges, params, data, graph
                 )
     return listed
 
