@@ -40,7 +40,7 @@ lint: setup
 
 test: lint
 	ci/system-packages.sh
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
+	$(BIN)/python -m pytest --numprocesses=3 --dist=loadgroup
 
 # Checks the work of every extended case, or of those whose names hold K.
 work: setup

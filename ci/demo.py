@@ -32,7 +32,7 @@ def _set_up(environ: dict[str, str]) -> None:
             contextlib.suppress(Error),
         ):
             index = Index(Path(sys.executable), layout.state_folder("logs"))
-            releases.assemble(history, releases.BUILT_IN, index)
+            releases.assemble(history, releases.BUILT_IN, index, leave_out=True)
 
 
 def main() -> int:

@@ -29,6 +29,8 @@ class GitHub:
         self.lose_reply_after = -1
         # Given in turn, in place of the next replies.
         self.faults: list[Reply] = []
+        # With a method here, only its requests get them.
+        self.faulty_method = ""
         self._ids = itertools.count(1)
 
     @property
@@ -66,11 +68,14 @@ class GitHub:
         )
         return self.issues[-1]
 
-    def variables(self, head: str, event_file: Path, workflow: int = 1) -> dict[str, str]:
+    def variables(
+        self, head: str, event_file: Path, workflow: int = 1, conclusion: str = "success"
+    ) -> dict[str, str]:
         """Those of a job that starts when a run on `head` has ended."""
         run = {
             "event": "pull_request",
             "workflow_id": workflow,
+            "conclusion": conclusion,
             "html_url": f"{self.url}/{REPOSITORY}/actions/runs/1",
             "head_sha": head,
             "head_branch": BRANCH,
@@ -86,7 +91,7 @@ class GitHub:
         }
 
     def answer(self, method: str, target: str, authorization: str, sent: Any) -> Reply:
-        if self.faults:
+        if self.faults and self.faulty_method in ("", method):
             return self.faults.pop(0)
         if authorization.partition(" ")[2] != TOKEN:
             return 401, {}, {"message": "Bad credentials"}

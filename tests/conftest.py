@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import signal
 
 import pytest
@@ -10,6 +12,14 @@ from torchrl_asv.project import layout
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Each of the hundreds of commands would compile the package anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# Its idle threads spin in each process that imports numpy.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# What the stand-in's builds and cases import of the real environment.
+NEEDED = re.compile(
+    r"(_torchrl_asv|_virtualenv|_distutils|distutils|asv_runner|packaging|pip|psutil|pympler"
+    r"|setuptools\b|wheel|torch|typing_extensions)",
+    re.IGNORECASE,
+)
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +30,21 @@ def real_state(tmp_path_factory):
     project.configure(layout.BUILT_IN_HISTORY, layout.INSTALLED_SUITE)
     project.asv("setup")
     return links
+
+
+@pytest.fixture(scope="session")
+def light_state(tmp_path_factory, real_state):
+    """The same without numpy and the simulators, since every worker starts twice as fast then."""
+    folder = tmp_path_factory.mktemp("env")
+    for real in real_state["env"].iterdir():
+        ignored = shutil.ignore_patterns("site-packages")
+        shutil.copytree(real, folder / real.name, symlinks=True, ignore=ignored)
+        for entry in real.glob("lib/*/site-packages/*"):
+            if NEEDED.match(entry.name):
+                link = folder / entry.relative_to(real.parent)
+                link.parent.mkdir(exist_ok=True)
+                link.symlink_to(entry)
+    return real_state | {"env": folder}
 
 
 @pytest.fixture(scope="session")
@@ -41,12 +66,12 @@ def checkout(tmp_path):
 
 
 @pytest.fixture
-def project(tmp_path, real_state, fake_index, fake_cache, checkout):
+def project(tmp_path, light_state, fake_index, fake_cache, checkout):
     """Benchmarks the stand-in. Every path has a space in it, and there is no machine file."""
     variables = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(fake_index), "HOME": str(tmp_path)}
     variables["TORCHRL_ASV_SET"] = "core"  # tests of the default set take this out
     variables["TORCHRL_ASV_JOBS"] = "1"  # or the order of pairs would depend on the load
-    links = real_state | {"cache": fake_cache}
+    links = light_state | {"cache": fake_cache}
     project = Project(tmp_path / "my project", variables, links)
     project.configure(checkout.path)
     project.suite(basic="import torchrl\ndef track_value(): return torchrl.VALUE")
@@ -58,3 +83,10 @@ def cold_project(project):
     """The same, with an empty cache of its own."""
     (project.path / ".asv/cache").unlink()
     return project
+
+
+@pytest.fixture
+def hangs(project, tmp_path):
+    """For cases that use `forked.HANG`."""
+    (tmp_path / "hangs").touch()
+    project.variables["HANGS"] = str(tmp_path / "hangs")

@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 import zipfile
 from pathlib import Path
 
+import forked
 import psutil
 
 from torchrl_asv.builds import pairing
@@ -126,23 +128,39 @@ class Project:
         files = {f"{name}.py": text for name, text in modules.items()}
         write(self.path / "benchmarks", {"__init__.py": ""} | files)
 
-    def start(self, program, *arguments, apart=False, **variables):
+    def environ(self, variables):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("TORCHRL_")}
+        return inherited | self.variables | {k: str(v) for k, v in variables.items()}
+
+    def start(self, program, *arguments, **variables):
         return subprocess.Popen(
             [BIN / program, *arguments],
             cwd=self.path,
-            env=inherited | self.variables | {k: str(v) for k, v in variables.items()},
+            env=self.environ(variables),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if apart else subprocess.STDOUT,
+            stderr=subprocess.STDOUT,
             encoding="utf-8",
         )
 
     def run(self, program, *arguments, status=0, **variables):
-        process = self.start(program, *arguments, **variables)
-        output, _ = process.communicate()
-        assert process.returncode in (status if isinstance(status, tuple) else [status]), output
+        if forked.can_run(program, variables):
+            code, output = forked.run(program, arguments, self.path, self.environ(variables))
+        else:
+            process = self.start(program, *arguments, **variables)
+            output, code = process.communicate()[0], process.returncode
+        assert code in (status if isinstance(status, tuple) else [status]), output
         return output
+
+    def json(self, *arguments, status=0):
+        """What `torchrl-asv ... --json` prints. Its standard output may hold nothing else."""
+        with tempfile.NamedTemporaryFile("r") as errors:
+            words = [*arguments, "--json"]
+            code, output = forked.run(
+                "torchrl-asv", words, self.path, self.environ({}), errors.name
+            )
+            assert code == status, errors.read()
+        return json.loads(output)
 
     def asv(self, *arguments, **options):
         return self.run("asv", *arguments, **options)

@@ -1,6 +1,7 @@
 """Made-up results for the stand-in's commits, in the stored format."""
 
-from torchrl_asv.history.record import Record, Row
+from torchrl_asv.history.cells import Cell, Reference
+from torchrl_asv.history.record import BenchmarkList, MachineFile, Record, Row
 from torchrl_asv.history.store import Store
 
 FAMILY = "area.Work.time_call"
@@ -13,20 +14,17 @@ BENCHMARK = {
     "unit": "seconds",
     "version": "1",
 }
+REFERENCE = Reference("0" * 40, "0.7.0", 1.0)
 LIST, TENSOR = f"{FAMILY}('list')", f"{FAMILY}('tensor')"
 
 
 def cell(value):
     """None fails, and NaN skips."""
     if value is None or value != value:
-        return {"result": value, "note": {"reason": "API absent: Thing" if value else "it raised"}}
-    note = {"reference": ["0" * 40, "0.7.0", 1], "raw": value, "pairs": 2}
-    return {
-        "result": value,
-        "stats_ci_99_a": value / 1.03,
-        "stats_ci_99_b": value * 1.03,
-        "note": note,
-    }
+        return Cell(result=value, reason="API absent: Thing" if value else "it raised")
+    value = float(value)
+    bounds = {"stats_ci_99_a": value / 1.03, "stats_ci_99_b": value * 1.03}
+    return Cell(result=value, reference=REFERENCE, raw=value, pairs=2, **bounds)
 
 
 def record(commit, values, machine="box", torch="2.13.0", benchmark=BENCHMARK, **about):
@@ -48,10 +46,12 @@ def record(commit, values, machine="box", torch="2.13.0", benchmark=BENCHMARK, *
 
 def save(folder, *records, benchmark=BENCHMARK):
     store = Store(folder / ".asv/results")
-    with store.locked():
-        store.write(store.root / "benchmarks.json", {benchmark["name"]: benchmark, "version": 2})
+    with store.writing():
+        store.write(
+            store.root / "benchmarks.json", BenchmarkList(rows={benchmark["name"]: Row(benchmark)})
+        )
         for each in records:
-            host = {"machine": each.machine, "version": 1}
+            host = MachineFile({"machine": each.machine})
             store.write(store.root / each.machine / "machine.json", host)
             store.add(each)
         store.commit("Measure")
@@ -60,7 +60,7 @@ def save(folder, *records, benchmark=BENCHMARK):
 
 def contents(store):
     return {
-        (each.machine, each.commit, name): row.cells[key].get("result")
+        (each.machine, each.commit, name): row.cells[key].result
         for _, each in store.records()
         for name, row, key in each.cases()
     }

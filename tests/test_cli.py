@@ -3,12 +3,17 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from fakes import ROOT, TENSORDICTS, Checkout, Project, make_wheel
 
+from torchrl_asv.builds import releases
+from torchrl_asv.builds.index import Index
+from torchrl_asv.git.command import git
 from torchrl_asv.project import config, layout
 from torchrl_asv.suite.discovery import discover
+from torchrl_asv.support.errors import Error
 
 
 def test_our_config_is_the_one_that_init_writes():
@@ -87,3 +92,16 @@ def test_releases_refuses_and_leaves_nothing(publisher, arguments, message):
     assert message in output
     assert "Traceback" not in output
     assert [path.name for path in publisher.path.iterdir()] == [".asv"]
+
+
+def test_the_built_in_history_leaves_out_a_release_without_a_tensordict(
+    publisher, tmp_path, monkeypatch
+):
+    next(tmp_path.glob("wheels/tensordict-0.8.0-*")).unlink()
+    for name, value in publisher.variables.items():
+        monkeypatch.setenv(name, value)
+    index = Index(Path(sys.executable), tmp_path)
+    with pytest.raises(Error, match="Leave that version out"):
+        releases.assemble(tmp_path / "asked", ["0.8.0"], index)
+    releases.assemble(tmp_path / "history", ["0.7.0", "0.8.0"], index, leave_out=True)
+    assert git(tmp_path / "history", "tag") == "v0.7.0"

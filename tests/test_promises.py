@@ -1,4 +1,4 @@
-"""What the release at 69b9e8d offered and stored still works. tests/data/69b9e8d has its output."""
+"""What earlier releases offered and stored still works. tests/data has their output."""
 
 import json
 import shutil
@@ -110,3 +110,19 @@ def test_released_results_open_whole_publish_and_extend(project, checkout, commi
     assert [values[0] for _, values in json.loads(graph.read_text())] == pytest.approx(
         [0.001, 0.0015, 0.003]
     )
+
+
+def test_scheduled_results_open_whole_and_keep_their_regressions(project, checkout, commits):
+    scheduled = ROOT / "tests/data/f0c6cf2"
+    checkout.commit({"torchrl/work.py": WORK.format("(")})
+    store = Store(shutil.copytree(scheduled / "results", project.path / ".asv/results"))
+    assert len(store.files()) == 3
+    for path, record in store.records():
+        written = record.dump()
+        for note in written["torchrl_asv"]["cases"].values():
+            checks = list(note.pop("checks", []))
+            assert checks == ([{"verdict": note["check"], "since": None}] if checks else [])
+        stored = json.loads(path.read_text())
+        assert json.dumps(written, sort_keys=True) == json.dumps(stored, sort_keys=True)
+    old = json.loads((scheduled / "regressions.json").read_text())
+    assert project.json("regressions", status=1)["regressions"] == old["regressions"]

@@ -21,6 +21,7 @@ jobs:
       github.event.workflow_run.event == 'pull_request'
       && github.event.workflow_run.conclusion != 'skipped'
       && github.event.workflow_run.conclusion != 'cancelled'
+      && github.event.workflow_run.conclusion != 'action_required'
     runs-on: ubuntu-latest
     timeout-minutes: 90 # a rate limit can last an hour
     concurrency: torchrl-asv-comment-${{ github.event.workflow_run.workflow_id }}-${{ github.event.workflow_run.head_sha }}

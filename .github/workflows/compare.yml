@@ -122,7 +122,7 @@ jobs:
         uses: actions/cache/save@v5
         with:
           path: .asv/cache/entries
-          key: ${{ env.BUILDS }}-${{ github.run_id }}-${{ github.run_attempt }}
+          key: ${{ env.BUILDS }}-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}-${{ github.run_attempt }}
 
   verdict:
     needs: [plan, shard]

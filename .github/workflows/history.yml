@@ -39,7 +39,7 @@ jobs:
         uses: actions/cache/save@v5
         with:
           path: .asv/cache/entries
-          key: ${{ env.BUILDS }}-${{ github.run_id }}-${{ github.run_attempt }}
+          key: ${{ env.BUILDS }}-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}-${{ github.run_attempt }}
       # A push with the workflow's own token starts no Pages build.
       - if: ${{ !cancelled() }}
         run: gh api --method POST "repos/$GITHUB_REPOSITORY/pages/builds"

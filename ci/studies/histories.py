@@ -11,12 +11,14 @@ import random
 import sys
 from collections.abc import Callable
 
+from msgspec.structs import replace
 from simulate import SimulatedExecutor, case, recorded, seeded
 from tabulate import tabulate
 
 from torchrl_asv.engine.policies import Judge, UntilPrecise
 from torchrl_asv.engine.sampler import Measurement, sample
 from torchrl_asv.history import references
+from torchrl_asv.history.cells import Cell, Reference
 from torchrl_asv.history.steps import Level, levels
 from torchrl_asv.history.timelines import Revision, point_of
 from torchrl_asv.stats.rule import Rule
@@ -25,10 +27,10 @@ from torchrl_asv.support.program import run_program
 COMMITS, STEP, DRIFT = 500, 1.05, 1.15
 # Each of so many cases has this many points drawn once, from which its series are made.
 CASES, DRAWN = 30, 300
-REFERENCE = references.Reference("0" * 40, "", 1)
+REFERENCE = Reference("0" * 40, "", 1)
 SCALED = ("result", "stats_ci_99_a", "stats_ci_99_b")
 
-Cells = list[dict[str, float]]
+Cells = list[Cell]
 
 
 def drawn_cells(points: int = DRAWN) -> list[Cells]:
@@ -48,7 +50,10 @@ def rises(
     cells: Cells, draw: random.Random, truth: Callable[[int], float]
 ) -> list[tuple[Level, Level]]:
     points = [
-        point_of(Revision("", n, 0, "", ()), cell | {key: cell[key] * truth(n) for key in SCALED})
+        point_of(
+            Revision("", n, 0, "", ()),
+            replace(cell, **{k: getattr(cell, k) * truth(n) for k in SCALED}),
+        )
         for n, cell in enumerate(draw.choices(cells, k=COMMITS))
     ]
     (found,) = levels(points, timed=True)

@@ -4,6 +4,7 @@ The commits add comments, and one also slows one case by 10%. An interrupted tri
 """
 
 import json
+import math
 import random
 import statistics
 from collections import defaultdict
@@ -60,8 +61,8 @@ def main() -> None:
         for name, row, combination in stored.cases():
             cell = row.cells[combination]
             level = name, name == PLANT.case and hashes.index(stored.commit) >= PLACE
-            series["Paired"][level].append(cell["result"])
-            series["Raw"][level].append(cell["note"]["raw"])
+            series["Paired"][level].append(cell.result or math.nan)
+            series["Raw"][level].append(cell.raw or math.nan)
     for kind, levels in series.items():
         ratios = [
             value / statistics.median(values) for values in levels.values() for value in values

@@ -57,11 +57,13 @@ def case(name: str, kind: str = "time") -> Case:
     return Case(name, "", {"name": name.partition("(")[0], "type": kind, "unit": "seconds"}, 0, "")
 
 
-def comparison(sources: Sequence[Source], seconds: float = 1, **options: Any) -> ComparisonReport:
+def comparison(
+    sources: Sequence[Source], seconds: float = 1, edits: Sequence[set[Case]] = (), **options: Any
+) -> ComparisonReport:
     """What `asv continuous` reports of cases that give these ratios, each in `seconds` a pair."""
     cases = {case(f"case{number}"): source for number, source in enumerate(sources)}
     request, measurements = compare.Request("a", "b", **options), list(map(Measurement, cases))
-    policy, side = request.policy(len(cases)), Side("0" * 40, "label", "revision", None)
+    policy, side = request.policy(len(cases), edits), Side("0" * 40, "label", "revision", None)
     for _ in sample(SimulatedExecutor(cases, seconds), [], measurements, policy):
         pass
     facts: dict[str, Any] = dict.fromkeys(("machine", "repository", "torch"), "simulated")

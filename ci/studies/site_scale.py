@@ -13,8 +13,9 @@ from pathlib import Path
 
 from torchrl_asv.calibration import trials
 from torchrl_asv.git.command import git
-from torchrl_asv.history.record import Record, Row
-from torchrl_asv.history.store import BENCHMARKS, Store
+from torchrl_asv.history.cells import Cell, Reference
+from torchrl_asv.history.record import BENCHMARKS, BenchmarkList, Record, Row
+from torchrl_asv.history.store import Store
 from torchrl_asv.project import config, layout
 from torchrl_asv.support.program import run_program
 
@@ -49,7 +50,9 @@ def fill(store: Store, hashes: list[str]) -> int:
     facts = {"params": [VALUES], "version": "1"}
     names = [f"area.Work{number}.time_call" for number in range(FAMILIES)]
     about = facts | {"param_names": ["size"], "type": "time", "unit": "seconds", "code": ""}
-    store.write(store.root / BENCHMARKS, {name: about | {"name": name} for name in names})
+    store.write(
+        store.root / BENCHMARKS, BenchmarkList(rows={n: Row(about | {"name": n}) for n in names})
+    )
     levels = {name: dict.fromkeys(VALUES, 0.001) for name in names}
     for commit in hashes:
         header = {"commit_hash": commit, "env_name": "env", "date": 0, "requirements": {}}
@@ -61,9 +64,14 @@ def fill(store: Store, hashes: list[str]) -> int:
                     levels[name][value] *= STEP ** generator.choice([-1, 1])
                     steps += 1
                 seconds = levels[name][value] * math.exp(generator.gauss(0, NOISE))
-                note = {"reference": [hashes[0], "0.15.7", 0.001], "raw": seconds, "pairs": 2}
-                bounds = {"stats_ci_99_a": seconds / 1.04, "stats_ci_99_b": seconds * 1.04}
-                row.cells[value,] = {"result": seconds, "note": note, **bounds}
+                row.cells[value,] = Cell(
+                    result=seconds,
+                    stats_ci_99_a=seconds / 1.04,
+                    stats_ci_99_b=seconds * 1.04,
+                    reference=Reference(hashes[0], "0.15.7", 0.001),
+                    raw=seconds,
+                    pairs=2,
+                )
         store.add(record)
     return steps
 

@@ -139,3 +139,10 @@ def test_an_edited_url_is_the_one_that_is_read(project, checkout, tmp_path):
         project.configure(source.path.as_uri())
         project.asv("run")
         assert project.results(commit) == {"basic.track_value": [value]}
+
+
+def test_a_circular_import_is_shown_at_once(project, checkout):
+    checkout.commit({"torchrl/work.py": "from torchrl import TensorDictReplayBuffer"})
+    output = project.refused("run", "main^!")
+    assert "does not import, at torchrl/work.py:1: ImportError" in output
+    assert "with tensordict" not in output and "TORCHRL_ASV_TENSORDICT" not in output

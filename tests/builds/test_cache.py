@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 
@@ -37,5 +38,35 @@ def test_the_least_recently_used_entries_go_first_unless_in_use(cache):
     for age, key in enumerate("abcd"):
         add(cache, key, used_at=age)
     cache.get("a")
-    cache.trim(in_use=[cache.path("b")])
+    cache.keep(cache.path("b"))
+    cache.trim()
     assert [key for key in "abcd" if cache.get(key)] == ["a", "b"]
+
+
+def test_an_entry_stays_for_as_long_as_any_of_its_users(cache):
+    cache.limit = 0
+    add(cache, "a")
+    users = [set(), set()]  # equal, as two Builds of one commit are
+    cache.keep(cache.path("a"), users[0])
+    cache.keep(cache.path("a"), users[1])
+    workspace = cache.workspace("inductor")
+    (workspace / "data").write_text("compiled")
+    for _ in range(2):
+        cache.trim()
+        assert cache.path("a").exists()
+        users.pop()
+    cache.trim()
+    assert not cache.path("a").exists() and workspace.exists()
+
+
+def test_what_queued_jobs_need_outlasts_other_commands(cache):
+    for key in "ab":
+        add(cache, key)
+    add(cache, "in use", used_at=time.time())
+    cache.reserve("backfill", [cache.path("a")], seconds=3600)
+    later = Cache(cache.root, limit=0)
+    later.trim()
+    assert sorted(entry.name for entry in later.newest_first()) == ["a", "in use"]
+    later.release("backfill")
+    later.trim()
+    assert later.newest_first() == []

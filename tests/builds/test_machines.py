@@ -1,6 +1,7 @@
 """Machines unlike ours: no network, the user's own Python, a missing wheel, a GPU."""
 
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,8 @@ from torchrl_asv.builds import compiler, cuda, installing, packages
 from torchrl_asv.builds.runtime import Runtime
 from torchrl_asv.git.repository import Repository
 from torchrl_asv.support.errors import Error
+from torchrl_asv.worker.channel import Channel
+from torchrl_asv.worker.system import System
 
 
 def test_without_the_index_a_new_commit_takes_a_cached_pairing(cold_project, checkout, tmp_path):
@@ -44,6 +47,7 @@ def test_a_newer_torch_gets_the_standard_that_it_needs(tmp_path, torch, standard
     with compiler.caching({"CXX": "echo"}, tmp_path, torch) as environ:
         words = subprocess.check_output([environ["CXX"], "-std=c++17"], text=True)
     assert words.strip() == f"-std=c++{standard}"
+    assert environ.get("NVCC_APPEND_FLAGS") == {"17": None, "20": "-std=c++20"}[standard]
 
 
 def test_nvcc_and_the_gpus_are_inputs_of_a_build(tmp_path):
@@ -137,3 +141,60 @@ def test_a_shard_gets_history_without_the_site(checkout, tmp_path):
     assert checkout.git("-C", tmp_path / "rl", "log", "--all", "--format=%H").split()[1:] == [
         checkout.first
     ]
+
+
+def test_another_architecture_shares_nothing_compiled(tmp_path, monkeypatch):
+    (tmp_path / "lib/python3.11/site-packages").mkdir(parents=True)
+    runtime, seen = Runtime(tmp_path, tmp_path), set()
+    for machine in ("linux-x86_64", "linux-aarch64"):
+        monkeypatch.setattr("sysconfig.get_platform", lambda machine=machine: machine)
+        seen |= {runtime.identity(), runtime.platform}
+    assert len(seen) == 4
+
+
+@pytest.mark.parametrize(
+    ("device", "visible", "forks"),
+    [("cuda", "MIG-4b5c", False), ("cuda", "GPU-4b5c", True), ("cpu", "MIG-4b5c", True)],
+)
+def test_nothing_is_forked_on_a_mig_device(device, visible, forks):
+    system = System.of({"TORCHRL_ASV_DEVICE": device, "CUDA_VISIBLE_DEVICES": visible})
+    assert (system.linux, system.forks) == (True, forks)
+
+
+def test_apples_gpu_is_hidden_from_a_cpu_run(project, checkout):
+    """torch is asked through a function of ours, where it would ask through its own in C++."""
+    project.suite(
+        basic="""
+        import torch
+        def track_hidden():
+            asks = torch._C._mps_is_available
+            return asks.__module__ == "_torchrl_asv_guard" and not torch.backends.mps.is_available()
+        """
+    )
+    project.asv("run", TORCHRL_ASV_PORTABLE=1)
+    assert project.results(checkout.first) == {"basic.track_hidden": [1]}
+
+
+def test_a_descriptor_that_a_dead_peer_does_not_acknowledge_is_a_lost_connection(monkeypatch):
+    monkeypatch.setattr("multiprocessing.reduction.ACKNOWLEDGE", True, raising=False)  # as on macOS
+    ours, theirs = socket.socketpair()
+    with theirs, Channel(ours.detach()) as channel, pytest.raises(ConnectionError):
+        theirs.shutdown(socket.SHUT_WR)
+        channel.post_descriptor(0)
+
+
+def test_a_further_package_shares_the_torch_and_the_extension(
+    project, checkout, real_state, tmp_path
+):
+    project.configure(checkout.path, env_dir=str(real_state["env"]))
+    project.asv("run")
+    make_wheel(tmp_path, "small", "1.0", {"small.py": "VALUE = 3"}, requires=["torch", "smaller"])
+    make_wheel(tmp_path, "smaller", "1.0", {"smaller.py": "VALUE = 4"})
+    (envs := tmp_path / "envs").mkdir()
+    for folder in real_state["env"].iterdir():
+        (envs / folder.name).symlink_to(folder.resolve())
+    project.configure(checkout.path, env_dir=str(envs), matrix={"req": {"small": ["1.0"]}})
+    project.suite(basic="import small, smaller\ndef track_it(): return small.VALUE * smaller.VALUE")
+    output = project.asv("run", "--quick", PIP_FIND_LINKS=tmp_path)
+    assert "track_it 12" in output and "torch 2.13.0" in output
+    assert "Installing torch" not in output and "Building" not in output

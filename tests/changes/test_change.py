@@ -162,3 +162,97 @@ def test_an_edited_function_is_followed_when_it_moves(tmp_path):
         for files in line
     ]
     assert edited_functions(sources) == {"b.py::f", "b.py::new"}
+
+
+def between(tmp_path, files, path, old, new):
+    """The edits of replacing some text in one of these files."""
+    texts = {name: textwrap.dedent(text) for name, text in files.items()}
+    assert old in texts[path]
+    sources = [
+        Source({name: File(text, text.encode) for name, text in side.items()}, Outlines(tmp_path))
+        for side in (texts, texts | {path: texts[path].replace(old, new)})
+    ]
+    return edits(*sources)
+
+
+INIT, WORK = "torchrl/__init__.py", "torchrl/work.py"
+SUBTLE = {
+    INIT: "from .work import *\nfrom . import patch",
+    "torchrl/patch.py": "from . import deeper",
+    "torchrl/deeper.py": "from .work import Env\nEnv.step = lambda self: 2",
+    "torchrl/heavy.py": "",
+    WORK: """
+        if TYPE_CHECKING: import decimal
+        __all__ = ["Env", "size"]
+        def size(): return 1
+        class Env:
+            def step(self): return 1
+            @singledispatchmethod
+            def put(self, x): return 0
+            @put.register
+            def _(self, x: bytes): return 1
+        @dataclass
+        class Config:
+            rows: int = 1
+            def check(self): pass
+        @tensorclass
+        class Batch:
+            done: bool
+            def check(self): pass
+        @singledispatch
+        def convert(x): return 0
+        @convert.register
+        def _(x: float): return 1
+        def caller(): return convert(1.0)
+        """,
+    "benchmarks/area.py": """
+        import torchrl
+        def direct(): return torchrl.size()
+        def by_text(): return present("torchrl", "size")
+        def by_call(): return api("work").size
+        TABLE = {"reads": lambda: torchrl.size(), "other": lambda: torchrl.Env()}
+        """,
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "expected"),
+    [
+        (INIT, "from . import patch", "", "Env.step"),
+        ("torchrl/patch.py", "from . import deeper", "", "Env.step"),
+        (WORK, ', "size"]', "]", "direct"),
+        (WORK, ', "size"]', "]", "by_text"),
+        (INIT, "import *", "import Env, caller as size", "direct"),
+        (WORK, "rows: int", "rows: ClassVar[int]", "Config.check"),
+        (WORK, "rows: int", "rows: InitVar[int]", "Config.check"),
+        (WORK, "rows: int", "rows", "Config.check"),
+        (WORK, "done: bool", "done: Tensor", "Batch.check"),
+        (WORK, "x: float", "x: int", "caller"),
+        (WORK, "x: bytes", "x: str", "Env.put"),
+    ],
+)
+def test_a_change_that_no_function_body_shows(tmp_path, path, old, new, expected):
+    found = between(tmp_path, SUBTLE, path, old, new)
+    assert expected in {name.partition("::")[2] for edit in found for name in edit.reaches}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("if TYPE_CHECKING: import", "import"),
+        ("__all__ =", "from . import heavy\n__all__ ="),
+    ],
+)
+def test_an_import_that_now_runs_changes_the_import(tmp_path, old, new):
+    assert [edit.on_import for edit in between(tmp_path, SUBTLE, WORK, old, new)] == [True]
+
+
+def test_a_name_that_a_package_loses_reaches_the_row_and_the_look_ups_that_read_it(tmp_path):
+    files = SUBTLE | {INIT: "from .work import Env, size"}
+    (edit,) = between(tmp_path, files, INIT, ", size", "")
+    assert edit.rows == {("benchmarks/area.py", "'reads'")}
+    assert edit.reaches == {f"benchmarks/area.py::{n}" for n in ("direct", "by_text", "by_call")}
+
+
+def test_the_type_of_a_dataclass_field_is_no_change(tmp_path):
+    assert between(tmp_path, SUBTLE, WORK, "rows: int", "rows: float") == []

@@ -6,7 +6,8 @@ import pytest
 from fakes import write
 
 WORK = """
-import time
+NOW = [0.0]
+def spend(seconds): NOW[0] += seconds
 SIZE = 1
 def hot(): return SIZE
 def cold(): return 1
@@ -14,13 +15,16 @@ def unused(): return 1
 def in_thread(): return 1
 def in_fork(): return 1
 def in_spawn(): return 1
-def hub(): time.sleep(0.002); return 1
+def hub(): spend(0.002); return 1
 class Env:
     def __init__(self): self.cost = 1
     def step(self): return self.cost
 """
+# Profiles read a clock that only `spend` moves, so a case's share in a function is exact.
 CORE = """
-import multiprocessing, torchrl
+import cProfile, functools, multiprocessing, torchrl
+CLOCK = functools.partial(torchrl.NOW.__getitem__, 0)
+cProfile.Profile = functools.partial(cProfile.Profile, CLOCK)
 from concurrent.futures import ThreadPoolExecutor
 def track_hot(): return torchrl.hot() + torchrl.hub() - 1
 def track_cold(): return torchrl.cold()
@@ -35,13 +39,13 @@ def track_workers():
     return total + ThreadPoolExecutor().submit(torchrl.in_thread).result()
 """
 WIDE = """
-import collections, time, torchrl
+import collections, torchrl
 About = collections.namedtuple("About", "set compiles")
 class Wide:
     params = [0, 1, 2, 100, 200, "compiled"]
     def about(self, wait): return About("extended", wait == "compiled")
     def track_hub(self, wait):
-        time.sleep(0 if wait == "compiled" else wait / 1000)
+        torchrl.spend(0 if wait == "compiled" else wait / 1000)
         return torchrl.hub()
 """
 HOT, STEP, WORKERS = "basic.track_hot", "basic.Stepping.track_step", "basic.track_workers"
@@ -63,10 +67,7 @@ def edit(project, checkout):
 
 
 def affected(project):
-    process = project.start("torchrl-asv", "affected", "main", "WORKTREE", "--json", apart=True)
-    output, errors = process.communicate()
-    assert process.returncode == 0, errors
-    found = json.loads(output)
+    found = project.json("affected", "main", "WORKTREE")
     return found, {case["name"]: case["because"] for case in found["cases"]}
 
 
@@ -118,7 +119,7 @@ def test_the_report_says_what_ran_why_and_what_did_not(project, checkout, edit):
 
 
 def test_nothing_reached_is_said_in_so_many_words(project, edit):
-    edit("import time", "import time  # A comment.")
+    edit("SIZE = 1", "SIZE = 1  # A comment.")
     output, report, _ = compare(project)
     assert "no function differs" in report["summary"] and "Tracing" not in output
     edit("unused(): return 1", "unused(): return 2")
@@ -127,7 +128,7 @@ def test_nothing_reached_is_said_in_so_many_words(project, edit):
 
 
 def test_a_hub_gets_its_core_cases_and_the_three_that_depend_on_it_most(project, edit):
-    edit("time.sleep(0.002); return 1", "time.sleep(0.002); return 1.0")
+    edit("spend(0.002); return 1", "spend(0.002); return 1.0")
     found, cases = affected(project)
     assert set(cases) == {HOT, *(f"wide.Wide.track_hub({wait})" for wait in (0, 1, 2))}
     assert len(found["left_out"]) == 3
@@ -142,25 +143,24 @@ def test_a_hub_gets_its_core_cases_and_the_three_that_depend_on_it_most(project,
 
 
 SPECS = """
-import time
 class Spec:
-    def project(self): time.sleep(0.002); return 1
+    def project(self): spend(0.002); return 1
 class Other(Spec):
     def __init__(self): pass
 class Box(Spec):
     def __init__(self): pass
-    def rand(self): time.sleep(0.002); return 1
+    def rand(self): spend(0.002); return 1
     # More.
 """
 SPEC_CASES = """
-import collections, time, torchrl
+import collections, torchrl
 About = collections.namedtuple("About", "set compiles")
 class Specs:
     params = [["Box.rand", "Other.project", "Box.project"], [1, 2, 3, 4]]
     def about(self, *_): return About("extended", False)
     def track_call(self, name, _):
         kind, method = name.split(".")
-        time.sleep(0.02 * (name == "Box.project"))
+        torchrl.spend(0.02 * (name == "Box.project"))
         return getattr(getattr(torchrl, kind)(), method)()
 """
 
@@ -247,8 +247,7 @@ def test_coverage_of_classes_and_of_edits(project, checkout, edit):
     write(project.path, {"benchmarks/uncovered.json": '{"Needs a GPU": ["*.Gpu"]}'})
 
     def coverage(*arguments):
-        process = project.start("torchrl-asv", "coverage", "--json", *arguments, apart=True)
-        return json.loads(process.communicate()[0])
+        return project.json("coverage", *arguments)
 
     assert {c["name"]: c["cases"] or c["left_out"] for c in coverage("opt")["classes"]} == {
         "torchrl.work.Env": [STEP],
@@ -258,3 +257,24 @@ def test_coverage_of_classes_and_of_edits(project, checkout, edit):
     }
     found = coverage("--edits", "main..opt")
     assert (found["changed"], found["unreached"]) == (named("Idle.f", "cold"), named("Idle.f"))
+
+
+def test_the_row_that_reads_a_lost_name_is_chosen_and_broken(project, checkout, edit):
+    rows = ", ".join(f"'row{n}': lambda: torchrl.hot()" for n in range(5))
+    project.suite(
+        basic=f"""
+        import collections, torchrl
+        class Table:
+            rows = {{{rows}, "zzz": lambda: torchrl.cold()}}
+            params = list(rows)
+            def about(self, _): return collections.namedtuple("About", "set")("extended")
+            def track_it(self, row): return self.rows[row]()
+        """,
+        wide="",
+    )
+    checkout.git("switch", "main")
+    checkout.commit({"torchrl/__init__.py": "from .work import cold, hot"})
+    write(checkout.path, {"torchrl/__init__.py": "from .work import hot"})
+    _, report, _ = compare(project, status=1)
+    broken = [case["name"] for case in report["cases"] if case["verdict"] == "broken"]
+    assert broken == ["basic.Table.track_it('zzz')"]

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 from fakes import eventually, is_running, write
+from forked import HANG
 
 CLOCKED = """
 import torchrl
@@ -122,14 +123,15 @@ def test_sides_share_a_tensordict_unless_their_ranges_differ(project, checkout, 
     assert project.report()["base"]["tensordict"] == "nightly-2025.2.1"
 
 
-def test_faults_cost_their_own_case_and_come_first(project, branch):
+def test_faults_cost_their_own_case_and_come_first(project, branch, hangs):
     project.suite(
+        hanging=HANG,
         faults="""
-        import os, time, torchrl
+        import os, torchrl
+        from .hanging import hang
         HEAD = torchrl.VALUE != 1
         def track_crash(): return os.kill(os.getpid(), 9) if HEAD else 1
-        def track_hang(): return time.sleep(600) if HEAD else 1
-        track_hang.timeout = 2
+        def track_hang(): return hang() if HEAD else 1
         def track_new(): return getattr(torchrl, "ADDED", float("nan"))
         def track_mended(): return torchrl.ADDED
         def track_never(): raise ValueError("<b>`x`|</b>\\x1b[2J")
@@ -138,7 +140,7 @@ def test_faults_cost_their_own_case_and_come_first(project, branch):
             def setup(self, where):
                 if HEAD or where == "both": raise NotImplementedError("API absent: Thing")
             def track_it(self, where): return 1
-        """
+        """,
     )
     branch(5, "ADDED = 1")
     output = compare(project, status=1)
@@ -306,3 +308,40 @@ def test_a_change_is_explained_and_its_cases_are_grouped(project, checkout):
     profiles = list(project.path.glob(".asv/reports/profiles/*.prof"))
     assert len(profiles) == 2
     assert all("helper" in pstats.Stats(str(p)).get_stats_profile().func_profiles for p in profiles)
+
+
+def test_rejected_commands_leave_the_last_real_report(project, branch):
+    branch(2)
+    compare(project, status=1)
+    for _ in range(2):
+        project.refused("continuous", "main", "nothing")
+    reports = project.path / ".asv/reports"
+    assert (reports / "latest.md").read_text().startswith("**No answer")
+    assert (reports / "previous.md").read_text().startswith("**Slower")
+
+
+RATES = """
+import torchrl
+def track_rate(): return 1000 * torchrl.VALUE
+def track_score(): return 5 * torchrl.VALUE
+def track_stalls(): return 3 * torchrl.VALUE
+track_rate.unit = track_stalls.unit = "frames/s"
+track_score.higher_is_better, track_stalls.higher_is_better = True, False
+"""
+
+
+def test_slower_always_means_worse(project, checkout, branch):
+    project.suite(basic=RATES)
+    fallen = branch(0.105)
+    compare(project, status=1)
+    assert [(c["verdict"], round(c["ratio"], 3)) for c in project.report()["cases"]] == [
+        ("slower", 0.105),
+        ("slower", 0.105),
+        ("faster", 0.105),
+    ]
+    checkout.git("commit", "--allow-empty", "-m", "Accepted-Slowdown: rate up to 90%: too little")
+    compare(project, "-b", "rate", status=1)
+    assert "Faster" in project.asv("continuous", fallen, checkout.first, "-b", "rate")
+    branch(0.105, "# Later.")
+    project.asv("find", "main..HEAD", "track_rate")
+    assert [culprit["commits"] for culprit in project.report()["culprits"]] == [[fallen]]

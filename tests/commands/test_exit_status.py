@@ -5,8 +5,8 @@ import os
 import shlex
 import signal
 import subprocess
-import time
 
+import psutil
 import pytest
 from fakes import BIN, SETUP, eventually
 from reports import report, row, saved
@@ -36,9 +36,7 @@ def test_an_output_that_takes_nothing_gives_the_true_status_or_2(
     assert done.returncode == status
 
 
-def test_time_spent_suspended_does_not_count_and_the_pair_is_measured_again(
-    project, checkout, tmp_path
-):
+def test_a_pair_that_was_suspended_is_measured_again(project, checkout, tmp_path):
     waiting, proceed = tmp_path / "waiting", tmp_path / "proceed"
     project.suite(
         basic=f"""
@@ -48,14 +46,13 @@ def test_time_spent_suspended_does_not_count_and_the_pair_is_measured_again(
             open({str(waiting)!r}, "w").close()
             while not os.path.exists({str(proceed)!r}): time.sleep(0.02)
             return 1000
-        track_value.timeout = 5
         """
     )
     checkout.commit(SLOWER)
     process = project.start("asv", "continuous", "HEAD")
     eventually(waiting.exists)
     process.send_signal(signal.SIGSTOP)
-    time.sleep(5.5)
+    eventually(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
     process.send_signal(signal.SIGCONT)
     proceed.touch()
     output, _ = process.communicate()
@@ -105,16 +102,17 @@ def test_a_full_disk_in_a_case_is_not_blamed_or_stored(project, checkout):
 def test_the_advice_on_a_timeout_works_for_every_command(project, checkout):
     project.suite(
         basic="""
-        import time, torchrl
-        def track_value(): return time.sleep(0.3) or torchrl.VALUE
-        track_value.timeout = 0.2
+        import os, time, torchrl
+        def track_value():
+            return torchrl.VALUE if "TORCHRL_ASV_TIMEOUT" in os.environ else time.sleep(600)
+        track_value.timeout = 0.1
         """
     )
     checkout.commit(SLOWER)
     for command, status in (
         ("asv find HEAD~1..HEAD value", 0),
         ("torchrl-asv explain HEAD~1 HEAD -b value", 0),
-        ("asv run HEAD^! -a timeout=0.25", 0),
+        ("asv run HEAD^! -a timeout=0.15", 0),
     ):
         assert "TORCHRL_ASV_TIMEOUT=SECONDS" in project.run(*command.split(), status=2)
         project.run(*command.split(), status=status, TORCHRL_ASV_TIMEOUT=60)

@@ -163,3 +163,14 @@ def test_the_matrix_lists_each_shard():
 
     assert plan("3").stdout.startswith("shards=[1,2,3]\n")
     assert {plan(text).returncode for text in ("0", "257", "2.5", "")} == {2}
+
+
+def test_a_case_that_one_shard_chose_and_its_own_shard_did_not_is_no_answer(tmp_path):
+    plans = [[PLAN[0], PLAN[1] | {"lost": []}], PLAN]
+    for number, plan in enumerate(plans, 1):
+        rows = [row(name, runs=["f"]) for name in plan[number - 1]]
+        shard = {"number": number, "plan": plan}
+        saved(tmp_path / f"{number}.json", report(*rows, shard=shard, changed=["f"]))
+    merged = merge([tmp_path])
+    assert (merged.exit_status, merged.unmeasured) == (2, ["lost"])
+    assert merged.cases[-1].reason == "shard 1 chose it for shard 2, which did not measure it"

@@ -4,6 +4,7 @@ import os
 
 import pytest
 from fakes import Checkout, write
+from forked import HANG
 
 from torchrl_asv.builds import testing
 from torchrl_asv.builds.cache import Cache
@@ -32,7 +33,7 @@ def with_pytest(project, real_state, tmp_path):
     cache = Cache((project.path / ".asv/cache").resolve(), 2**40)
     folder = max(real_state["env"].iterdir(), key=os.path.getmtime)
     with cache.locked():
-        testing.pytest_for(Runtime(folder, tmp_path), cache)
+        testing.packages_for(Runtime(folder, tmp_path), cache)
 
 
 @pytest.fixture
@@ -81,13 +82,13 @@ def test_a(benchmark):
     assert rows(project)["test_a"]["reason"].startswith("it runs")
 
 
-def test_a_hanging_test_costs_that_case_only(project, checkout, branch):
-    checkout.commit({"test_z.py": "import time\ndef test_a(): time.sleep(600)\ndef test_b(): pass"})
+def test_a_hanging_test_costs_that_case_only(project, checkout, branch, hangs):
+    checkout.commit({"test_z.py": f"{HANG}def test_a(): hang()\ndef test_b(): pass"})
     arguments = ("continuous", "main", "HEAD", "--quick", "-b", "pytest:test_z.py")
-    project.asv(*arguments, status=2, TORCHRL_ASV_TIMEOUT=5)
+    project.asv(*arguments, status=2, TORCHRL_ASV_TIMEOUT=500)
     hanging, other = rows(project)["test_a"], rows(project)["test_b"]
     assert (hanging["verdict"], other["verdict"]) == ("failed", "undecided")
-    assert "timed out after 5 s" in hanging["reason"] and other["reason"].startswith("it runs")
+    assert "timed out after 500 s" in hanging["reason"] and other["reason"].startswith("it runs")
 
 
 def test_the_default_set_takes_the_benchmark_tests_and_offers_the_others(project, checkout, branch):
@@ -160,3 +161,40 @@ def test_find_goes_on_into_tensordict(project, checkout, tmp_path):
     project.asv(*arguments, TORCHRL_ASV_TENSORDICT_REPO=theirs.path)
     (culprit,) = project.report()["culprits"]
     assert [entry["commit"] for entry in culprit["tensordict_commits"]] == [line[1]]
+
+
+AS_UNDER_PYTEST_BENCHMARK = """
+import itertools, unittest, pytest, torchrl, yaml
+def test_stats(benchmark):
+    benchmark(torchrl.value)
+    assert benchmark.stats["mean"] > 0 and benchmark.stats.stats.rounds
+def test_keyword(benchmark): assert benchmark(lambda call, fixture: call, call=2, fixture=1) == 2
+@pytest.mark.filterwarnings("error")
+def test_strict(benchmark): benchmark(torchrl.value)
+class Old(unittest.TestCase):
+    def setUp(self): self.ready = True
+    def test_method(self): self.assertTrue(self.ready)
+async def test_async(): assert False
+def test_coroutine(benchmark): benchmark(test_async)
+NOW = [0]
+@pytest.mark.benchmark(timer=lambda: NOW[0])
+def test_timer(benchmark): benchmark(lambda: NOW.insert(0, NOW.pop() + torchrl.value() / 64))
+"""
+
+
+def test_tests_behave_as_under_pytest_benchmark(project, checkout, branch):
+    checkout.commit({"test/test_z.py": AS_UNDER_PYTEST_BENCHMARK})
+    arguments = ("continuous", "main", "HEAD", "-b")
+    project.asv(*arguments, "pytest:test/test_z.py", "--quick", status=2)
+    reasons = {name: row["reason"] for name, row in rows(project).items()}
+    refused = [name for name, reason in reasons.items() if "it is async" in reason]
+    assert refused == ["test_async", "test_coroutine"]
+    assert sum(reason.startswith("it runs") for reason in reasons.values()) == 5
+    project.asv(*arguments, "pytest:test/test_z.py::test_timer", "-a", "rounds=4", status=1)
+    assert [rows(project)["test_timer"][side] for side in ("base", "head")] == [1 / 64, 2 / 64]
+
+
+def test_a_scratch_file_has_what_torchrls_tests_import(project, checkout, branch):
+    write(project.path, {"try.py": "import pytest, yaml\ndef track_it(): return 1"})
+    project.asv("continuous", "main", "HEAD", "-b", "extra", TORCHRL_ASV_EXTRA="try.py")
+    assert rows(project)["extra.try.track_it"]["verdict"] == "same"

@@ -128,8 +128,7 @@ def test_the_default_set_audits_confirms_and_alerts(project, checkout, remote):
         assert len(github.issues) == 2
     notes = project.stored(commits[2])["torchrl_asv"]["cases"]
     assert [note["why"] for note in notes.values()] == ["affected", "audit", "audit", "audit"]
-    output, _ = project.start("torchrl-asv", "regressions", "--json", apart=True).communicate()
-    found = json.loads(output)["regressions"]
+    found = project.json("regressions", status=1)["regressions"]
     assert [
         (r["ratio"], r["commits"], r["confirmed"], r["missed_by_selection"]) for r in found
     ] == [
@@ -179,3 +178,23 @@ def test_a_commit_that_does_not_build_is_tried_three_times(project, checkout, re
     checkout.commit({"torchrl/work.py": "("})
     for status in (2, 2, 2, 0):
         project.run(*command(project, remote, "--backfill=0"), status=status)
+
+
+def test_an_undecided_check_is_made_again_by_the_next_run(project, checkout, remote):
+    project.suite(
+        basic="""
+        import os, torchrl
+        def track_it():
+            assert "NO_SEARCH" not in os.environ
+            return torchrl.VALUE
+        """
+    )
+    (commit,) = add(checkout, 2)
+    project.asv("run", "main", "-m", "github")
+    for variables, verdict in (({"NO_SEARCH": 1}, "undecided"), ({}, "slower")):
+        output = project.run(
+            "torchrl-asv", "schedule", remote, "-m", "github", status=(0, 2), **variables
+        )
+        assert output.count("Confirming") == 1
+        checks = project.stored(commit)["torchrl_asv"]["cases"]["basic.track_it"]["checks"]
+        assert checks == [{"verdict": verdict, "since": checkout.first}]

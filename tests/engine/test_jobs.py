@@ -88,12 +88,13 @@ def test_a_signal_ends_every_job(project, checkout, tmp_path, number):
 def test_without_fork_or_affinity_a_change_is_found(project, checkout):
     project.suite(
         basic="""
-        import os, time, torchrl
-        IMPORTER = os.getpid()
+        import os, torchrl
+        IMPORTER, NOW = os.getpid(), [0.0]
+        def timer(): return NOW[0]
         def time_it():
             assert IMPORTER == os.getpid()
             assert len(os.sched_getaffinity(0)) == int(os.environ["CPUS"])
-            time.sleep(0.002 * torchrl.VALUE)
+            NOW[0] += 0.002 * torchrl.VALUE
         def track_absent(): raise NotImplementedError("API absent")
         """
     )

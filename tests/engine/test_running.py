@@ -123,6 +123,8 @@ def test_each_fault_costs_its_own_case_and_says_why(project, checkout):
             os.kill(os.getppid(), 9)
             os._exit(1)
         def track_nothing(): pass
+        async def time_async(): assert False
+        def time_generator(): yield 1 / 0
         class Skip:
             def setup(self): raise NotImplementedError("API absent: Thing")
             def track_it(self): return 1
@@ -137,7 +139,7 @@ def test_each_fault_costs_its_own_case_and_says_why(project, checkout):
     assert results.pop("basic.track_value") == [1]
     assert results.pop("faults.track_zzz") == [3]
     assert math.isnan(results.pop("faults.Skip.track_it")[0])
-    assert len(results) == 8
+    assert len(results) == 10
     assert set(results.values()) == {None}
     for reason in (
         " failed: ModuleNotFoundError: No module named 'torchrl.no_such_area'",
@@ -147,6 +149,7 @@ def test_each_fault_costs_its_own_case_and_says_why(project, checkout):
         "timed out after 1 s",
         "and its fork server too",
         "returned None",
+        "time_async is async or a generator",
         "faults.Skip.track_it skipped: API absent: Thing",
         "faults.Unfinished.track_it failed: NotImplementedError: todo",
     ):
@@ -177,13 +180,17 @@ def test_children_end_before_the_next_case(project, checkout, tmp_path):
 def test_children_end_with_asv(project, tmp_path, number):
     pids = tmp_path / "pids"
     project.suite(basic=LEAVES_CHILDREN.format(pids=str(pids), sleep=600))
-    process = project.start("asv", "run")
+    (temporary := tmp_path / "tmp").mkdir()
+    process = project.start("asv", "run", TMPDIR=temporary)
     eventually(pids.exists)
     process.send_signal(number)
     output, _ = process.communicate()
     assert process.returncode == (-number if number == signal.SIGKILL else 2)
     assert "Traceback" not in output
     eventually(lambda: not any(map(is_running, json.loads(pids.read_text()))))
+    assert bool(list(temporary.glob(".rlasv-*"))) == (number == signal.SIGKILL)
+    project.run("torchrl-asv", "list", TMPDIR=temporary)
+    assert not list(temporary.glob(".rlasv-*"))
 
 
 @pytest.mark.parametrize(("method", "imports"), [(None, 1), ("forkserver", 1), ("spawn", 2)])
@@ -279,3 +286,41 @@ def test_a_second_run_waits_for_the_first(project, tmp_path):
     for process in (first, second):
         process.communicate()
         assert process.returncode == 0
+
+
+def test_setup_cache_has_a_timeout_of_its_own(project, checkout):
+    project.suite(
+        basic="""
+        import time
+        class Hanging:
+            timeout = 600
+            def setup_cache(self): time.sleep(600)
+            setup_cache.timeout = 0.1
+            def track_it(self, _): return 1
+        """
+    )
+    assert "timed out after 0.1 s" in project.asv("run", status=2)
+
+
+def test_each_timed_slice_waits_for_the_gpu(project, checkout):
+    """A stand-in for the device's queue, whose kernels count only once something waits for them."""
+    project.suite(
+        basic="""
+        import sys, types
+        class Launching:
+            now = queued = 0.0
+            def timer(self): return self.now
+            def synchronize(self): self.now, self.queued = self.now + self.queued, 0
+            def setup(self):
+                self.queued = 99
+                sys.modules["torch.cuda"] = types.SimpleNamespace(
+                    is_initialized=lambda: True, synchronize=self.synchronize,
+                    current_device=lambda: 0, device_count=lambda: 1,
+                )
+            def time_launch(self):
+                self.now += 2**-20
+                self.queued += 2**-10
+        """
+    )
+    project.asv("run", *ONE_ROUND)
+    assert project.results(checkout.first) == {"basic.Launching.time_launch": [2**-10 + 2**-20]}

@@ -137,3 +137,19 @@ def test_more_jobs_do_not_shorten_the_time_left_for_a_case_with_workers(workers,
     slow = Measurement(dataclasses.replace(case("slow"), multiprocess=workers))
     with_it, without = (seconds_left({slow: 4}, {slow: cost}, jobs=4) for cost in (10, 0))
     assert with_it - without == pytest.approx(seconds)
+
+
+def test_a_long_case_gets_more_time_when_its_edit_hangs_on_it():
+    ratios = [1.0, 1.04, 0.99, 1.05, 1.02, 1.01, 1.03]
+    sources = [itertools.cycle(ratios).__next__, *steady(30)]
+    assert comparison(sources, seconds=16, edits=[{case("case0")}]).cases[0].verdict == "same"
+
+
+def test_a_large_change_that_is_not_proven_is_no_close_call():
+    (row,) = comparison([giving(2.6, 11, 3, 10)], pairs=4).cases
+    assert row.verdict == "undecided" and row.reason.startswith("probably slower; needs more pairs")
+
+
+def test_the_two_values_of_a_row_agree_with_its_ratio():
+    (row,) = comparison([giving(0.83, 0.83, 0.84, 0.7)], pairs=4).cases
+    assert row.head / row.base == pytest.approx(row.ratio) and row.ratio < 0.8

@@ -4,12 +4,16 @@ import re
 
 import pytest
 from github_stand_in import REPOSITORY, TOKEN, serving
-from stored import FAMILY, record, save
+from stored import BENCHMARK, FAMILY, record, save
 
 from torchrl_asv.github import alerts
+from torchrl_asv.history import removal
 from torchrl_asv.history.analysis import analyse
+from torchrl_asv.history.cells import Check
+from torchrl_asv.history.store import Store
 from torchrl_asv.project import config
 from torchrl_asv.project.project import Project
+from torchrl_asv.stats.rule import Verdict
 from torchrl_asv.support.errors import Error
 
 
@@ -27,14 +31,14 @@ def add(project, checkout, github, monkeypatch):
     monkeypatch.setenv("TORCHRL_ASV_ALERTS", REPOSITORY)
     monkeypatch.setenv("GITHUB_REPOSITORY", "owner/site")
 
-    def added(*rows, check="slower"):
+    def added(*rows, check="slower", benchmark=BENCHMARK):
         records = []
         for values in rows:
             checkout.git("commit", "--allow-empty", "-m", "Ask @someone (#7)")
             records.append(each := record(checkout.git("rev-parse", "HEAD"), values))
             for cell in each.rows[FAMILY].cells.values():
-                cell["note"]["check"] = check
-        store, ours = save(project.path, *records), Project(config.load())
+                cell.checks = (Check(Verdict(check)),) if check else ()
+        store, ours = save(project.path, *records, benchmark=benchmark), Project(config.load())
         variables = {"GITHUB_TOKEN": TOKEN, "GITHUB_API_URL": github.url}
         found, settings = analyse(ours, store), ours.settings
         to = alerts.Destination(settings.alerts, settings.site_url, "https://example.invalid/rl")
@@ -91,3 +95,17 @@ def test_only_a_confirmed_step_is_told_and_a_stranger_cannot_silence_it(add, git
     github.issues[0]["user"] = {"login": "stranger", "type": "User"}
     add()
     assert len(github.issues) == 2
+
+
+@pytest.mark.parametrize("reason", ["pruned", "restarted"])
+def test_an_issue_is_closed_when_its_regression_leaves_the_list(add, github, project, reason):
+    add([1], [1], [2], [2])
+    github.faults, github.faulty_method = [(502, {}, {"message": "Bad gateway"})], "PATCH"
+    if reason == "pruned":
+        removal.remove(Store(project.path / ".asv/results"), lambda *_: True, True, "all")
+    add(benchmark=BENCHMARK | {"version": "2" if reason == "restarted" else "1"})
+    (issue,) = github.issues
+    assert issue["state"] == "closed" and issue["body"].endswith(f"{reason}.**")
+    issue["state"] = "open"
+    add()
+    assert issue["state"] == "open"

@@ -173,3 +173,23 @@ def test_outside_its_workflow_it_says_what_it_needs(post, monkeypatch, tmp_path,
     monkeypatch.delenv("GITHUB_TOKEN")
     post(None, status=2)
     assert "Set GITHUB_TOKEN" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("faults", "expected"),
+    [
+        ([(502, {}, {"message": "Bad gateway"})] * 3, [2, 4, 8]),
+        ([(403, {"Retry-After": "17"}, {"message": "A secondary rate limit"})], [17]),
+        ([(429, {}, {"message": "Too many requests"})] * 3, [60, 120, 240]),
+    ],
+)
+def test_an_edit_is_repeated_after_waiting(github, post, waits, faults, expected):
+    post(report(row("case", "slower", 1.2)))
+    github.faults, github.faulty_method = faults.copy(), "PATCH"
+    (body,) = post(report(row("case")))
+    assert "Nothing is slower" in body and [wait for wait in waits if wait > 1] == expected
+
+
+def test_a_run_that_awaits_approval_gets_no_comment(github, post, tmp_path):
+    github.variables(HEAD, tmp_path / "event", conclusion="action_required")
+    assert post(None) == []

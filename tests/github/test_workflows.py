@@ -46,3 +46,11 @@ def test_the_callers_give_what_their_workflows_need(name):
     inputs = called[ON]["workflow_call"]["inputs"]
     assert CALLERS[name]["permissions"] == called["permissions"]
     assert {k for k, v in inputs.items() if v.get("required")} <= set(job["with"]) <= set(inputs)
+
+
+def test_every_cache_key_holds_the_system_and_the_architecture():
+    setup = yaml.safe_load((ROOT / ".github/actions/setup/action.yml").read_text())["runs"]["steps"]
+    options = [s["with"] for name in WORKFLOWS for s in steps(name, "actions/cache")]
+    options += [step["with"] for step in setup if "actions/cache" in step.get("uses", "")]
+    keys = [value for each in options for name, value in each.items() if "key" in name]
+    assert len(keys) == 4 and all("${{ runner.os }}-${{ runner.arch }}-" in key for key in keys)

@@ -4,11 +4,14 @@ import json
 from xml.etree import ElementTree
 
 import pytest
-from stored import BENCHMARK, FAMILY, LIST, TENSOR, contents, record, save
+from stored import BENCHMARK, FAMILY, LIST, TENSOR, cell, contents, record, save
 
 from torchrl_asv.git.command import git
 from torchrl_asv.git.remote import Remote
-from torchrl_asv.history import sync
+from torchrl_asv.history import regressions, steps, sync
+from torchrl_asv.history.cells import Check, Reference
+from torchrl_asv.history.timelines import History, Revision, Timeline, point_of
+from torchrl_asv.stats.rule import Verdict
 
 
 def history(project, checkout, values, messages=None):
@@ -21,10 +24,13 @@ def history(project, checkout, values, messages=None):
 
 
 def listed(project, status):
-    process = project.start("torchrl-asv", "regressions", "--json", apart=True)
-    output, errors = process.communicate()
-    assert process.returncode == status, errors
-    return json.loads(output)
+    return project.json("regressions", status=status)
+
+
+def marks(project, old, new):
+    """The mark and the ratio of each row of `asv compare`."""
+    rows = [line for line in project.asv("compare", old, new).splitlines() if FAMILY in line]
+    return [[text.strip() for text in row.split("|")[1:5:3]] for row in rows]
 
 
 def test_open_and_recovered_with_their_commits(project, checkout):
@@ -94,13 +100,12 @@ def test_the_configs_filters_are_honoured(project, checkout):
 
 def test_compare_marks_by_our_intervals_and_never_across_references(project, checkout):
     old, new = history(project, checkout, [[1, 1], [1.07, 1.02]])
-    rows = [line for line in project.asv("compare", old, new).splitlines() if FAMILY in line]
-    assert [[cell.strip() for cell in row.split("|")[1:5:3]] for row in rows] == [
+    assert marks(project, old, new) == [
         ["+", "1.07"],
         ["", "1.02"],
     ]
     restarted = record(new, [0.98])
-    restarted.rows[FAMILY].cells["'list'",]["note"]["reference"][0] = new
+    restarted.rows[FAMILY].cells["'list'",].reference = Reference(new, "0.7.0", 1)
     save(project.path, restarted)
     output = project.asv("compare", old, new)
     assert "different references" in output and "0.98" not in output
@@ -132,3 +137,90 @@ def test_of_two_versions_in_one_file_the_current_one_holds(tmp_path, current):
     sync.push(other, remote, {FAMILY: current})
     assert list(contents(other).values()) == {"1": [1, 1], "2": [2]}[current]
     assert other.benchmarks()[FAMILY]["version"] == current
+
+
+def rises(values, checks):
+    """Each listed slowdown's ends, size and confirmation. `checks` has verdicts by span."""
+    revisions = [Revision(str(n), n, 0, "", ()) for n in range(len(values))]
+    cells = list(map(cell, values))
+    for (since, until), verdict in checks.items():
+        cells[until].add_check(Check(Verdict(verdict), None if since is None else str(since)))
+    line = Timeline("box", "env", "main", {}, {}, paired=True)
+    line.series[LIST] = list(map(point_of, revisions, cells))
+    stored = History({FAMILY: BENCHMARK}, [line], {}, {"main": {}})
+    fits = [{LIST: steps.levels(line.series[LIST], timed=True)}]
+    return [
+        (shift.span[0].order, shift.span[1].order, round(shift.ratio, 2), shift.confirmed)
+        for shift in regressions.shifts(stored, fits, regressions.Filters({}, {}))
+    ]
+
+
+@pytest.mark.parametrize("since", [9, None], ids=["with its span", "of an earlier release"])
+def test_a_check_refutes_its_own_step_and_not_the_drift_that_follows(since):
+    assert rises([1] * 10 + [1.07] * 3, {}) == [(9, 10, 1.07, False)]
+    assert rises([1] * 10 + [1.07] * 3, {(since, 10): "same"}) == []
+    drifting = [1] * 10 + [1.02**n for n in range(1, 16)] + [1.35] * 5
+    ((start, end, ratio, _),) = rises(drifting, {(since, 10): "same"})
+    assert (start, ratio) == (9, 1.35) and end > 20
+
+
+def test_refuted_steps_that_add_up_are_a_drift_until_that_is_refuted_too():
+    values = [1.06**n for n in range(4) for _ in range(10)]
+    checks = {(end - 1, end): "same" for end in (10, 20, 30)}
+    assert rises(values, checks) == [(9, 30, 1.19, False)]
+    assert rises(values, checks | {(9, 30): "slower"}) == [(9, 30, 1.19, True)]
+    assert rises(values, checks | {(9, 30): "same"}) == []
+
+
+def test_a_level_that_has_risen_past_the_checked_point_is_not_refuted():
+    values = [1] * 30 + [1.05, 1.095, 1.095, 1.095]
+    assert [ratio for *_, ratio, _ in rises(values, {(29, 30): "same"})] == [1.09]
+
+
+def test_a_check_of_another_span_neither_refutes_nor_confirms():
+    for verdict in ("same", "slower"):
+        assert rises([1] * 10 + [1.2] * 3, {(5, 10): verdict}) == [(9, 10, 1.2, False)]
+
+
+def test_two_hosts_that_each_recorded_the_reference_show_no_step(project, checkout):
+    commits = history(project, checkout, [[1, 1]] * 3 + [None] * 3)
+    later = [record(commit, [1.3, 2.6]) for commit in commits[3:]]
+    for each in (c for one in later for c in one.rows[FAMILY].cells.values()):
+        each.reference = Reference("0" * 40, "0.7.0", 1.3)
+    save(project.path, *later)
+    assert [(r["case"], r["ratio"]) for r in listed(project, 1)["regressions"]] == [(TENSOR, 2)]
+    assert marks(project, commits[0], commits[-1]) == [["", "1.00"], ["+", "2.00"]]
+    for each in (c for one in later for c in one.rows[FAMILY].cells.values()):
+        each.reference = Reference("0" * 40, "0.8.0", 1.3)
+    save(project.path, *later)
+    assert listed(project, 0)["regressions"] == []
+
+
+def test_results_that_cannot_tell_are_no_answer(project, checkout):
+    checkout.git("switch", "-c", "elsewhere")
+    history(project, checkout, [[1], [1]])
+    assert "no stored result is of a commit on main" in listed(project, 2)["summary"]
+    checkout.git("switch", "main")
+    save(project.path, record(checkout.first, [1, 1]))
+    save(project.path, record(checkout.commit({"a": ""}), [None, None]))
+    assert "has a value at" in project.run("torchrl-asv", "regressions", status=2)
+
+
+def test_a_rate_regresses_when_it_falls(project, checkout):
+    rate = BENCHMARK | {"type": "track", "unit": "frames/s"}
+    commits = [checkout.commit({"README.md": str(n)}) for n in range(6)]
+    values = [[100, 100]] * 2 + [[10.5, 900]] * 2 + [[10.5, 90], [10.5, 900]]
+    records = (record(*pair, benchmark=rate) for pair in zip(commits, values, strict=True))
+    save(project.path, *records, benchmark=rate)
+    rows = [(r["case"], r["ratio"], r["state"]) for r in listed(project, 1)["regressions"]]
+    assert rows == [(LIST, 0.105, "open"), (TENSOR, 0.1, "recovered")]
+    assert marks(project, commits[0], commits[-1]) == [["+", "0.10"], ["-", "9.00"]]
+    project.asv("publish")
+    theirs = json.loads((project.path / ".asv/html/regressions.json").read_text())["regressions"]
+    assert [(row[0], *row[4:6]) for row in theirs] == [(LIST, pytest.approx(10.5), 100)]
+
+
+def test_compare_shows_a_case_that_one_side_lacks_as_one_sided(project, checkout):
+    old, new = history(project, checkout, [[1], [1, 2]])
+    assert marks(project, old, new) == [["", "1.00"], ["x", "n/a"]]
+    assert f"{TENSOR}: measured only before" in project.asv("compare", new, old)

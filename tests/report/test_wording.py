@@ -9,6 +9,7 @@ from reports import row
 from torchrl_asv.report import comparison, render, wording
 from torchrl_asv.report.model import ComparisonReport
 from torchrl_asv.report.portable import portable
+from torchrl_asv.support.console import say
 
 UNAFFECTED = {"unaffected": True, "pairs": 0}
 
@@ -75,3 +76,25 @@ def test_the_markdown_has_one_table_and_no_local_path():
 )
 def test_a_value_has_few_digits_and_a_count_all(value, unit, shown):
     assert wording.amount(value, unit) == shown
+
+
+def test_each_edit_needs_an_answer_of_its_own():
+    others = [row(f"c{n}", because=["f"], runs=["f"]) for n in range(9)]
+    wide = {"low": 1.04, "high": 1.88}
+    lone = row("lone", "undecided", 1.4, because=["g"], runs=["g"], **wide)
+    found = conclusion(*others, lone, changed=["f", "g"])
+    assert found["exit_status"] == 2 and "of 1 changed function are undecided" in found["summary"]
+    assert "left open by its cases (1)\n\n- `g`" in markdown(*others, lone, changed=["f", "g"])
+    shared = lone | {"because": ["f"], "runs": ["f"]}
+    assert conclusion(*others, shared, changed=["f"])["exit_status"] == 0
+
+
+@pytest.mark.parametrize(("ratio", "status"), [(0.7, 2), (1.4, 0)])
+def test_an_undecided_rate_alarms_when_it_falls(ratio, status):
+    rate = row("rate", "undecided", ratio, unit="fps", higher_is_better=True)
+    assert conclusion(rate, *(row(f"c{n}") for n in range(20)))["exit_status"] == status
+
+
+def test_terminal_codes_in_users_text_are_escaped(capsys):
+    say("Subject \x1b[2J\x9b\r\x07\n\tnext")
+    assert capsys.readouterr().out == "· Subject \\u001b[2J\\u009b\\u000d\\u0007\n\tnext\n"

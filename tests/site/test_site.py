@@ -212,3 +212,18 @@ def test_the_command_on_the_page_finds_the_commit(browser, project, checkout, pu
         expect(page.get_by_role("button", name="Copy", exact=True)).to_be_visible()
     project.run(*shlex.split(copied))
     assert project.report()["culprits"][0]["commits"] == [commits[1]]
+
+
+def test_a_rate_that_falls_is_worse_in_every_view(browser, project, checkout, publish):
+    rate = BENCHMARK | {"type": "track", "unit": "frames/s"}
+    commits = [checkout.commit({"README.md": str(n)}) for n in range(2)]
+    values = zip(commits, ([100, 100], [50, 300]), strict=True)
+    save(project.path, *(record(*pair, benchmark=rate) for pair in values), benchmark=rate)
+    with publish() as url, visiting(browser, url) as page:
+        for view in ("slow", "changes", "compare"):
+            page.goto(f"{url}#{view}")
+            page.reload()
+            expect(page.locator(".size.worse")).to_have_text(["\N{MINUS SIGN}50.0%"])
+        expect(page.locator(".size.better")).to_have_text(["+200.0%"])
+        page.goto(f"{url}charts.html#/summarylist")
+        expect(page.locator("td.positive-change")).to_contain_text(["\N{MINUS SIGN}50.0%"])

@@ -22,5 +22,5 @@ runs:
       uses: actions/cache/restore@v5
       with:
         path: .asv/cache/entries
-        key: ${{ inputs.builds }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: ${{ inputs.builds }}-
+        key: ${{ inputs.builds }}-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: ${{ inputs.builds }}-${{ runner.os }}-${{ runner.arch }}-

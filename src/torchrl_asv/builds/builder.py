@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import time
-import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +13,7 @@ from ..support.console import say
 from ..support.errors import BuildError
 from ..support.hashing import digest
 from ..support.processes import CommandError, run_logged
-from . import guard, packages, pairing, tensordicts
+from . import guard, import_faults, packages, pairing, tensordicts
 from .cache import Cache
 from .index import Index, Published, UnavailableError
 from .native import NativeInputs
@@ -96,7 +95,6 @@ class Builder:
         self._override = override
         self._prover: Prover | None = None
         self._index = Index(runtime.python, runtime.logs)
-        self._alive: weakref.WeakSet[Build] = weakref.WeakSet()
 
     @contextlib.contextmanager
     def proving_with(self, prover: Prover) -> Iterator[None]:
@@ -113,12 +111,36 @@ class Builder:
         say(f"Commit {build}, ready in {time.monotonic() - started:.1f} s")
         return build
 
-    def download(self, commit: Commit) -> None:
-        """The tensordict that the commit is likely to need, for a machine without a network."""
-        offered = (wheel for wheel, _ in pairing.candidates(commit, self._index))
-        with contextlib.suppress(BuildError):
-            if tensordict := self._override or next(offered, None):
-                tensordicts.install(tensordict, self.runtime, self.cache, self._index)
+    def prefetch(self, commit: Commit, prove: bool) -> list[Path]:
+        """Pair the commit for a job without a network. Returns the cache entries that this needs.
+
+        Without `prove`, it takes the likeliest tensordict and builds nothing of TorchRL's.
+        """
+        if self._override:
+            return [self._installed(self._override)]
+        if prove:
+            build = self._own(commit)
+            choice: Candidate | None = build.tensordict, build.reason
+        else:
+            choice = self._choice(commit.hash) or next(
+                pairing.candidates(commit, self._index), None
+            )
+        if not choice:
+            return []
+        try:
+            folder = self._installed(choice[0])
+        except UnavailableError:
+            return self.prefetch(commit, prove=True)  # which tries near versions
+        self._keep_choice(commit, *choice)
+        return [folder, self.cache.path(f"pairing-{commit.hash}")]
+
+    def prefetch_named(self, tensordict: str) -> list[Path]:
+        """The same for the tensordict that a stored result names."""
+        wheel = Published.parse("tensordict", tensordict)
+        return [self._installed(wheel)] if wheel else []
+
+    def _installed(self, tensordict: Tensordict) -> Path:
+        return tensordicts.install(tensordict, self.runtime, self.cache, self._index)
 
     def chosen(self, commit: Commit, tensordict: Tensordict, reason: str) -> Build:
         package = packages.install(commit, self.runtime, self.cache)
@@ -144,9 +166,6 @@ class Builder:
         shared = (other.tensordict, f"{SHARED} {other.commit.hash[:8]}")
         return self._first_proven(build.commit, build.torchrl_folder, [shared])
 
-    def trim(self) -> None:
-        self.cache.trim({path for build in self._alive for path in build.folders.values()})
-
     def _with_other(self, build: Build, other: Build) -> Build | None:
         try:
             return self.crossed(build, other)
@@ -159,7 +178,6 @@ class Builder:
             only = [(self._override, "TORCHRL_ASV_TENSORDICT")]
             return self._first_proven(commit, package, only)
         # A choice is kept, so that it neither needs the index again nor moves as that grows.
-        key = f"pairing-{commit.hash}"
         kept = self._choice(commit.hash) or self._choice_under_edits(commit)
 
         def candidates() -> Iterator[Candidate]:
@@ -167,18 +185,22 @@ class Builder:
             try:
                 yield from pairing.candidates(commit, self._index)
             except UnavailableError:
-                yield from self._cached(commit)
+                if not self.cache.shared:  # a job leaves it to its driver, which has a network
+                    yield from self._cached(commit)
                 raise
 
         build = self._first_proven(commit, package, candidates())
-        if STOPGAP not in build.reason and not (
-            kept and self.cache.get(key) and kept[0] == build.tensordict
-        ):
-            with self.cache.creating(key) as draft:
-                (draft / CHOICE).write_text(json.dumps([str(build.tensordict), build.reason]))
+        if STOPGAP not in build.reason:
+            self._keep_choice(commit, build.tensordict, build.reason)
         if not kept:
-            self.trim()
+            self.cache.trim()
         return build
+
+    def _keep_choice(self, commit: Commit, tensordict: Tensordict, reason: str) -> None:
+        kept = self._choice(commit.hash)
+        if not (kept and kept[0] == tensordict):
+            with self.cache.creating(f"pairing-{commit.hash}") as draft:
+                (draft / CHOICE).write_text(json.dumps([str(tensordict), reason]))
 
     def _choice(self, known: str) -> Candidate | None:
         if not (entry := self.cache.get(f"pairing-{known}")):
@@ -222,7 +244,7 @@ class Builder:
             if failures:
                 reason += f"; {next(iter(failures))} did not import"
             try:
-                folder = tensordicts.install(tensordict, self.runtime, self.cache, self._index)
+                folder = self._installed(tensordict)
             except UnavailableError as error:
                 absent[tensordict] = error
                 continue
@@ -231,17 +253,18 @@ class Builder:
                 self._prove(build)
             except CommandError as error:
                 failures[tensordict] = error
-                if "tensordict" not in error.output.lower():
+                if not (suspected := import_faults.may_be_tensordicts(error.output, folder)):
                     break  # the commit's own fault: no other tensordict would help
                 say(f"{commit.label} does not import with tensordict {tensordict}")
             else:
-                self._alive.add(build)
+                for entry in build.folders.values():
+                    self.cache.keep(entry, build)
                 return build
         if absent and not failures:
             raise next(iter(absent.values()))
         if not failures:
             raise BuildError(f"No tensordict fits {commit.label}. Set TORCHRL_ASV_TENSORDICT.")
-        raise BuildError(_import_failure(commit, failures))
+        raise BuildError(import_faults.message(commit, failures, suspected))
 
     def _prove(self, build: Build) -> None:
         key = f"proof-{digest(build.torchrl_folder.name, build.tensordict_folder.name)}"
@@ -256,15 +279,3 @@ class Builder:
                     env=self.runtime.environ() | build.variables() | {"MUJOCO_GL": "disable"},
                     timeout=PROOF_SECONDS,
                 )
-
-
-def _import_failure(commit: Commit, failures: dict[Tensordict, CommandError]) -> str:
-    first = next(iter(failures.values()))
-    message = (
-        f"{commit.label} does not import with tensordict {', '.join(map(str, failures))}: {first}"
-    )
-    if "tensordict" in first.output.lower():
-        return f"{message}\nName one that works in TORCHRL_ASV_TENSORDICT."
-    if "ModuleNotFoundError" in first.output:
-        return f"{message}\nIf it has a new dependency, add that to `matrix` in asv.conf.json."
-    return message

@@ -4,14 +4,19 @@ import contextlib
 import json
 import os
 import shutil
-import tempfile
-from collections.abc import Collection, Iterator
+import time
+import weakref
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock
 
+from ..support.atomic import replace_text
 from ..support.console import say
 from ..support.locks import holding
+from ..support.scratch import clear_abandoned, temporary_folder
 
 MANIFEST = "manifest.json"
 
@@ -24,16 +29,33 @@ def _sizes(folder: Path) -> dict[str, int]:
     }
 
 
+class Reservation(msgspec.Struct):
+    """What jobs that outlive their command need: these entries, and any that is used that often."""
+
+    entries: set[str] = set()
+    seconds: float = 0
+
+
+def _reservation(path: Path) -> Reservation:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Reservation)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return Reservation()
+
+
 class Cache:
     """Use it inside `locked()`. When it outgrows `limit`, the least recently used entries go."""
 
     def __init__(self, root: Path, limit: int, shared: bool = False) -> None:
         """Jobs that work for the lock's holder use it `shared`: they add, and never remove."""
-        self._shared = shared
+        self.shared = shared
         self.root = root
         self.limit = limit
         self._entries = root / "entries"
         self._scratch = root / ("jobs" if shared else "scratch")
+        self._reservations = root / "reserved"
+        # The entries that are in use, each with the number of its users.
+        self._kept = Counter[Path]()
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -41,13 +63,14 @@ class Cache:
         self._entries.mkdir(parents=True, exist_ok=True)
         with holding(FileLock(self.root / "lock"), self.root):
             shutil.rmtree(self._scratch, ignore_errors=True)
+            clear_abandoned(self.root / "jobs")
             yield
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
         self._scratch.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
+        with temporary_folder(self._scratch) as folder:
+            yield folder
 
     def get(self, key: str) -> Path | None:
         entry = self._entries / key
@@ -76,12 +99,12 @@ class Cache:
                 name: size for name, size in _sizes(draft).items() if "__pycache__" not in name
             }
             (draft / MANIFEST).write_text(json.dumps(sizes))
-            if self.path(key).exists() and not self._shared:
+            if self.path(key).exists() and not self.shared:
                 self._remove(self.path(key))
             try:
                 draft.rename(self.path(key))
             except OSError:
-                if not (self._shared and self.path(key).exists()):  # another job was first
+                if not (self.shared and self.path(key).exists()):  # another job was first
                     raise
 
     def path(self, key: str) -> Path:
@@ -91,19 +114,43 @@ class Cache:
         """A folder that another program keeps as its own cache. It counts toward the limit."""
         self.path(key).mkdir(exist_ok=True)
         os.utime(self.path(key))
-        return self.path(key)
+        return self.keep(self.path(key))
+
+    def keep(self, entry: Path, user: object = None) -> Path:
+        """Spare the entry for as long as `user` exists, or else until `release_all`."""
+        self._kept[entry] += 1
+        if user is not None:
+            weakref.finalize(user, self._kept.subtract, [entry])
+        return entry
+
+    def release_all(self) -> None:
+        """This command needs no entry any more."""
+        self._kept = Counter()
+
+    def reserve(self, name: str, entries: Iterable[Path], seconds: float) -> None:
+        """Spare more entries, also from later commands, until `release(name)`."""
+        self._reservations.mkdir(exist_ok=True)
+        path = self._reservations / f"{name}.json"
+        keys = _reservation(path).entries | {entry.name for entry in entries}
+        replace_text(path, msgspec.json.encode(Reservation(keys, seconds)).decode())
+
+    def release(self, name: str) -> None:
+        (self._reservations / f"{name}.json").unlink(missing_ok=True)
 
     def newest_first(self, prefix: str = "") -> list[Path]:
         entries = self._entries.glob(f"{prefix}*")
         return sorted(entries, key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
 
-    def trim(self, in_use: Collection[Path]) -> None:
-        if self._shared:
+    def trim(self) -> None:
+        if self.shared:
             return
         sizes = {entry: sum(_sizes(entry).values()) for entry in self.newest_first()}
         excess = sum(sizes.values()) - self.limit
+        reservations = list(map(_reservation, self._reservations.glob("*.json")))
         for entry in reversed(sizes):
-            if excess > 0 and entry not in in_use:
+            idle = time.time() - entry.stat().st_mtime
+            reserved = any(entry.name in r.entries or idle < r.seconds for r in reservations)
+            if excess > 0 and not (self._kept[entry] or reserved):
                 self._remove(entry)
                 excess -= sizes[entry]
 

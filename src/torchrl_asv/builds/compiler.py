@@ -6,17 +6,18 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from packaging.version import Version
 
 from ..support.errors import Error
+from ..support.scratch import temporary_folder
 from . import objects
 
 # Its headers need C++20, which TorchRL's setup.py forbids before 2026-08-05.
 FIRST_TORCH_OF_CXX20 = (2, 14)
+NVCC_FLAGS = "NVCC_APPEND_FLAGS"
 
 
 def identify(environ: Mapping[str, str]) -> list[str]:
@@ -46,8 +47,11 @@ def caching(environ: Mapping[str, str], folder: Path, torch: str) -> Iterator[di
     standard = "-std=c++20" if newer else objects.OLD_STANDARD
     words = [sys.executable, "-I", objects.__file__, str(folder), standard]
     command = shlex.join([*words, environ.get("CXX") or "c++"])
-    with tempfile.TemporaryDirectory() as scratch:  # torch does not quote the compiler's path
+    with temporary_folder() as scratch:  # torch does not quote the compiler's path
         program = Path(scratch, "c++")
         program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         program.chmod(0o700)
-        yield {**environ, "CXX": str(program)}
+        variables = {**environ, "CXX": str(program)}
+        if newer:  # of two standards, nvcc takes the last
+            variables[NVCC_FLAGS] = f"{environ.get(NVCC_FLAGS, '')} {standard}".lstrip()
+        yield variables

@@ -13,6 +13,7 @@ from typing import Any
 
 MODULE = "_torchrl_asv_guard"
 VARIABLES = {"torchrl": "ASV_TORCHRL_PATH", "tensordict": "ASV_TENSORDICT_PATH"}
+HIDE_MPS = "ASV_HIDE_MPS"
 
 
 class BuildFinder:
@@ -40,6 +41,14 @@ class Blinded:
         return None if name.partition(".")[0] in VARIABLES else self.finder.find_spec(name, *others)
 
 
+class MpsHider:
+    """No variable hides Apple's GPU. torch imports this module before anything can ask for it."""
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "torch.backends.mps":
+            vars(sys.modules["torch._C"])["_mps_is_available"] = lambda: False
+
+
 def bind() -> None:
     """To the Build that the variables name now."""
     folders = {name: os.environ[key] for name, key in VARIABLES.items() if key in os.environ}
@@ -51,6 +60,8 @@ def bind() -> None:
 
 if __name__ == MODULE:
     bind()
+    if os.environ.get(HIDE_MPS):
+        sys.meta_path.insert(0, MpsHider())
     if _script := os.environ.get("ASV_TRACE_SCRIPT"):  # a child of a case that is being traced
         with open(_script, "rb") as _file:
             exec(

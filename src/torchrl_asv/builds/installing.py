@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
@@ -86,6 +87,17 @@ def overlay(runtime: Runtime, additions: Mapping[str, str]) -> None:
     lines = [f"import site; site.addsitedir({folder!a})\n" for folder in runtime.own.site_folders]
     bytecode = f"import sys; sys.pycache_prefix = {str(runtime.folder / 'bytecode')!a}\n"
     (runtime.site_packages / LINK).write_text("".join([bytecode, *lines]))
+
+
+def layer(runtime: Runtime, additions: Mapping[str, str], base_packages: Path) -> None:
+    """Further packages and what they need, in an environment that sees its base's behind it."""
+    (runtime.site_packages / LINK).write_text(
+        f"import site; site.addsitedir({str(base_packages)!a})\n"
+    )
+    assert runtime.base
+    constraints = str(runtime.base.folder / "constraints.txt")
+    lines = [_line(name, version) for name, version in additions.items()]
+    _pip(runtime, "additions", "-c", constraints, *lines)
 
 
 def _line(name: str, version: str) -> str:

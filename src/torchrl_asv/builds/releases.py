@@ -5,7 +5,6 @@ import email
 import json
 import shutil
 import string
-import tempfile
 import zipfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from packaging.version import Version
 from ..git.command import git, identity
 from ..support.console import count, say
 from ..support.errors import Error
+from ..support.scratch import temporary_folder
 from . import pairing
 from .index import Index, Published, UnavailableError, unpack
 
@@ -31,15 +31,17 @@ def tag(wheel: Published) -> str:
     return str(wheel) if wheel.nightly else f"v{wheel}"
 
 
-def assemble(target: Path, versions: Sequence[str], index: Index) -> None:
-    """Commits are in the order of publication, and the same wheels give the same hashes."""
+def assemble(target: Path, versions: Sequence[str], index: Index, leave_out: bool = False) -> None:
+    """Commits are in the order of publication, and the same wheels give the same hashes.
+
+    With `leave_out`, a version that cannot be paired here is no error.
+    """
     wheels = sorted({_parse(text) for text in versions})
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise Error(f"{target} exists and is not an empty folder. Name a new one.")
     target.parent.mkdir(parents=True, exist_ok=True)
     say(f"Assembling a history of {count(len(wheels), 'published wheel')} in {target}")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".assembling-") as temporary:
-        scratch = Path(temporary).absolute()
+    with temporary_folder(target.parent) as scratch:
         try:
             files = _downloaded(wheels, scratch / "own", index)
         except UnavailableError:  # an old release has no wheel for a new Python
@@ -49,10 +51,19 @@ def assemble(target: Path, versions: Sequence[str], index: Index) -> None:
         draft.mkdir()
         git(draft, "init", "--quiet", "--template=", "--initial-branch=main")
         for moment, wheel, file in dated:
-            tensordict = _tensordict(wheel, index)
+            if not (tensordict := _tensordict(wheel, index)):
+                lack = f"No tensordict that goes with TorchRL {wheel} is published for this system"
+                if not leave_out:
+                    raise Error(f"{lack}. Leave that version out.")
+                say(f"  {lack}, so that version is left out")
+                continue
             _write_tree(wheel, file, tensordict, draft)
             _commit(wheel, moment, draft)
             say(f"  {tag(wheel)}, paired with tensordict {tensordict}")
+        if not (draft / "torchrl").exists():
+            raise Error(
+                "No release of TorchRL runs on this system. Set TORCHRL_REPO to a checkout."
+            )
         draft.rename(target)
 
 
@@ -76,16 +87,14 @@ def _built_at(file: Path) -> datetime.datetime:
     return datetime.datetime(*stamp, tzinfo=datetime.UTC)
 
 
-def _tensordict(wheel: Published, index: Index) -> Published:
+def _tensordict(wheel: Published, index: Index) -> Published | None:
     if wheel.nightly:
         fitting = [nightly for nightly, _ in pairing.nightlies(index, wheel.date)]
     else:
         series = wheel.version.release[:2]
         published = index.versions("tensordict", nightly=False)
         fitting = [other for other in published if other.version.release[:2] == series]
-    if not fitting:
-        raise Error(f"No published tensordict goes with TorchRL {wheel}. Leave that version out.")
-    return fitting[0]
+    return fitting[0] if fitting else None
 
 
 def _write_tree(wheel: Published, file: Path, tensordict: Published, draft: Path) -> None:

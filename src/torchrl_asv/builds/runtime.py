@@ -2,6 +2,7 @@
 
 import os
 import re
+import sysconfig
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +40,18 @@ class Runtime:
     # The user's own environment, where this one only adds to it.
     own: Interpreter | None = None
     device: str = "cpu"
+    # The environment that holds torch, where this one only adds packages of the matrix to it.
+    base: "Runtime | None" = None
+
+    @property
+    def bottom(self) -> "Runtime":
+        """The environment of ours that holds the build tools."""
+        return self.base or self
+
+    @property
+    def platform(self) -> str:
+        """The Python, system and architecture that its compiled packages fit."""
+        return f"{self.site_packages.parent.name} {sysconfig.get_platform()}"
 
     @property
     def python(self) -> Path:
@@ -50,7 +63,11 @@ class Runtime:
 
     def environ(self) -> dict[str, str]:
         environ = clean_environ() | dict(self.build_variables)
-        programs = [self.python, *([self.own.program] if self.own else [])]
+        programs = [self.python]
+        if self.own:
+            programs.append(self.own.program)
+        if self.base:
+            programs.append(self.base.python)
         folders = [*(str(program.parent) for program in programs), environ.get("PATH", "")]
         environ["PATH"] = os.pathsep.join(folders)
         return environ
@@ -61,6 +78,8 @@ class Runtime:
         theirs = self.own.versions if self.own else {}
         if found:
             return found.stem.partition("-")[2]
+        if self.base:
+            return self.base.version(distribution)
         return theirs.get(canonicalize_name(distribution), "absent")
 
     def missed_simulator(self, output: str) -> str | None:
@@ -77,7 +96,7 @@ class Runtime:
 
     @property
     def torch_folder(self) -> Path:
-        return self.own.torch_folder if self.own else self.site_packages / "torch"
+        return self.own.torch_folder if self.own else self.bottom.site_packages / "torch"
 
     def _torch_facts(self) -> str:
         torch = self.torch_folder / "version.py"
@@ -87,6 +106,7 @@ class Runtime:
         """Changes whenever an extension compiled here might differ."""
         return digest(
             str(self.python.resolve()),
+            self.platform,
             self._torch_facts(),
             [self.version(name) for name in ("torch", "pybind11", "setuptools", "numpy")],
         )

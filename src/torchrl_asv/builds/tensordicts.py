@@ -3,7 +3,6 @@
 import hashlib
 import re
 import shutil
-import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from ..support.console import say
 from ..support.errors import BuildError, Error
 from ..support.hashing import digest
 from ..support.processes import CommandError
+from ..support.scratch import temporary_folder
 from . import compiler
 from .cache import Cache
 from .index import Index, Published, unpack
@@ -96,7 +96,7 @@ def preserve(tensordict: Tensordict, kept: Path) -> None:
     if isinstance(tensordict, Checkout) and not (
         tensordict.commit or (kept / str(tensordict)).exists()
     ):
-        with tempfile.TemporaryDirectory(dir=kept) as draft:
+        with temporary_folder(kept) as draft:
             tensordict.export(Path(draft, "source"))
             Path(draft, "source").rename(kept / str(tensordict))
 
@@ -114,7 +114,7 @@ def named(name: str, override: Tensordict | None, kept: Path) -> Tensordict:
 
 def install(tensordict: Tensordict, runtime: Runtime, cache: Cache, index: Index) -> Path:
     if isinstance(tensordict, Published):
-        key = f"tensordict-{tensordict}-{digest([runtime.site_packages.parent.name])[:8]}"
+        key = f"tensordict-{tensordict}-{digest(runtime.platform)[:8]}"
         if not cache.get(key):
             with cache.scratch() as scratch, cache.creating(key) as draft:
                 unpack(index.download(tensordict, scratch), "tensordict", draft)
@@ -143,7 +143,7 @@ def _additions(checkout: Checkout, runtime: Runtime, cache: Cache, inputs: str) 
                 "SETUPTOOLS_SCM_PRETEND_VERSION": stated.read_text().strip()
                 if stated.exists()
                 else "0",
-                "pybind11_DIR": str(runtime.site_packages / "pybind11/share/cmake/pybind11"),
+                "pybind11_DIR": str(runtime.bottom.site_packages / "pybind11/share/cmake/pybind11"),
             }
             try:
                 wheel = build_wheel(runtime, source, runtime.logs / "build-tensordict.log", environ)

@@ -11,7 +11,8 @@ from ..support.processes import CommandError, run_logged
 from .cache import Cache
 from .runtime import Runtime
 
-PYTEST = ("pytest==9.2.0", "pytest-benchmark==5.3.1")
+# What TorchRL's tests and `torchrl.testing` import, beside the environment's own packages.
+PACKAGES = ("pytest==9.2.0", "pytest-benchmark==5.3.1", "pytest-mock", "pyyaml")
 
 
 def tests_of(commit: Commit, cache: Cache) -> Path:
@@ -20,17 +21,18 @@ def tests_of(commit: Commit, cache: Cache) -> Path:
         with cache.creating(key) as draft:
             commit.export(draft / "tree")
             shutil.rmtree(draft / "tree/torchrl")
-    return cache.path(key) / "tree"
+    return cache.keep(cache.path(key)) / "tree"
 
 
-def pytest_for(runtime: Runtime, cache: Cache) -> Path:
-    """It is kept out of the environment, which other cases share."""
-    if not cache.get(key := f"pytest-{digest(PYTEST, runtime.site_packages.parent.name)}"):
+def packages_for(runtime: Runtime, cache: Cache) -> Path:
+    """A folder with `PACKAGES`. They stay out of the environment, so its series go on."""
+    if not cache.get(key := f"pytest-{digest(PACKAGES, runtime.platform)}"):
         say("Installing pytest, once")
         with cache.creating(key) as draft:
-            command = [str(runtime.python), "-m", "pip", "install", "--target", str(draft), *PYTEST]
+            pip = [str(runtime.python), "-m", "pip"]
+            command = [*pip, "install", "--target", str(draft), *PACKAGES]
             try:
                 run_logged(command, runtime.logs / "pytest.log", cwd=draft, env=runtime.environ())
             except CommandError as error:
                 raise Error(f"pip could not install pytest. Check its index: {error}") from None
-    return cache.path(key)
+    return cache.keep(cache.path(key))

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..builds.native import SOURCE
-from .outline import Outline
-from .source import METHODS, MODULE, Source, split
-from .syntax import Piece
+from .outline import Effect, Outline
+from .source import METHODS, MODULE, Source, owner_of, split
+from .syntax import ANYWHERE, Piece
 
 # The names through which each package's compiled code is reached.
 EXTENSIONS = {
@@ -43,6 +43,8 @@ class Edit:
     reaches: set[str] = field(default_factory=set)
     # Of those, the ones whose work it takes over. Each gets cases of its own.
     replaced: set[Replaced] = field(default_factory=set)
+    # The rows of the suite's tables that read a name which it binds: each its file and its key.
+    rows: set[tuple[str, str]] = field(default_factory=set)
     # It is a function that base lacks.
     new: bool = False
     # It changes the work of importing its module.
@@ -104,7 +106,10 @@ class _Change:
                 edit.nodes.add(edit.name)
                 edit.reaches |= self._inherited(edit.name)
         self._names(path, old, new)
+        self._exports(path, old, new)
         self._effects(path, old, new)
+        if old.loads != new.loads:
+            self._imported_modules(path)
 
     def finished(self, among: Collection[str] | None) -> list[Edit]:
         by_node = defaultdict(list)
@@ -120,6 +125,11 @@ class _Change:
                 for node in by_node.keys() & source.dependencies(function):
                     for edit in by_node[node]:
                         edit.reaches.add(function)
+        for path in self._base.files if names else ():
+            for key in self._base.module(path).rows:
+                for node in by_node.keys() & self._base.row_inputs(path, key):
+                    for edit in by_node[node]:
+                        edit.rows.add((path, key))
         return [edit for edit in self._edits.values() if not self._is_idle(edit)]
 
     def _is_idle(self, edit: Edit) -> bool:
@@ -128,8 +138,9 @@ class _Change:
         imports = self._base.module(path).imports | self._head.module(path).imports
         return (
             name == MODULE
-            and not (edit.reaches or edit.on_import or edit.doubt)
-            and edit.nodes <= {f"{path}::={known}" for known in imports}
+            and not (edit.reaches or edit.rows or edit.on_import or edit.doubt)
+            and {node for node in edit.nodes if not node.startswith("::")}
+            <= {f"{path}::={known}" for known in imports}
         )
 
     def _inherited(self, class_: str) -> set[str]:
@@ -157,8 +168,33 @@ class _Change:
         for name in _differing(old.names, new.names):
             edit = self.edit(path, MODULE)
             edit.nodes.add(f"{path}::={name}")
+            if path.endswith("/__init__.py") and name in old.names:
+                edit.nodes.add(f"::={ANYWHERE}{name}")
+            edit.on_import |= name in old.type_imports and name in new.imports
             edit.on_import |= bool(new.names.get(name, Piece()).calls)
             edit.on_import |= not self._libraries.issuperset(_libraries(new, [name]))
+
+    def _exports(self, path: str, old: Outline, new: Outline) -> None:
+        """`__all__` decides which names `import *` binds."""
+        if old.exports == new.exports:
+            return
+        for name in sorted(_starred(old) ^ _starred(new)):
+            for importer in self._head.star_importers(path):
+                self.edit(path, MODULE).nodes |= {f"{importer}::={name}", f"::={ANYWHERE}{name}"}
+
+    def _imported_modules(self, path: str) -> None:
+        """A module that only one side imports runs its statements on that side only."""
+        roots = path, f"{path.partition('/')[0]}/__init__.py"
+        before, after = self._base.loaded_by(*roots), self._head.loaded_by(*roots)
+        if after - before and path in self._base.files:
+            self.edit(path, MODULE).on_import = True
+        for source, modules in ((self._base, before - after), (self._head, after - before)):
+            # The statements of a module that is new or gone are edits of its own.
+            for module in sorted(modules & self._base.files.keys() & self._head.files.keys()):
+                for effect in source.module(module).effects:
+                    altered = {split(node)[0] for node in source.altered_by(module, effect)}
+                    if not (effect.harmless or (altered and altered <= modules)):
+                        self._effect(path, source, module, effect)
 
     def _effects(self, path: str, old: Outline, new: Outline) -> None:
         for source, these, others in ((self._base, old, new), (self._head, new, old)):
@@ -166,20 +202,26 @@ class _Change:
             for effect in these.effects:
                 if effect.piece.digest in kept:
                     kept.remove(effect.piece.digest)
-                elif not effect.harmless and (altered := source.altered_by(path, effect)):
-                    edit = self.edit(path, MODULE)
-                    edit.nodes |= altered
-                    for class_ in altered & self._base.classes.keys():
-                        edit.reaches |= self._inherited(class_)
-                    for target in effect.targets:
-                        edit.replaced.update(self._patched(source, path, target))
-                elif (
-                    effect.piece.calls - {"__all__.append", "__all__.extend"} or not effect.harmless
-                ):
-                    edit = self.edit(path, MODULE)
-                    edit.on_import = True
-                    if not effect.harmless:
-                        edit.doubt = f"a statement of {path} may change what any later call does"
+                else:
+                    self._effect(path, source, path, effect)
+
+    def _effect(self, path: str, source: Source, module: str, effect: Effect) -> None:
+        """An edit of `path` makes a statement of `module` run on the side of `source` only."""
+        if not effect.harmless and (altered := source.altered_by(module, effect)):
+            edit = self.edit(path, MODULE)
+            edit.nodes |= altered
+            for node in altered:
+                if node in self._base.classes:
+                    edit.reaches |= self._inherited(node)
+                elif node in self._base.functions and owner_of(node) == node:
+                    edit.nodes.add("{}::={}".format(*split(node)))  # its callers may run another
+            for target in effect.targets:
+                edit.replaced.update(self._patched(source, module, target))
+        elif effect.piece.calls - {"__all__.append", "__all__.extend"} or not effect.harmless:
+            edit = self.edit(path, MODULE)
+            edit.on_import = True
+            if not effect.harmless:
+                edit.doubt = f"a statement of {module} may change what any later call does"
 
     @cached_property
     def _libraries(self) -> set[str]:
@@ -187,6 +229,14 @@ class _Change:
         modules = map(self._base.module, self._base.files)
         imported = {name for module in modules for name in _libraries(module, module.imports)}
         return imported | set(sys.stdlib_module_names) | EXTENSIONS.keys()
+
+
+def _starred(module: Outline) -> set[str]:
+    """The names that `import *` takes from it."""
+    if module.exports is not None:
+        return module.exports
+    bound = [*module.names, *module.functions, *module.classes]
+    return {name for name in bound if name.isidentifier() and not name.startswith("_")}
 
 
 def _libraries(module: Outline, names: Collection[str]) -> Iterator[str]:

@@ -1,16 +1,31 @@
 """One module's functions, classes, names and other statements, each with a digest of its syntax."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 
 from msgspec import Struct
 
-from .syntax import Import, Piece, called, dotted, imported, piece, running
+from .syntax import (
+    MEASURED,
+    Definition,
+    Import,
+    Piece,
+    called,
+    dotted,
+    imported,
+    is_never_true,
+    piece,
+    registries,
+    running,
+)
 
 # Statements that call these, or set these, change no later call.
 HARMLESS_CALLS = frozenset({"print", "warn", "debug", "info", "warning"})
 HARMLESS_NAMES = frozenset({"__all__", "__doc__", "__module__", "__name__", "__qualname__"})
+# Annotations that decide whether a name is a field of a dataclass, and of which kind.
+FIELD_KINDS = re.compile(r"\b(ClassVar|InitVar|KW_ONLY)\b")
 
 
 class Effect(Struct, frozen=True, array_like=True):
@@ -33,6 +48,14 @@ class Outline(Struct):
     # The absolute names that each imported name may stand for. `*` has the modules.
     imports: dict[str, list[str]] = {}
     effects: list[Effect] = []
+    # The absolute names of what it imports: modules, and names that may be modules.
+    loads: set[str] = set()
+    # The names that it imports for type checkers only.
+    type_imports: set[str] = set()
+    # The names in `__all__`, if it has one.
+    exports: set[str] | None = None
+    # In the suite: the rows of its tables, which are lambdas, by the `repr` of their keys.
+    rows: dict[str, Piece] = {}
     # Why the module does not parse.
     error: str = ""
 
@@ -41,7 +64,7 @@ def outline(source: bytes, package: str) -> Outline:
     walker = _Walker(package)
     try:
         with warnings.catch_warnings(action="ignore"):
-            walker.walk(ast.parse(source).body, "", Piece())
+            walker.read(ast.parse(source))
     except (SyntaxError, ValueError, RecursionError) as error:
         return Outline(error=str(error))
     return walker.found
@@ -50,6 +73,18 @@ def outline(source: bytes, package: str) -> Outline:
 class _Walker:
     def __init__(self, package: str) -> None:
         self.found, self._package = Outline(), package
+        # By class: whether something makes fields of its annotations, and whether it casts to them.
+        self._has_fields: dict[str, bool] = {}
+        self._casts: dict[str, bool] = {}
+
+    def read(self, module: ast.Module) -> None:
+        self.walk(module.body, "", Piece())
+        for node in module.body:
+            if isinstance(node, ast.If) and is_never_true(node.test):
+                for inner in (each for each in ast.walk(node) if isinstance(each, Import)):
+                    self.found.type_imports |= dict(imported(inner, self._package)).keys()
+        if self._package.partition(".")[0] not in MEASURED:
+            self._rows(module)
 
     def walk(self, body: list[ast.stmt], owner: str, condition: Piece) -> None:
         """`owner` is the class around these statements, and `condition` decides if they run."""
@@ -57,17 +92,13 @@ class _Walker:
             name = f"{owner}.{getattr(node, 'name', '')}".lstrip(".")
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
                 _add(self.found.functions, name, condition + self._piece(node))
+                self._registration(node, owner, condition)
             elif isinstance(node, ast.ClassDef):
                 self._class(node, name, owner, condition)
             elif blocks := list(_blocks(node)):
                 self._compound(node, blocks, owner, condition)
-            elif owner:  # a bare annotation is a field of a dataclass
-                bare = isinstance(node, ast.AnnAssign) and not node.value
-                _add(
-                    self.found.classes,
-                    owner,
-                    condition + self._piece(_targets(node) if bare else node),
-                )
+            elif owner:
+                _add(self.found.classes, owner, condition + self._attribute(node, owner))
             elif isinstance(node, Import):
                 self._import(node, condition)
             elif not isinstance(node, ast.AnnAssign) or node.value:
@@ -80,7 +111,41 @@ class _Walker:
         self.found.bases.setdefault(name, []).extend(filter(None, map(dotted, bases)))
         if owner:
             _add(self.found.classes, owner, Piece(name, frozenset([name])))
+        heading = " ".join(map(ast.unparse, [*node.decorator_list, *node.bases])).lower()
+        self._casts[name] = "tensorclass" in heading
+        self._has_fields[name] = bool(re.search("dataclass|tensorclass|namedtuple", heading))
         self.walk(node.body, name, Piece())
+
+    def _attribute(self, node: ast.stmt, owner: str) -> Piece:
+        """A statement of a class. An annotation counts where it shapes the class's fields."""
+        if not isinstance(node, ast.AnnAssign):
+            return self._piece(node)
+        text, annotation = (
+            self._piece(node if node.value else [node.target]),
+            ast.unparse(node.annotation),
+        )
+        if self._casts[owner]:
+            return text + Piece(annotation)
+        if kind := FIELD_KINDS.search(annotation):
+            return text + Piece(kind[0])
+        return text + Piece("field") if self._has_fields[owner] else text
+
+    def _registration(self, node: Definition, owner: str, condition: Piece) -> None:
+        """A function that registers itself alters the function or the class that dispatches."""
+        if targets := registries(node):
+            assert not isinstance(node, ast.ClassDef)
+            annotations = [each.annotation for each in node.args.args]
+            text = condition + self._piece([*node.decorator_list, *annotations])
+            if owner:
+                _add(self.found.classes, owner, text)
+            else:
+                self.found.effects.append(Effect(text, targets, harmless=False))
+
+    def _rows(self, module: ast.Module) -> None:
+        for table in (node for node in ast.walk(module) if isinstance(node, ast.Dict)):
+            for key, row in zip(table.keys, table.values, strict=True):
+                if isinstance(key, ast.Constant) and isinstance(row, ast.Lambda):
+                    _add(self.found.rows, repr(key.value), self._piece(row))
 
     def _compound(
         self, node: ast.stmt, blocks: list[tuple[object, list[ast.stmt]]], owner: str, outer: Piece
@@ -96,6 +161,7 @@ class _Walker:
             return
         for alias, (name, origin) in zip(node.names, imported(node, self._package), strict=True):
             self.found.imports.setdefault(name, []).append(origin)
+            self.found.loads.add(alias.name if isinstance(node, ast.Import) else origin[1:])
             _add(self.found.names, name, condition + self._piece([origin, alias.name]))
 
     def _statement(self, node: ast.stmt, text: Piece) -> None:
@@ -103,6 +169,9 @@ class _Walker:
         for target in targets:
             if isinstance(target, ast.Name) and target.id not in HARMLESS_NAMES:
                 _add(self.found.names, target.id, text)
+        if "__all__" in (_root(each).partition(".")[0] for each in [*targets, *_expression(node)]):
+            texts = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
+            self.found.exports = (self.found.exports or set()) | set(map(str, texts))
         altered = [_root(target) for target in targets if not isinstance(target, ast.Name)]
         harmless = isinstance(node, ast.Assert | ast.Raise)
         match node:
@@ -137,6 +206,10 @@ def _targets(node: ast.stmt) -> list[ast.expr]:
     if isinstance(node, ast.AnnAssign | ast.AugAssign):
         return [node.target]
     return node.targets if isinstance(node, ast.Assign | ast.Delete) else []
+
+
+def _expression(node: ast.stmt) -> list[ast.expr]:
+    return [node.value] if isinstance(node, ast.Expr) else []
 
 
 def _flat(targets: list[ast.expr]) -> Iterator[ast.expr]:

@@ -5,6 +5,7 @@
 | `PATH::QUALNAME` | A function, or a class's own statements |
 | `PATH::CLASS.<methods>` | Which methods a class defines |
 | `PATH::=NAME` | What binds a module's name, other than `def` and `class` |
+| `::=?NAME` | That name in any package, which the suite looks up as it runs |
 | `PATH::<module>` | A module's statements whose effect cannot be placed |
 """
 
@@ -15,7 +16,7 @@ from functools import cached_property
 from ..support.hashing import digest
 from .files import Files, Outlines
 from .outline import Effect, Outline
-from .syntax import Piece
+from .syntax import ANYWHERE, Piece
 
 MODULE, METHODS = "<module>", "<methods>"
 # What runs when a class is called or subclassed while a module is imported.
@@ -142,6 +143,33 @@ class Source:
             found |= methods or {node for node in named if self._is_value(node)}
         return found
 
+    def row_inputs(self, path: str, key: str) -> set[str]:
+        """The names that a row of one of the suite's tables reads, with what makes their values."""
+        named = self._look_up_all(path, self.module(path).rows[key].reads)
+        return self._inputs({node for node in named if "::=" in node})
+
+    def file_of(self, module: str) -> str | None:
+        stem = module.replace(".", "/")
+        return next((f for f in (f"{stem}/__init__.py", f"{stem}.py") if f in self.files), None)
+
+    def loaded_by(self, *paths: str) -> set[str]:
+        """The files of all the modules that importing these runs, themselves included."""
+        found = [path for path in dict.fromkeys(paths) if path in self.files]
+        known = set(found)
+        for path in found:
+            for name in self.module(path).loads:
+                parts = name.split(".")
+                files = {self.file_of(".".join(parts[: n + 1])) for n in range(len(parts))}
+                found += (more := [file for file in files - known if file])
+                known.update(more)
+        return known
+
+    def star_importers(self, path: str) -> Iterator[str]:
+        """The modules that take all of this one's exports."""
+        for other in self.files:
+            if any(self.file_of(o[1:]) == path for o in self.module(other).imports.get("*", ())):
+                yield other
+
     def _is_value(self, node: str) -> bool:
         path, name = split(node)
         module, bare = self.module(path), name.removeprefix("=")
@@ -150,6 +178,9 @@ class Source:
 
     def _look_up(self, path: str, dotted: str) -> Iterator[str]:
         name, _, rest = dotted.partition(".")
+        if name.startswith(ANYWHERE):
+            yield f"::={name}"
+            return
         if not name:
             parts = rest.split(".")
             for depth in range(len(parts), 0, -1):

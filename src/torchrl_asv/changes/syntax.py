@@ -11,6 +11,9 @@ Import = ast.Import | ast.ImportFrom
 
 _NOT_SYNTAX = frozenset({"annotation", "returns", "type_comment", "type_params", "kind", "ctx"})
 _NEVER_TRUE = ("TYPE_CHECKING", "typing.TYPE_CHECKING", "__name__ == '__main__'")
+MEASURED = ("torchrl", "tensordict")
+# It starts a name that the suite reads from a module which only the running code knows.
+ANYWHERE = "?"
 
 
 class Piece(Struct, frozen=True, array_like=True):
@@ -38,8 +41,17 @@ def piece(node: object, package: str) -> Piece:
     if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
         return Piece(digest, reader.outer(reader.reads), reader.outer(reader.calls))
     early = piece([*map(called, node.decorator_list), node.args], package)
+    if registries(node):  # `singledispatch` takes the types from them
+        digest = _hashed(digest + reader.text([each.annotation for each in node.args.args]))
     reads, calls = (reader.outer(names, reader.local) for names in (reader.reads, reader.calls))
     return Piece(digest, reads | early.reads, calls, early.calls)
+
+
+def registries(node: Definition) -> list[str]:
+    """The dotted names of what its decorators register it with, as in `@name.register`."""
+    functions = (d.func if isinstance(d, ast.Call) else d for d in node.decorator_list)
+    names = (dotted(function).rpartition(".") for function in functions)
+    return [owner for owner, _, verb in names if owner and verb == "register"]
 
 
 def called(node: ast.expr) -> ast.Call:
@@ -88,6 +100,7 @@ class _Reader:
         self.calls: set[str] = set()
         self.local: set[str] = set()
         self._package = package
+        self._in_suite = package.partition(".")[0] not in MEASURED
         self._global: set[str] = set()
         self._imports: dict[str, str] = {}
 
@@ -119,6 +132,8 @@ class _Reader:
 
     def _note(self, node: ast.AST) -> str:
         """Returns the node's whole text, if it has read it."""
+        if self._in_suite:
+            self.reads.update(ANYWHERE + name for name in _names_sought(node))
         match node:
             case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
                 self.local.add(name)
@@ -139,6 +154,16 @@ class _Reader:
             case ast.Import() | ast.ImportFrom():
                 self._imports.update(imported(node, self._package))
         return ""
+
+
+def _names_sought(node: ast.AST) -> list[str]:
+    """`Name` of `module_named(...).Name`, and of `look_up(..., "Name")`."""
+    match node:
+        case ast.Attribute(ast.Call(), name):
+            return [name]
+        case ast.Call(_, [_, *_, ast.Constant(str(name))]) if name.isidentifier():
+            return [name]
+    return []
 
 
 def _hashed(text: str) -> str:

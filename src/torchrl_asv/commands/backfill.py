@@ -1,25 +1,26 @@
 """`torchrl-asv backfill`: stores a range's results, with one job for each commit."""
 
+import contextlib
 import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from ..builds.index import UnavailableError
 from ..engine.launch import Launch
 from ..git.ranges import Range
 from ..git.repository import Commit
-from ..history.record import Record
-from ..history.references import Reference
+from ..history.record import DamagedError, Record
 from ..history.store import Store
 from ..project import layout, machine
 from ..suite.cases import Case
 from ..support.console import count, say
-from ..support.errors import NO_ANSWER, Error
+from ..support.errors import NO_ANSWER, BuildError, Error
 from ..support.hashing import digest
 from ..support.progress import Progress
 from . import run
-from .backfill_job import Job
+from .backfill_job import LATE, Job
 from .clusters import Local, Options, Slurm
 from .recording import Recorder, Request
 
@@ -47,7 +48,7 @@ def backfill(
     with project.exclusive():
         recorder = Recorder(launch, request, cases, store)
         commits = coarse_first(run.commits_of(project, request, store, []))
-        with store.locked():
+        with store.writing():
             store.register(host, project.suite)
         launch.environment.install()
         (outbox := folder / "results").mkdir(exist_ok=True)
@@ -58,17 +59,23 @@ def backfill(
             launch.environment.row,
             host["machine"],
             outbox,
+            options.minutes,
         )
         say(f"{count(len(cases), 'case')} on {count(len(commits), 'commit')}; logs in {folder}")
+        filling = Backfill(launch, recorder, cases, job, cluster)
         try:
-            left = Backfill(launch, recorder, store, cases, job).run(
-                cluster, commits, options.minutes
-            )
+            left = filling.run(commits)
         finally:
-            cluster.leave()
-    if left:
-        names = ", ".join(commit.label for commit in left[: run.LISTED_COMMITS])
-        say(f"{count(len(left), 'commit')} not stored after {ATTEMPTS} tries: {names}")
+            if not cluster.leave():
+                project.cache.release(folder.name)
+    late = [commit for commit in left if commit.hash in filling.late]
+    for these, why in (
+        (late, f"within --time={options.minutes}. Raise that, or choose fewer cases with -b"),
+        ([commit for commit in left if commit not in late], f"after {ATTEMPTS} tries"),
+    ):
+        if these:
+            names = ", ".join(commit.label for commit in these[: run.LISTED_COMMITS])
+            say(f"{count(len(these), 'commit')} not stored {why}: {names}")
     return NO_ANSWER if left or recorder.failures else 0
 
 
@@ -84,58 +91,91 @@ def coarse_first(line: Sequence[T]) -> list[T]:
 
 class Backfill:
     def __init__(
-        self, launch: Launch, recorder: Recorder, store: Store, cases: Sequence[Case], job: Job
+        self,
+        launch: Launch,
+        recorder: Recorder,
+        cases: Sequence[Case],
+        job: Job,
+        cluster: Local | Slurm,
     ) -> None:
-        self._launch, self._recorder, self._store = launch, recorder, store
-        self._cases, self._job = cases, job
+        self._launch = launch
+        self._recorder = recorder
+        self._cases = cases
+        self._job = job
+        self._cluster = cluster
+        self._tries = Counter[str]()
+        # The commits whose jobs reached their time limit, which another try would do too.
+        self.late: set[str] = set()
 
-    def run(self, cluster: Local | Slurm, commits: Sequence[Commit], minutes: int) -> list[Commit]:
+    def run(self, commits: Sequence[Commit]) -> list[Commit]:
         """Returns the commits that are still not stored."""
-        wanted, tries = {c.hash: self._recorder.wanted(c) for c in commits}, Counter[str]()
+        cluster, wanted = self._cluster, {c.hash: self._recorder.wanted(c) for c in commits}
         with Progress() as progress:
             while True:
                 running = cluster.running()  # first, so that an ended job's result is there
-                for commit in (c for c in self._collect(minutes) if c.hash in wanted):
+                for commit in (c for c in self._collect() if c.hash in wanted):
                     wanted[commit.hash] = self._recorder.wanted(commit)
                 left = [commit for commit in commits if wanted[commit.hash]]
-                ready = [c for c in left if c.hash not in running and tries[c.hash] < ATTEMPTS]
+                ready = [c for c in left if c.hash not in running and self._may_try(c.hash)]
                 if not (ready or running):
                     return left
                 # One job starts the series, and all others pair with its result.
                 room = (cluster.room if len(left) < len(commits) else 1) - len(running)
                 if chosen := ready[: max(0, room)]:
-                    for commit in chosen if isinstance(cluster, Slurm) else ():
-                        self._launch.environment.download(commit)
+                    self._prepare(chosen)
                     work = {c.hash: [case.name for case in wanted[c.hash]] for c in chosen}
-                    cluster.submit(self._job, work)
-                    tries.update(list(work))
+                    self._tries.update(cluster.submit(self._job, work))
                 progress.show(
                     f"{len(commits) - len(left)} of {count(len(commits), 'commit')} stored"
                 )
                 time.sleep(cluster.poll_seconds)
 
-    def _collect(self, minutes: int) -> list[Commit]:
-        project, stored, commits = self._launch.project, self._recorder.stored, []
-        for path in sorted(self._job.outbox.glob("*.json")):
-            if record := self._store.read(path, Record.parse):
-                cells = stored.cells(record, self._cases)
-                known = stored.references(
-                    [c for c in cells if "reference" in cells[c]["note"]], True
-                )
-                for case, reference in known.items():
-                    if Reference(*cells[case]["note"]["reference"]) != reference:
-                        # Two jobs started this series at once. The later is measured again.
-                        del record.rows[case.family].cells[case.combination], cells[case]
-                self._recorder.keep(record)
-                stored.learn(cells)
-                failed = sum(cell.get("result") is None for cell in cells.values())
-                self._recorder.failures += failed
-                commits.append(commit := Commit(project.repository, record.commit))
-                say(f"Stored {commit.label}: {count(len(cells), 'result')}, {failed} failed")
-                path.unlink()
+    def _may_try(self, commit: str) -> bool:
+        return self._tries[commit] < ATTEMPTS and commit not in self.late
+
+    def _prepare(self, commits: Sequence[Commit]) -> None:
+        """Fetch all that the jobs need, since nodes may have no network, and keep it for them."""
+        builder, entries = self._launch.environment.fetcher, []
+        for commit in commits:
+            # A job that came to nothing may have needed another tensordict than the likely one.
+            with contextlib.suppress(BuildError):  # the job stores the reason
+                entries += builder.prefetch(commit, prove=bool(self._tries[commit.hash]))
+        for name in {r.tensordict for r in self._recorder.stored.references(self._cases).values()}:
+            with contextlib.suppress(UnavailableError):
+                entries += builder.prefetch_named(name)
+        cache = self._launch.project.cache
+        cache.reserve(self._job.outbox.parent.name, entries, 60 * self._job.minutes)
+
+    def _collect(self) -> list[Commit]:
+        """Store the results that jobs have left, and return their commits."""
+        for path in self._job.outbox.glob(f"*{LATE}"):
+            if path.stem in self._tries:  # an earlier command may have had another --time
+                self.late.add(path.stem)
+            path.unlink()
+        commits = [self._store(path) for path in sorted(self._job.outbox.glob("*.json"))]
         if commits:
-            since = time.time() - 60 * minutes
-            project.cache.trim(
-                [e for e in project.cache.newest_first() if e.stat().st_mtime > since]
-            )
-        return commits
+            self._launch.project.cache.trim()
+        return list(filter(None, commits))
+
+    def _store(self, path: Path) -> Commit | None:
+        try:
+            record = Record.decode(path.read_bytes())
+        except DamagedError as error:
+            say(f"{path} is damaged, so its commit is measured again: {error}")
+            path.unlink()
+            return None
+        stored = self._recorder.stored
+        cells = stored.cells(record, self._cases)
+        known = stored.references([case for case in cells if cells[case].reference], True)
+        for case, reference in known.items():
+            if cells[case].reference != reference:
+                # Two jobs started this series at once. The later is measured again.
+                del record.rows[case.family].cells[case.combination], cells[case]
+        self._recorder.keep(record)
+        stored.learn(cells)
+        failed = sum(cell.state == "failed" for cell in cells.values())
+        self._recorder.failures += failed
+        commit = Commit(self._launch.project.repository, record.commit)
+        say(f"Stored {commit.label}: {count(len(cells), 'result')}, {failed} failed")
+        path.unlink()
+        return commit

@@ -1,11 +1,14 @@
 """One job of a backfill: it measures one commit, and leaves a whole result file or none."""
 
-import json
 import os
+import pickle
+import signal
+import sys
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ..builds.cache import Cache
 from ..engine.launch import Launch
@@ -14,8 +17,15 @@ from ..project import config
 from ..project.environment import Environment
 from ..project.project import Project
 from ..support.atomic import replace_text
+from ..support.errors import Error
 from ..support.program import run_program
 from .recording import Recorder, Request
+
+# submitit has Slurm send it 90 s before a job's limit, and Slurm may send it a minute earlier.
+# A cluster may also send it to a job that it preempts.
+TIME_IS_UP, WARNING_SECONDS = signal.SIGUSR2, 180
+# The suffix of the file that a job leaves in place of a result when it reaches its limit.
+LATE = ".late"
 
 
 @dataclass(frozen=True)
@@ -30,9 +40,26 @@ class Job:
     machine: str
     # Where results go.
     outbox: Path
+    minutes: int
 
     def __call__(self, commit: str, names: list[str]) -> int:
-        return run_program("torchrl-asv backfill", lambda: self._measure(commit, set(names)))
+        deadline = time.monotonic() + 60 * self.minutes
+
+        def stop(*_: object) -> NoReturn:
+            signal.signal(TIME_IS_UP, signal.SIG_IGN)
+            if time.monotonic() < deadline - WARNING_SECONDS:
+                raise KeyboardInterrupt
+            (self.outbox / f"{commit}{LATE}").touch()
+            raise OutOfTime
+
+        def measure() -> None:
+            try:
+                self._measure(commit, set(names))
+            except OutOfTime:
+                raise Error(f"The job reached --time={self.minutes}. Raise that.") from None
+
+        signal.signal(TIME_IS_UP, stop)
+        return run_program("torchrl-asv backfill", measure)
 
     def _measure(self, commit: str, names: set[str]) -> None:
         os.chdir(self.folder)
@@ -40,11 +67,18 @@ class Job:
         project.cache = Cache(project.cache.root, project.cache.limit, shared=True)
         project.logs = self.outbox.with_name("logs") / commit[:12]
         project.logs.mkdir(parents=True, exist_ok=True)
-        launch, request = (
-            Launch(Environment(project, *self.row)),
-            Request(machine=self.machine, dry_run=True),
-        )
+        launch = Launch(Environment(project, *self.row))
+        request = Request(machine=self.machine, dry_run=True)
         cases = [case for case in project.suite.cases if case.name in names]
         recorder = Recorder(launch, request, cases, Store(project.results))
         if record := recorder.measure(project.repository.commit(commit), cases):
-            replace_text(self.outbox / f"{commit}.{os.getpid()}.json", json.dumps(record.dump()))
+            replace_text(self.outbox / f"{commit}.{os.getpid()}.json", record.encode())
+
+
+class OutOfTime(BaseException):
+    """Like KeyboardInterrupt, it passes every handler of errors."""
+
+
+if __name__ == "__main__":  # a local job, whose driver sends what to do
+    job, *arguments = pickle.load(sys.stdin.buffer)
+    sys.exit(job(*arguments))

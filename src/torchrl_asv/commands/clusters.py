@@ -1,20 +1,37 @@
-"""Where a backfill's jobs run, through submitit: in a local process, or as a Slurm job array."""
+"""Where a backfill's jobs run: in a local process, or through submitit as Slurm job arrays."""
 
+import contextlib
 import json
+import os
+import pickle
+import re
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping
+import sys
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..support.atomic import replace_text
-from ..support.console import count, say
+from ..support.clock import clock
+from ..support.console import count, duration, say
 from ..support.errors import Error
+from ..support.processes import cause_in, ending_with_us
+from . import backfill_job
+from .backfill_job import TIME_IS_UP, Job
 
 JOB_NAME = "torchrl-asv"
 # Slurm's default limit is 1,001.
 LARGEST_ARRAY = 1000
+# How sbatch refuses an array that is beyond MaxSubmitJobs or MaxArraySize.
+TOO_MANY_JOBS = re.compile(r"(Max|Grp)SubmitJob|Invalid job array specification")
+# The waits after which a failing squeue is asked again.
+SQUEUE_WAITS = (5, 10, 20, 40, 80, 160, 320)
+
+# The names of the cases to measure, by commit.
+Work = Mapping[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -30,36 +47,63 @@ class Options:
 
 
 class Local:
-    """One job at a time, which uses every free core itself."""
+    """One job at a time, which uses every free core itself and ends with this command."""
 
-    room, poll_seconds = 1, 0.5
+    room, poll_seconds = 1, 0.1
 
     def __init__(self, folder: Path, options: Options) -> None:
-        self._executor = _submitit().LocalExecutor(folder)
-        self._executor.update_parameters(timeout_min=options.minutes)
-        self._jobs: dict[str, Any] = {}
+        self._folder, self._seconds = folder, 60 * options.minutes
+        self._job: tuple[str, subprocess.Popen[bytes], float] | None = None
+        self._stack = contextlib.ExitStack()
 
-    def submit(self, job: Callable[..., object], work: Mapping[str, list[str]]) -> None:
-        self._jobs |= {commit: self._executor.submit(job, commit, work[commit]) for commit in work}
+    def submit(self, job: Job, work: Work) -> list[str]:
+        """Start the one commit's job, and return that commit."""
+        ((commit, names),) = work.items()
+        with (self._folder / f"{commit[:12]}.log").open("ab") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", backfill_job.__name__],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self._stack.enter_context(ending_with_us(process))
+        self._job = commit, process, clock.now() + self._seconds
+        assert process.stdin
+        with process.stdin as order:
+            pickle.dump((job, commit, names), order)
+        return [commit]
 
     def running(self) -> set[str]:
-        return {commit for commit, job in self._jobs.items() if not job.done()}
+        if not self._job:
+            return set()
+        commit, process, deadline = self._job
+        if process.poll() is not None:
+            self.leave()
+            return set()
+        if clock.now() > deadline:
+            process.send_signal(TIME_IS_UP)
+        return {commit}
 
-    def leave(self) -> None:
-        for commit in self.running():
-            self._jobs[commit].cancel()
+    def leave(self) -> bool:
+        """End the job. Returns whether jobs go on, which is never."""
+        self._stack.close()
+        self._job = None
+        return False
 
 
 class Slurm:
     """Its jobs outlive the command, so their ids are kept in a file."""
 
-    room, poll_seconds = LARGEST_ARRAY, 5
+    poll_seconds = 5
 
     def __init__(self, folder: Path, options: Options) -> None:
         if not shutil.which("sbatch"):
             raise Error(
                 "Slurm's sbatch is not on the path. Use a login node, or leave out its options."
             )
+        # How many jobs may be queued at once. It shrinks to what the cluster accepts.
+        self.room = LARGEST_ARRAY
         self._executor = _submitit().SlurmExecutor(folder)
         chosen = {
             "partition": options.partition,
@@ -77,34 +121,64 @@ class Slurm:
         self._file = folder / "submitted.json"
         self._commits = json.loads(self._file.read_bytes()) if self._file.exists() else {}
 
-    def submit(self, job: Callable[..., object], work: Mapping[str, list[str]]) -> None:
-        try:
-            jobs = self._executor.map_array(job, list(work), list(work.values()))
-        except _submitit().core.utils.FailedJobError as error:
-            raise Error(f"Slurm refused the jobs. Check the options: {error}") from None
-        self._commits |= {each.job_id: commit for each, commit in zip(jobs, work, strict=True)}
-        replace_text(self._file, json.dumps(self._commits))
-        say(f"Submitted {count(len(jobs), 'job')} as {jobs[0].job_id.partition('_')[0]}")
+    def submit(self, job: Job, work: Work) -> list[str]:
+        """Submit as many of the commits as the cluster takes, and return those."""
+        commits = list(work)
+        while commits:
+            try:
+                jobs = self._executor.map_array(job, commits, [work[commit] for commit in commits])
+            except _submitit().core.utils.FailedJobError as error:
+                if not TOO_MANY_JOBS.search(str(error)):
+                    raise Error(f"Slurm refused the jobs. Check the options: {error}") from None
+                commits = commits[: len(commits) // 2]
+                self.room = len(self._commits) + len(commits)
+                if not self.room:
+                    raise Error(
+                        f"Slurm takes no further job of yours. Run again when some end: {error}"
+                    ) from None
+            else:
+                self._commits |= dict(zip((each.job_id for each in jobs), commits, strict=True))
+                replace_text(self._file, json.dumps(self._commits))
+                say(f"Submitted {count(len(jobs), 'job')} as {jobs[0].job_id.partition('_')[0]}")
+                break
+        return commits
 
     def running(self) -> set[str]:
-        """By squeue, which unlike sacct needs no accounting. While it fails, nothing has ended."""
-        command = ["squeue", "--noheader", "--array", f"--name={JOB_NAME}", "--format=%i"]
-        listed = subprocess.run(command, capture_output=True, text=True)
-        if not listed.returncode:
-            self._commits = {i: c for i, c in self._commits.items() if i in listed.stdout.split()}
+        if self._commits:
+            queued = _queued()
+            self._commits = {job: commit for job, commit in self._commits.items() if job in queued}
         return set(self._commits.values())
 
-    def leave(self) -> None:
+    def leave(self) -> bool:
+        """Returns whether jobs go on."""
         if self._commits:
             say(
                 "The jobs go on, and the same command collects their results."
                 f" To end them: scancel --me --name={JOB_NAME}"
             )
+        return bool(self._commits)
+
+
+def _queued() -> set[str]:
+    """The ids of our unfinished jobs, by squeue, which unlike sacct needs no accounting."""
+    command = ["squeue", "--all", "--noheader", "--array", f"--name={JOB_NAME}", "--format=%i"]
+    unfiltered = {k: v for k, v in os.environ.items() if not k.startswith("SQUEUE_")}
+    for wait in (*SQUEUE_WAITS, None):
+        listed = subprocess.run(command, env=unfiltered, capture_output=True, text=True)
+        if not listed.returncode:
+            return set(listed.stdout.split())
+        if wait:
+            say(f"squeue failed, and is asked again in {wait} s: {cause_in(listed.stderr)}")
+            time.sleep(wait)
+    raise Error(
+        f"squeue has failed for {duration(sum(SQUEUE_WAITS))}: {cause_in(listed.stderr)}."
+        " Run again when Slurm answers."
+    )
 
 
 def _submitit() -> Any:
     try:
         import submitit
     except ImportError:
-        raise Error("backfill needs submitit. Install it here: pip install submitit") from None
+        raise Error("Slurm needs submitit. Install it here: pip install submitit") from None
     return submitit

@@ -1,7 +1,7 @@
 """`asv continuous`: the paired comparison of two commits, and its report."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import partial
 
@@ -73,13 +73,15 @@ class Request:
                 f" Give {rule.PAIRS_FOR_CHANGE} or more, or leave it out."
             )
 
-    def policy(self, cases: int) -> policies.UntilCount:
+    def policy(self, cases: int, edits: Sequence[Set[Case]] = ()) -> policies.UntilCount:
         """`cases` counts those of all shards, which share one error rate."""
         floor, margin = self.factor or rule.DEFAULT_FLOOR, self.factor or rule.DEFAULT_MARGIN
         if self.pairs or self.quick:
             judge = policies.Judge(Rule(cases, floor, margin, looks=1))
             return policies.UntilCount(judge, 1 if self.quick else self.pairs or 1)
-        return policies.UntilDecided(policies.Judge(Rule(cases, floor, margin)), insists=True)
+        return policies.UntilDecided(
+            policies.Judge(Rule(cases, floor, margin)), insists=True, edits=edits
+        )
 
 
 def compare(launch: Launch, request: Request) -> int:
@@ -136,7 +138,9 @@ def _compare_affected(
         durations,
         _shards(launch),
     )
-    report = _compare(executor, request, builds, parts, notes + selection.notes)
+    report = _compare(
+        executor, request, builds, parts, notes + selection.notes, selection.cases_by_edit
+    )
     by_name = {case.name: case for case in selection.chosen}
     for row in report.cases:
         row.because, row.runs = (
@@ -166,10 +170,14 @@ def _compare(
     builds: Sequence[Build],
     parts: Sequence[list[Case]],
     notes: list[str],
+    edits: Sequence[Set[Case]] = (),
 ) -> ComparisonReport:
-    """`parts` holds the cases of each shard."""
+    """`parts` holds the cases of each shard, and `edits` those of each edit."""
     launch = executor.launch
-    policy, shard = request.policy(max(1, sum(map(len, parts)))), launch.project.settings.shard
+    policy, shard = (
+        request.policy(max(1, sum(map(len, parts))), edits),
+        launch.project.settings.shard,
+    )
     plan = [{case.name: list(case.upstream_ids) for case in part} for part in parts]
     if cases := parts[shard[0] - 1 if shard else 0]:
         say(f"Comparing {count(len(cases), 'case')}, {count(executor.jobs, 'pair')} at a time")
@@ -213,7 +221,10 @@ def _accept(report: ComparisonReport, builds: Sequence[Build], suite: Suite) -> 
     report.notes += faults
     for row in (row for row in report.cases if row.verdict == Verdict.SLOWER):
         if trailer := acceptance.for_case(accepted, row.name):
-            row.accepted, row.acceptance = trailer.covers(row.ratio), str(trailer)
+            row.accepted, row.acceptance = (
+                trailer.covers(row.judgement.as_cost().ratio),
+                str(trailer),
+            )
 
 
 def _limits(request: Request, builds: Sequence[Build]) -> list[str]:
@@ -257,17 +268,24 @@ def result(measurement: Measurement, policy: policies.UntilCount, request: Reque
     elif request.quick:
         row.reason = "it runs; --quick measures nothing"
     elif row.verdict == Verdict.UNDECIDED:
-        late = len(pairs) < policy.most_pairs(measurement)
-        why = (
-            "scatter too much for more to help"
-            if policy.hopeless(measurement)
-            else "used up its time"
-        )
-        row.reason = f"too close to call after {len(pairs)} pairs" + f", which {why}" * late
+        row.reason = _why_undecided(measurement, policy)
     if pairs and (failures := measurement.failures):
         tries = f"in {len(failures)} of {measurement.tries} tries {describe(failures[0].problems)}"
         row.flaky, row.reason = True, "; ".join(filter(None, [row.reason, f"flaky: {tries}"]))
     return row
+
+
+def _why_undecided(measurement: Measurement, policy: policies.UntilCount) -> str:
+    judgement, pairs = measurement.judgement, len(measurement.pairs)
+    if judgement.suspicious:
+        likely = Verdict.SLOWER if (judgement.as_cost().ratio or 1) > 1 else Verdict.FASTER
+        return f"probably {likely}; needs more pairs than {pairs}"
+    reason = f"too close to call after {pairs} pairs"
+    if pairs >= policy.most_pairs(measurement):
+        return reason
+    if policy.hopeless(measurement):
+        return f"{reason}, which scatter too much for more to help"
+    return f"{reason}, which used up its time"
 
 
 def _without_value(measurement: Measurement, row: CaseResult) -> CaseResult:

@@ -263,7 +263,7 @@ class Bisection:
         measured = [m for m in found if m.pairs and m.case not in broken]
 
         def change(measurement: Measurement) -> tuple[bool, float]:
-            judgement = measurement.judgement
+            judgement = measurement.judgement.as_cost()
             shown = judgement.verdict == wanted
             if judgement.ratio is None:  # from or to zero
                 return shown, math.inf if shown else 0
@@ -280,7 +280,8 @@ class Bisection:
             for m in found
             if m.problems and m.case != case
         ]
-        bounds = [m.judgement.high if sign(wanted) > 0 else m.judgement.low for m in measured]
+        costs = [measurement.judgement.as_cost() for measurement in measured]
+        bounds = [cost.high if sign(wanted) > 0 else cost.low for cost in costs]
         return case, notes, list(filter(None, bounds))
 
     def _compare(self, ends: Span | None) -> list[Measurement]:

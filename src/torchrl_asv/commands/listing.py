@@ -16,5 +16,6 @@ def list_cases(suite: Suite, patterns: Sequence[str], render: Callable[[Suite], 
     print(escaped(render(suite)))
     errors = {case.module: cause_in(case.error) for case in suite.cases if case.error}
     for module, cause in errors.items():
-        print(f"{module} fails to import, so its cases are incomplete: {cause}", file=sys.stderr)
+        message = f"{module} fails to import, so its cases are incomplete: {cause}"
+        print(escaped(message), file=sys.stderr)
     return NO_ANSWER if errors else 0

@@ -14,7 +14,7 @@ from ..engine.server import Server
 from ..git.repository import Commit
 from ..project.project import Project
 from ..suite import extra
-from ..suite.cases import OWN, PYTEST, Case
+from ..suite.cases import DEVICES, OWN, PYTEST, Case
 from ..support.console import say
 from ..support.errors import Error
 
@@ -62,8 +62,10 @@ def collected(launch: Launch, head: Build, selectors: Sequence[str]) -> list[Cas
             )
     facts = {"type": "time", "unit": "seconds", "params": [], "timeout": TIMEOUT}
     facts |= {"version": head.commit.hash, "root": str(root)}
-    paths = (str(testing.pytest_for(launch.environment.runtime, cache)),)
-    blank = Case(PREFIX, PYTEST, facts, 0, "One of the repository's own tests.", OWN, paths=paths)
+    testing.packages_for(launch.environment.runtime, cache)  # without pytest, this is the error
+    blank = Case(
+        PREFIX, PYTEST, facts, 0, "One of the repository's own tests.", OWN, devices=DEVICES
+    )
     say(f"Collecting the tests of {head.commit.label}")
     try:
         with (

@@ -5,7 +5,7 @@ from pathlib import Path
 from ..git.remote import Remote
 from ..history import analysis
 from ..history.analysis import Analysis
-from ..history.store import MACHINE, Store
+from ..history.store import Store
 from ..project.project import Project
 from ..site import charts, entry, feed, libraries, output
 from ..site import pages as site_pages
@@ -26,8 +26,7 @@ def _build(project: Project, store: Store, folder: Path, range_spec: str | None 
     with store.locked(), output.replacing(folder) as draft:
         only = set(project.repository.hashes(range_spec)) if range_spec else None
         found = analysis.analyse(project, store, only)
-        paths = store.root.glob(f"*/{MACHINE}")
-        machines = {path.parent.name: store.read(path, dict) for path in paths}
+        machines = {line.machine: store.machine(line.machine) for line in found.history.lines}
         analysis.require_results(found, project, store)
         for note in found.notes:
             say(note)

@@ -3,7 +3,6 @@
 import base64
 import dataclasses
 import math
-import re
 import statistics
 import time
 import zlib
@@ -26,8 +25,8 @@ from ..engine.server import Server
 from ..git.ranges import Range
 from ..git.repository import Commit
 from ..history import references
-from ..history.record import Cell, Record, Row
-from ..history.references import Reference
+from ..history.cells import Cell, Reference
+from ..history.record import Record, Row
 from ..history.series import StoredSeries
 from ..history.store import Store
 from ..project import layout, machine
@@ -74,7 +73,7 @@ class Recorder:
         self._durations: dict[str, float] = defaultdict(float)
         self._profiles: dict[str, str] = {}
         self._bases: dict[tuple[str, str], Build] = {}
-        self._notes: Mapping[Case, Mapping[str, str]] = {}
+        self._why: Mapping[Case, str] = {}
         # The pairs that started a series, by base and commit, until `measure` stores them.
         self._ahead: dict[tuple[str, str, Case], Measurement] = {}
         self.stored = StoredSeries(
@@ -98,20 +97,20 @@ class Recorder:
         return [case for case in cases if states.get(case) not in skip]
 
     def _state(self, cell: Cell) -> str:
-        if self._request.retry and 0 < _failed_builds(cell) < BUILD_ATTEMPTS:
+        if self._request.retry and 0 < (cell.builds or 0) < BUILD_ATTEMPTS:
             return "to be tried again"
-        return "failed" if cell.get("result") is None else "successful"
+        return "failed" if cell.state == "failed" else "successful"
 
     def measure(
         self,
         commit: Commit,
         cases: Sequence[Case],
-        notes: Mapping[Case, Mapping[str, str]] | None = None,
+        why: Mapping[Case, str] | None = None,
         **about: Any,
     ) -> Record | None:
-        """What was finished is stored, whatever ends the measuring, with `notes` and `about`."""
+        """What was finished is stored, whatever ends the measuring, with `why` and `about`."""
         self._cells, self._durations, self._profiles, build = {}, defaultdict(float), {}, None
-        self._notes, finished = notes or {}, False
+        self._why, finished = why or {}, False
         try:
             with ProcessExecutor(self._launch, cases) as executor:
                 try:
@@ -123,7 +122,9 @@ class Recorder:
                     self._measure(executor, build, cases)
             finished = True
         finally:
-            record = self._record(commit, self._about(build) | about | {"unfinished": not finished})
+            if not finished:
+                about["unfinished"] = True
+            record = self._record(commit, self._about(build) | about)
             if record and not self._request.dry_run:
                 self.keep(record)
         if self._request.durations:
@@ -132,7 +133,7 @@ class Recorder:
 
     def start_beside(self, base: Build, build: Build, cases: Sequence[Case]) -> None:
         """Starts series at `base` from its side of pairs, which then serve to measure `build`."""
-        self._cells, self._durations, self._profiles, self._notes = {}, defaultdict(float), {}, {}
+        self._cells, self._durations, self._profiles, self._why = {}, defaultdict(float), {}, {}
         measurements = [Measurement(case) for case in cases]
         with ProcessExecutor(self._launch, cases) as executor:
             progress.measure(executor, (base, build), measurements, self._policy(len(cases)))
@@ -146,7 +147,7 @@ class Recorder:
             self.keep(record)
 
     def keep(self, record: Record) -> None:
-        with self._store.locked():
+        with self._store.writing():
             self._store.add(record)
             self._store.commit(f"Measure {record.commit[:12]} on {record.machine}")
 
@@ -155,9 +156,9 @@ class Recorder:
         say(str(error))
         old = self.stored.cells(self.stored.record(commit.hash), cases)
         for case in cases:
-            if (cell := old.get(case, {})).get("result") is None:
-                note = {"reason": str(error).splitlines()[0], "builds": _failed_builds(cell) + 1}
-                self._cells[case] = {"note": note}
+            if (cell := old.get(case, Cell())).state == "failed":
+                reason = str(error).splitlines()[0]
+                self._cells[case] = Cell(reason=reason, builds=(cell.builds or 0) + 1)
         if kept := len(cases) - len(self._cells):
             say(f"Kept from before: {count(kept, 'result')} of {commit.label}")
             self.failures += 1
@@ -237,7 +238,7 @@ class Recorder:
             cell = references.unpaired_cell(samples.values, samples.calls_each, build, reference)
             self._note(case, cell, samples.output)
         else:
-            self._note(case, {"result": samples.values[0], "note": {}}, samples.output)
+            self._note(case, Cell(result=samples.values[0]), samples.output)
 
     def _beside(
         self,
@@ -280,25 +281,22 @@ class Recorder:
         elif isinstance(cell, NotMeasuredError):
             failed = isinstance(cell, FailedError)
             say(f"  {case.name} {'failed' if failed else 'skipped'}: {cell}")
-            self._cells[case] = {
-                "result": None if failed else math.nan,
-                "note": {"reason": str(cell)},
-            }
+            self._cells[case] = Cell(result=None if failed else math.nan, reason=str(cell))
         else:
-            note, value = cell["note"], amount(cell["result"], case.benchmark["unit"])
-            ratio = (
-                f", {cell['result'] / note['reference'][2]:.3f}x the reference"
-                if note.get("pairs")
-                else ""
-            )
-            say(f"  {case.name} {value}{ratio}")
-            self._cells[case] = cell if self._request.samples else cell | {"samples": None}
+            line = f"  {case.name} {amount(cell.result, case.benchmark['unit'])}"
+            if cell.pairs and cell.reference and cell.result:
+                line += f", {cell.result / cell.reference.seconds:.3f}x the reference"
+            say(line)
+            if not self._request.samples:
+                cell.samples = None
+            self._cells[case] = cell
 
     def _record(self, commit: Commit, about: dict[str, Any]) -> Record | None:
-        self.failures += sum(cell.get("result") is None for cell in self._cells.values())
+        self.failures += sum(cell.state == "failed" for cell in self._cells.values())
         if not self._cells:
             return None
         record = Record(self._header(commit), {k: v for k, v in about.items() if v is not None})
+        before = self.stored.cells(self.stored.record(commit.hash), list(self._cells))
         for case, cell in self._cells.items():
             facts = {key: case.benchmark[key] for key in ("params", "version")}
             facts |= {
@@ -306,8 +304,8 @@ class Recorder:
                 "duration": self._durations[case.family],
             }
             facts |= {"profile": p} if (p := self._profiles.get(case.family)) else {}
-            cell["note"] |= {"recipe": case.recipe} if case.recipe else {}
-            cell["note"] |= self._notes.get(case, {})
+            cell.recipe, cell.why = case.recipe, self._why.get(case, "")
+            cell.checks = before[case].checks if case in before else ()  # they are of the commits
             record.rows.setdefault(case.family, Row(facts, {})).cells[case.combination] = cell
         self.stored.learn(self._cells)
         return record
@@ -333,11 +331,3 @@ class Recorder:
             "suite": version("torchrl-asv"),
             "machine": self._host,
         }
-
-
-def _failed_builds(cell: Cell) -> int:
-    """Older results have only the reason."""
-    note = cell.get("note", {})
-    return note.get(
-        "builds", int(bool(re.search("does not (build|import)", note.get("reason", ""))))
-    )

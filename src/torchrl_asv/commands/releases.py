@@ -8,9 +8,16 @@ from pathlib import Path
 
 from ..builds.index import Index
 from ..builds.releases import assemble
+from ..support.errors import Error
+from ..support.scratch import temporary_folder
+
+KEPT_LOGS = "torchrl-asv-logs-"
 
 
 def releases(folder: Path, versions: Sequence[str]) -> None:
-    logs = Path(tempfile.mkdtemp(prefix="torchrl-asv-logs-"))  # kept after an error, which names it
-    assemble(folder, versions, Index(Path(sys.executable), logs))
-    shutil.rmtree(logs)
+    with temporary_folder() as logs:
+        try:
+            assemble(folder, versions, Index(Path(sys.executable), logs))
+        except Error as error:  # it names a log, which must outlast the command
+            kept = shutil.copytree(logs, tempfile.mkdtemp(prefix=KEPT_LOGS), dirs_exist_ok=True)
+            raise Error(str(error).replace(str(logs), kept)) from None

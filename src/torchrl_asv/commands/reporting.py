@@ -1,6 +1,7 @@
 """From what was built and measured to the parts of a report."""
 
 import dataclasses
+import math
 import statistics
 from typing import Any
 
@@ -34,11 +35,18 @@ def circumstances(executor: ProcessExecutor, machine_name: str | None) -> dict[s
 
 
 def values(measurement: Measurement) -> dict[str, Any]:
-    pairs = measurement.pairs
+    """The fields of a report's row. Its two values agree with its ratio."""
+    pairs, ratio = measurement.pairs, measurement.judgement.ratio
+    base = head = None
+    if pairs:
+        base = statistics.median(pair.base for pair in pairs)
+        head = statistics.median(pair.head for pair in pairs)
+        if ratio and not math.isclose(head, base * ratio):  # two medians need not be of one pair
+            head = base * ratio
     return dataclasses.asdict(measurement.judgement) | {
         "unit": measurement.case.benchmark["unit"],
-        "base": statistics.median(pair.base for pair in pairs) if pairs else None,
-        "head": statistics.median(pair.head for pair in pairs) if pairs else None,
+        "base": base,
+        "head": head,
         "pairs": len(pairs),
     }
 

@@ -13,5 +13,4 @@ def exchange(project: Project, action: str, remote: str) -> None:
     store, current = Store(project.results), {}
     with contextlib.suppress(Error):  # results can be exchanged without their suite
         current = project.suite.versions
-    with store.locked():
-        {"pull": sync.pull, "push": sync.push}[action](store, Remote.named(remote), current)
+    {"pull": sync.pull, "push": sync.push}[action](store, Remote.named(remote), current)

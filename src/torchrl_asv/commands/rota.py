@@ -32,9 +32,7 @@ class Rota:
         self._measured: dict[Case, None] = {}
         for record in reversed(list(itertools.islice(recorder.stored.newest_first(), 2 * audit))):
             cells = recorder.stored.cells(record, cases)
-            self._note(
-                [case for case, cell in cells.items() if "builds" not in cell.get("note", {})]
-            )
+            self._note([case for case, cell in cells.items() if not cell.builds])
 
     def lacking(self, commit: Commit) -> int:
         """As many as there are cases for a commit without results, and 1 for an unfinished one."""
@@ -60,15 +58,15 @@ class Rota:
         audited = [case for case in due if case not in reached][: self._share]
         say(f"{count(len(affected), 'case')} affected, and {len(audited)} more for the audit")
         self._start_series(head, base, affected, audited)
-        notes = {c: {"why": AFFECTED} for c in affected} | {c: {"why": AUDIT} for c in audited}
+        why = dict.fromkeys(affected, AFFECTED) | dict.fromkeys(audited, AUDIT)
         record = recorder.stored.record(commit.hash)
         again = recorder.wanted(commit, list(recorder.stored.cells(record, self._cases)))
-        wanted = list(dict.fromkeys([*recorder.wanted(commit, list(notes)), *again]))
-        recorder.measure(commit, wanted, notes, selected=True)
-        return self._note(list(notes))
+        wanted = list(dict.fromkeys([*recorder.wanted(commit, list(why)), *again]))
+        recorder.measure(commit, wanted, why, selected=True)
+        return self._note(list(why))
 
     def _store(self, commit: Commit, cases: Sequence[Case]) -> None:
-        record = self._recorder.measure(commit, cases, {case: {"why": AUDIT} for case in cases})
+        record = self._recorder.measure(commit, cases, dict.fromkeys(cases, AUDIT))
         if record and record.about.get("tensordict"):
             self._note(cases)
 

@@ -29,7 +29,7 @@ def run(launches: Sequence[Launch], request: Request) -> int:
     with project.exclusive():
         say(f"Repository {project.repository.location}")
         if not request.dry_run:
-            with store.locked():
+            with store.writing():
                 store.register(machine.describe(request.machine), project.suite)
         if not cases:
             return 0

@@ -52,12 +52,11 @@ def schedule(
         try:
             yield
         finally:
-            with store.locked():
-                sync.push(store, remote, project.suite.versions)
+            sync.push(store, remote, project.suite.versions)
 
     with project.exclusive():
-        with store.locked():
-            sync.pull(store, remote, project.suite.versions)
+        sync.pull(store, remote, project.suite.versions)
+        with store.writing():
             store.register(host, project.suite)
         repository = project.repository
         say(f"Repository {repository.location}")

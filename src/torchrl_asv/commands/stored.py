@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from tabulate import tabulate
 
-from ..history import steps
-from ..history.record import Cell, Record, recipe_of
+from ..history import difference
+from ..history.cells import Cell
+from ..history.record import STATS, Record, note_of
 from ..history.store import Store
 from ..history.timelines import Point, Revision, point_of
 from ..project.project import Project
 from ..report.render import plain
 from ..report.wording import amount
-from ..stats.rule import DEFAULT_FLOOR
+from ..stats.direction import higher_is_better
+from ..stats.rule import DEFAULT_FLOOR, Verdict
 from ..suite.cases import Case, Suite
 from ..suite.selection import matching
 from ..support.errors import Error
@@ -26,6 +28,9 @@ TITLES = {
     "+": "Benchmarks that have got worse:",
     "x": "Benchmarks that are not comparable:",
 }
+MARKS = {Verdict.SLOWER: "+", Verdict.FASTER: "-", Verdict.SAME: ""}
+# asv's own, for times that move with the machine.
+RAW_FLOOR = 1.1
 NOWHERE = Revision("", 0, 0, "", ())
 
 
@@ -46,6 +51,7 @@ class View:
 class Result(NamedTuple):
     point: Point
     unit: str
+    higher_is_better: bool
     version: tuple[str | None, str]
     cell: Cell
 
@@ -69,6 +75,8 @@ def compare(project: Project, revisions: Sequence[str], whose: Whose, view: View
     for key in shared:
         for name in sorted(old[key].keys() | new[key].keys()):
             before, after = old[key].get(name), new[key].get(name)
+            if before and after and before.point.reference == after.point.reference:
+                after = after._replace(point=after.point.rescaled(before.point.scale))
             mark, ratio, remark = _change(before, after, view)
             label = plain(name) + f" [{key[1]}]" * (len(shared) > 1) + remark
             rows.append((mark, str(before or "n/a"), str(after or "n/a"), ratio, label))
@@ -90,22 +98,25 @@ def compare(project: Project, revisions: Sequence[str], whose: Whose, view: View
 def _change(old: Result | None, new: Result | None, view: View) -> tuple[str, float | None, str]:
     """asv's mark, the ratio, and what the reader must know."""
     if not (old and new):
-        return "", None, ""
+        return "x", None, f": measured only {'before' if old else 'after'}"
     if old.version != new.version:
         return "x", None, ": its work differs"
     before, after = old.point, new.point
     if before.value is None or after.value is None:
         marks = {("ok", "failed"): "!", ("failed", "ok"): "-"}
-        return marks.get((before.state, after.state), ""), None, ""
+        one_sided = "" if before.state == after.state else "x"
+        return marks.get((before.state, after.state), one_sided), None, ""
     if before.reference != after.reference:
         return "x", None, ": timed beside different references"
     ratio = after.value / before.value if min(before.value, after.value) > 0 else None
     raw = new.unit == "seconds" and not after.reference
-    floor = view.factor or (1.1 if raw else DEFAULT_FLOOR)
-    changed = max(ratio, 1 / ratio) > floor if ratio else before.value != after.value
-    if changed and (not view.use_intervals or steps.differ(before, after, floor)):
-        return "+" if after.value > before.value else "-", ratio, ": raw times" * raw
-    return "", ratio, ""
+    floor = view.factor or (RAW_FLOOR if raw else DEFAULT_FLOOR)
+    bands = (
+        difference.band(point, new.higher_is_better, floor, view.use_intervals)
+        for point in (before, after)
+    )
+    mark = MARKS[difference.verdict(*bands)]
+    return mark, ratio, ": raw times" if mark and raw else ""
 
 
 def show(
@@ -127,9 +138,11 @@ def show(
         for name, result in ((n, r) for n, r in results.items() if n in names):
             reason = f": {result.point.reason}" * bool(result.point.reason)
             print(plain(f"  {name}  {result}{reason}"))
-            facts = {k: v for k, v in result.cell.items() if k.startswith("stats_")}
-            for key, value in (facts | result.cell.get("note", {})).items() if details else ():
-                print(plain(f"      {key.removeprefix('stats_')}: {value}"))
+            if details:
+                facts = {key: getattr(result.cell, f"stats_{key}") for key in STATS}
+                for key, value in (facts | note_of(result.cell)).items():
+                    if value is not None:
+                        print(plain(f"      {key}: {value}"))
 
 
 def _load(
@@ -138,20 +151,21 @@ def _load(
     """By machine and environment, then by case."""
     store, commit = Store(project.results), project.repository.commit(revision)
     with store.locked():
-        units = {name: known.get("unit", "") for name, known in store.benchmarks().items()}
+        benchmarks = store.benchmarks()
         records = [record for _, record in store.records(whose.machine, [commit.hash])]
 
     def results(record: Record) -> dict[str, Result]:
-        cells = ((name, row, row.cells[key]) for name, row, key in record.cases())
-        return {
-            name: Result(
+        found = {}
+        for name, row, combination in record.cases():
+            cell, benchmark = row.cells[combination], benchmarks.get(name.partition("(")[0], {})
+            found[name] = Result(
                 point_of(NOWHERE, cell),
-                units.get(name.partition("(")[0], ""),
-                (row.version, recipe_of(cell)),
+                benchmark.get("unit", ""),
+                higher_is_better(benchmark),
+                (row.version, cell.recipe),
                 cell,
             )
-            for name, row, cell in cells
-        }
+        return found
 
     found = {
         (record.machine, record.header["env_name"]): results(record)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from ..worker.children import portable
+from ..worker import system
 
 # The logical processors of one physical core, or of several.
 Cpus = frozenset[int]
@@ -22,7 +22,7 @@ BUSY_PERCENT, WATCH_SECONDS = 60, 0.15
 
 def allowed() -> Cpus:
     """Empty where processes cannot be pinned."""
-    return frozenset() if portable() else frozenset(os.sched_getaffinity(0))
+    return frozenset(os.sched_getaffinity(0)) if system.SYSTEM.linux else frozenset()
 
 
 def pin(pid: int, cpus: Collection[int]) -> None:

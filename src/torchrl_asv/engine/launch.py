@@ -28,5 +28,16 @@ class Launch:
         return (self.method or self.project.conf.launch_method) == "spawn"
 
     def timeout(self, case: Case) -> float:
-        asked = max(self.attributes.get("timeout", 0), self.project.settings.timeout or 0)
-        return asked or case.benchmark.get("timeout") or self.project.conf.default_benchmark_timeout
+        default = self.project.conf.default_benchmark_timeout
+        return self._asked_timeout or case.benchmark.get("timeout") or default
+
+    def setup_cache_timeout(self, case: Case) -> float:
+        """As in asv: the function's own `timeout`, or else the longest among its cases."""
+        key = case.benchmark["setup_cache_key"]
+        sharing = [c for c in self.project.suite.cases if c.benchmark.get("setup_cache_key") == key]
+        own = case.benchmark.get("setup_cache_timeout")
+        return max(own, self._asked_timeout) if own else max(map(self.timeout, [case, *sharing]))
+
+    @property
+    def _asked_timeout(self) -> float:
+        return max(self.attributes.get("timeout", 0), self.project.settings.timeout or 0)

@@ -1,10 +1,13 @@
 """When a case has enough pairs: at a verdict, at a precision, or at a count."""
 
 import math
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
 from ..stats import rule
+from ..stats.direction import higher_is_better
 from ..stats.rule import Judgement, Rule, Verdict
+from ..suite.cases import Case
 from .sampler import Measurement
 
 # The most pairs that a case gets: as a rule, and when it is alarming.
@@ -26,18 +29,18 @@ class Judge:
 
     rule: Rule
     _excesses: dict[Measurement, float] = field(default_factory=dict)
+    # The same, by benchmark.
+    _families: dict[str, dict[Measurement, float]] = field(default_factory=dict)
 
     def __call__(self, measurement: Measurement) -> Judgement:
         case, pairs = measurement.case, measurement.pairs
         if not case.timed:
-            return self.rule.judge(pairs, None)
+            judgement = self.rule.judge(pairs, None)
+            return judgement.of_rate() if higher_is_better(case.benchmark) else judgement
+        family = self._families.setdefault(case.family, {})
         if (excess := rule.excess_variance(pairs)) is not None:
-            self._excesses[measurement] = excess
-        siblings = [
-            excess
-            for other, excess in self._excesses.items()
-            if other.case.family == case.family and other.case is not case
-        ]
+            self._excesses[measurement] = family[measurement] = excess
+        siblings = [excess for other, excess in family.items() if other.case is not case]
         return self.rule.judge(pairs, rule.pooled_variance(self._excesses.values()), siblings)
 
 
@@ -69,6 +72,8 @@ class UntilDecided(UntilCount):
     run_seconds: float = RUN_SECONDS
     # Whether cases get more time while so many are open that the run has no answer.
     insists: bool = False
+    # The cases of each edit. Every edit needs an answer of its own.
+    edits: Sequence[Set[Case]] = ()
     _costs: dict[Measurement, float] = field(default_factory=dict)
     _open: set[Measurement] = field(default_factory=set)
 
@@ -80,14 +85,25 @@ class UntilDecided(UntilCount):
         if measurement.judgement.verdict == Verdict.UNDECIDED:
             self._open.add(measurement)
 
-    @property
-    def _insisting(self) -> bool:
-        return self.insists and len(self._open) > rule.UNKNOWN_SHARE * len(self._costs)
+    def _answer_hangs_on(self, case: Case) -> bool:
+        if len(self._open) > rule.UNKNOWN_SHARE * len(self._costs):
+            return True
+        return any(
+            sum(other.case in cases for other in self._open)
+            > rule.UNKNOWN_SHARE * sum(other.case in cases for other in self._costs)
+            for cases in self.edits
+            if case in cases
+        )
 
     def pairs_wanted(self, measurement: Measurement) -> int:
         judgement, count = measurement.judgement, len(measurement.pairs)
-        worthwhile = judgement.suspicious or self._insisting
-        seconds = self.case_seconds * (WORTHWHILE_FACTOR if worthwhile else 1)
+        seconds = self.case_seconds
+        if judgement.suspicious or (
+            self.insists
+            and measurement.seconds > seconds
+            and self._answer_hangs_on(measurement.case)
+        ):
+            seconds *= WORTHWHILE_FACTOR
         if self.run_seconds > 0 or judgement.alarming(self.judge.rule.margin):
             seconds = math.inf
         if judgement.verdict != Verdict.UNDECIDED or _out_of_time(measurement, seconds):

@@ -56,7 +56,7 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
         return proven
 
     def zygote(self, build: Build, turn: int) -> Zygote:
-        preload = Preload.of(build, self.cases, self.first_seed + turn)
+        preload = Preload.of(self.launch, build, self.cases, self.first_seed + turn)
         return self._zygotes.setdefault(preload, Zygote(self.launch, build, preload))
 
     def trim(self, turns: Collection[int]) -> None:

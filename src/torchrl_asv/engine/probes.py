@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from ..builds.builder import Build
 from ..search.evidence import Fault, Point, Problem, UnusableError
+from ..stats.direction import higher_is_better
 from ..stats.rule import Judgement, Rule, Verdict
 from ..suite.cases import Case
 from ..support.errors import Error, MachineError
@@ -83,7 +84,8 @@ class Probes:
         return self._decided[measurement]
 
     def difference(self, base: Point, head: Point) -> float:
-        return statistics.fmean(p.head - p.base for p in self.measurement(base, head).pairs)
+        rise = statistics.fmean(p.head - p.base for p in self.measurement(base, head).pairs)
+        return -rise if higher_is_better(self.case.benchmark) else rise
 
     def _build(self, point: Point) -> Build:
         problem, build = self.problem(point), self._builds[point]

@@ -28,7 +28,7 @@ from .outcomes import (
 )
 
 KEPT_OUTPUT_BYTES = 2**16
-WATCH_SECONDS = 1
+WAIT_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -93,12 +93,10 @@ class CaseProcess:
         self._time_left = self._timeout
 
     def setup(self) -> Timing | None:
-        self.send("setup")
-        return self.await_setup()
+        return self.after_setup(self.ask("setup"))
 
-    def await_setup(self, watch: Callable[[], None] = lambda: None) -> Timing | None:
+    def after_setup(self, reply: dict[str, Any]) -> Timing | None:
         """The case's timing attributes; None for one that gives a value and is not timed."""
-        reply = self.receive(watch)
         self.concurrent = reply["concurrent"]
         for name, folder in self._build.folders.items():
             origin = reply["origins"][name]
@@ -121,16 +119,13 @@ class CaseProcess:
 
     def ask(self, action: str, **arguments: Any) -> dict[str, Any]:
         self.send(action, **arguments)
-        return self.receive()
+        while (reply := self.poll(WAIT_SECONDS)) is None:
+            pass
+        return reply
 
     def send(self, action: str, **arguments: Any) -> None:
         with contextlib.suppress(OSError):  # `receive` reports its death
             self._channel.post(action=action, **arguments)
-
-    def receive(self, watch: Callable[[], None] = lambda: None) -> dict[str, Any]:
-        while (reply := self.poll(WATCH_SECONDS)) is None:
-            watch()
-        return reply
 
     def poll(self, seconds: float) -> dict[str, Any] | None:
         """Its reply, if that comes within `seconds`."""
@@ -143,7 +138,7 @@ class CaseProcess:
             ready = [key.fileobj for key, _ in events]
             if self._pipe in ready:
                 self._read_output()
-            self._spend(clock.now() - started)
+            self.spend(clock.now() - started)
             if self._channel in ready:
                 return self._take()
             if clock.now() >= until:
@@ -171,7 +166,8 @@ class CaseProcess:
             self._channel.close()
             os.close(self._pipe)
 
-    def _spend(self, seconds: float) -> None:
+    def spend(self, seconds: float) -> None:
+        """Count time in which it ran toward its timeout."""
         beats = self._waited // HEARTBEAT_SECONDS
         self._waited += seconds
         self._time_left -= seconds

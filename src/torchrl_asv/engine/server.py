@@ -15,7 +15,7 @@ from ..support.errors import Error
 from ..support.processes import cause_in, signal_group
 from ..support.threads import TICK_SECONDS, checkpoint
 from ..worker.channel import Channel
-from ..worker.children import portable
+from ..worker.system import SYSTEM
 from . import cores
 from .launch import Launch
 from .outcomes import FailedError, KilledError, NotMeasuredError, SkippedError, TimedOutError
@@ -35,7 +35,9 @@ class Server:
         """Without a `zygote`, it has one of its own."""
         self.launch, self.build = launch, build
         self.modules = list(dict.fromkeys(case.module for case in cases if not case.error))
-        self.zygote = zygote or Zygote(launch, build, Preload.of(build, cases, fresh_seed()))
+        self.zygote = zygote or Zygote(
+            launch, build, Preload.of(launch, build, cases, fresh_seed())
+        )
         self._running: contextlib.ExitStack | None = None
         self._kept = contextlib.ExitStack()
         if not zygote:
@@ -86,7 +88,11 @@ class Server:
 
     @contextlib.contextmanager
     def case(
-        self, case: Case, folder: Path | None = None, records: Path | None = None
+        self,
+        case: Case,
+        folder: Path | None = None,
+        records: Path | None = None,
+        timeout: float | None = None,
     ) -> Iterator[CaseProcess]:
         """A process for one case, in an empty folder. It ends with the block, children and all.
 
@@ -100,12 +106,12 @@ class Server:
             raise SkippedError(case.cuda_skip)
         attributes = dict(self.launch.attributes)
         cpus = attributes.pop("cpu_affinity", None)
-        if cpus and portable():
+        if cpus and not SYSTEM.linux:
             raise Error("Processes cannot be pinned on this system. Leave out --cpu-affinity.")
-        process = self._fork(case.name, self.launch.timeout(case))
+        process = self._fork(case.name, timeout or self.launch.timeout(case))
         empty = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
         try:
-            if portable():
+            if not SYSTEM.forks:
                 process.load(case.module, IMPORT_SECONDS)
             process.ask(
                 "choose",
@@ -118,7 +124,8 @@ class Server:
                 eager=bool(records) and case.compiles,
                 records=records and str(records),
                 fork_workers=(case.multiprocess or case.module == PYTEST)
-                and not (self.launch.import_each_time or portable()),
+                and SYSTEM.forks
+                and not self.launch.import_each_time,
             )
             yield process
         finally:
@@ -140,7 +147,7 @@ class Server:
         key = case.benchmark.get("setup_cache_key")
         if key and key not in self._setup_caches:
             folder = self._kept.enter_context(self.launch.project.cache.scratch())
-            with self.case(case, folder=folder) as process:
+            with self.case(case, folder, timeout=self.launch.setup_cache_timeout(case)) as process:
                 process.ask("make_cache")
             self._setup_caches[key] = folder
         return self._setup_caches[key] if key else None

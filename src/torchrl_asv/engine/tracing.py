@@ -35,7 +35,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         self._build, self._source = build, source
         self._cases = [*launch.project.suite.cases, *tests]
         self._servers: list[Server] = []
-        self._zygote = Zygote(self._launch, build, Preload.of(build, self._cases, 1))
+        self._zygote = Zygote(self._launch, build, Preload.of(launch, build, self._cases, 1))
         self._stack = contextlib.ExitStack()
 
     def __exit__(self, *_: object) -> None:

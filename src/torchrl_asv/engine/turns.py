@@ -7,6 +7,7 @@ from typing import Any
 
 import psutil
 
+from ..support.clock import clock
 from . import cores, single
 from .outcomes import NotMeasuredError
 from .process import CaseProcess, Timing
@@ -14,6 +15,7 @@ from .process import CaseProcess, Timing
 # How long a side runs before a long call is suspended for the other's. Each suspension costs cold
 # caches, which make a wait look smaller beside the work.
 QUANTUM_SECONDS = 0.01
+SETUP_POLL_SECONDS, WATCH_SECONDS = 0.02, 1
 
 
 class NeedsMachineError(Exception):
@@ -54,14 +56,30 @@ class Turns:
 
         for process in self.processes.values():
             process.send("setup")
-        for side, process in self.processes.items():
-            with self.noting(side):
-                self.timing = process.await_setup(watch)
+        pending, watched = dict(self.processes), started
+        while pending:
+            for side in list(pending):
+                self._await_setup(side, pending)
+            if pending and time.perf_counter() > watched + WATCH_SECONDS:
+                watched = time.perf_counter()
+                watch()
         if not alone and any(process.concurrent for process in self.processes.values()):
             raise NeedsMachineError
         for process in self.processes.values():
             process.pause()
         self.setup_seconds = time.perf_counter() - started
+
+    def _await_setup(self, side: int, pending: dict[int, CaseProcess]) -> None:
+        """Wait a moment for one side. The other works meanwhile, so its time runs too."""
+        process, started = pending.pop(side), clock.now()
+        others = list(pending.values())
+        with self.noting(side):
+            if (reply := process.poll(SETUP_POLL_SECONDS)) is None:
+                pending[side] = process
+            else:
+                self.timing = process.after_setup(reply)
+        for other in others:
+            other.spend(clock.now() - started)
 
     @contextlib.contextmanager
     def pinned(self, cpu: cores.Cpus) -> Iterator[None]:

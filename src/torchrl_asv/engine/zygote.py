@@ -15,9 +15,11 @@ from pathlib import Path
 from ..builds import guard
 from ..builds.builder import Build
 from ..project.layout import shell_safe
-from ..suite.cases import Case
+from ..suite.cases import OWN, Case
 from ..support.processes import signal_group
+from ..support.scratch import temporary_folder
 from ..worker.channel import Channel
+from ..worker.system import SYSTEM
 from .launch import Launch
 
 WORKER = "_torchrl_asv_worker"
@@ -54,9 +56,11 @@ class Preload:
     hash_seed: int
 
     @classmethod
-    def of(cls, build: Build, cases: Sequence[Case], hash_seed: int) -> "Preload":
+    def of(cls, launch: Launch, build: Build, cases: Sequence[Case], hash_seed: int) -> "Preload":
         packages = {case.module.partition(".")[0] for case in cases if not case.error}
         paths = {Path(path) for case in cases for path in case.paths}
+        if any(case.set == OWN for case in cases) and launch.environment.test_packages:
+            paths.add(launch.environment.test_packages)
         python = shell_safe(build.runtime.folder) / "bin" / "python"
         return cls(
             python, build.tensordict_folder, (*sorted(packages),), (*sorted(paths),), hash_seed
@@ -122,11 +126,11 @@ class Zygote:
     def places(self) -> Iterator[dict[str, str]]:
         """The variables that give a process a temporary folder of its own."""
         # Sockets go here, and their paths must be short.
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        with temporary_folder() as temporary:
             compiled = shell_safe(self._launch.project.cache.workspace("inductor"))
             # Inductor keeps its precompiled headers here, wherever its cache is.
             Path(temporary, f"torchinductor_{_user()}").symlink_to(compiled)
-            yield {"TMPDIR": temporary, "TORCHINDUCTOR_CACHE_DIR": str(compiled)}
+            yield {"TMPDIR": str(temporary), "TORCHINDUCTOR_CACHE_DIR": str(compiled)}
 
     def _environ(self, path: Path) -> dict[str, str]:
         # Links expose the suite and the worker without their neighbours, which may shadow a Build.
@@ -138,7 +142,11 @@ class Zygote:
         folders = [path, *(folder for folder in paths if folder not in packages)]
         (path / WORKER).symlink_to(Path(__file__).parents[1] / "worker")
         # TorchRL synchronizes any GPU that it sees.
-        hidden = {"CUDA_VISIBLE_DEVICES": ""} if project.settings.device == "cpu" else {}
+        hidden = {}
+        if project.settings.device == "cpu":
+            hidden["CUDA_VISIBLE_DEVICES"] = ""
+            if not SYSTEM.linux:
+                hidden[guard.HIDE_MPS] = "1"
         return {
             **self._runtime.environ(),
             **VARIABLES,

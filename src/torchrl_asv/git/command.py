@@ -12,7 +12,10 @@ class GitError(Error):
     pass
 
 
-def git(folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = None) -> str:
+def git(
+    folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = None, feed: str = ""
+) -> str:
+    """Run git in the folder with `feed` as its input, and return its output."""
     # The user's hooks, line endings and sparse patterns must not shape what is built.
     neutral = ["core.hooksPath=/dev/null", "core.autocrlf=false", "core.sparseCheckout=false"]
     neutral += ["core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0"]
@@ -22,7 +25,7 @@ def git(folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = No
         done = subprocess.run(
             ["git", *options, "-C", folder, *arguments],
             env=clean_environ() | quiet | dict(env or {}),
-            stdin=subprocess.DEVNULL,
+            input=feed,
             capture_output=True,
             encoding="utf-8",
             errors="surrogateescape",

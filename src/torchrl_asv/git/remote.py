@@ -56,7 +56,7 @@ class Remote:
         self._git(
             repository, "fetch", "--no-tags", *options, "--", self.url, f"refs/heads/{branch}"
         )
-        return git(repository, "rev-parse", "FETCH_HEAD")
+        return git(repository, "rev-parse", "FETCH_HEAD", env=self.env)
 
     def update(
         self, repository: Path, branch: str, make: Callable[[str | None], str], *options: str

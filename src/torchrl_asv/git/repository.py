@@ -5,7 +5,6 @@ import difflib
 import re
 import shlex
 import shutil
-import tempfile
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -14,6 +13,7 @@ from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
 from ..support.processes import OFFLINE
+from ..support.scratch import temporary_folder
 from .command import GitError, git
 
 URL = re.compile(r"^([a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:)")
@@ -55,7 +55,7 @@ class Repository:
         try:
             if not path.exists():
                 say(f"Cloning {without_credentials(url)}")
-                with tempfile.TemporaryDirectory(dir=mirrors) as draft:
+                with temporary_folder(mirrors) as draft:
                     clone = Path(draft, "clone")
                     git(mirrors, "clone", "--bare", "--single-branch", "--", url, clone)
                     git(clone, *update)
@@ -216,7 +216,7 @@ class Commit:
     def export(self, folder: Path, subtree: str = "") -> None:
         """Write its files, or those of one subtree, into `folder`."""
         folder.mkdir(parents=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
+        with temporary_folder(folder.parent) as temporary:
             env = {"GIT_INDEX_FILE": f"{temporary}/index", "GIT_WORK_TREE": str(folder)}
             self.repository.git("read-tree", f"{self.hash}:{subtree}", env=env)
             self.repository.git("checkout-index", "--all", env=env)

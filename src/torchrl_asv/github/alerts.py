@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from github import Auth, Github, GithubException, GithubRetry
+from github import Github, GithubException
 from github.Issue import Issue
 
 from ..history.regressions import Regression, State, by_cause, pull_request
@@ -14,9 +14,10 @@ from ..report import regression, render
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
+from .client import client
 
 API = "https://api.github.com"
-RETRIES, LISTED_CASES = 5, 50
+LISTED_CASES = 50
 MARKER = re.compile(r"<!-- torchrl-asv regression (\w{40})\.\.(\w{40}) (open|settled) ([\w,]*) -->")
 # Anyone can type the marker, so it counts only from these, a bot, or the token's owner.
 TRUSTED = ("OWNER", "MEMBER", "COLLABORATOR")
@@ -42,15 +43,10 @@ def send(
     regressions: Sequence[Regression], history: History, to: Destination, environ: Mapping[str, str]
 ) -> None:
     url, name = environ.get("GITHUB_API_URL") or API, to.repository
-
-    def client(*statuses: int, **limits: int) -> Github:
-        retry = GithubRetry(total=RETRIES, status_forcelist=[429, *statuses], **limits)
-        token = Auth.Token(environ["GITHUB_TOKEN"])
-        return Github(base_url=url, auth=token, retry=retry, per_page=100, lazy=True)
-
+    token = environ["GITHUB_TOKEN"]
     try:
         # A request that fails may still have made its issue, so that one is never repeated.
-        with client(*range(500, 600)) as github, client(read=0) as once:
+        with client(url, token) as github, client(url, token, repeatable=False) as once:
             filed, groups = _filed(github, name), by_cause(regressions)
             for group in groups:
                 text = body(group, to.site_url, to.project_url)
@@ -61,6 +57,8 @@ def send(
                 elif any(each.confirmed and each.state == State.OPEN for each in group):
                     issue = once.get_repo(name).create_issue(_title(group), text)
                     say(f"Opened issue {issue.number} of {name}")
+            for gone in filed:
+                _close_unlisted(gone, history)
     except (GithubException, OSError) as error:
         raise Error(
             f"Not all alerts were sent: {error}\nCheck that {url} answers and that the token may"
@@ -95,7 +93,11 @@ def _title(group: Sequence[Regression]) -> str:
 
 
 def _key(found: Regression) -> str:
-    return digest(found.shift.case)[:8]
+    return _case_key(found.shift.case)
+
+
+def _case_key(name: str) -> str:
+    return digest(name)[:8]
 
 
 def _filed(github: Github, name: str) -> list[Filed]:
@@ -139,3 +141,31 @@ def _update(filed: Filed, group: Sequence[Regression], text: str) -> None:
     elif issue.body.replace("\r\n", "\n") != text:
         issue.edit(body=text)
         say(f"Updated issue {issue.number}")
+
+
+def _close_unlisted(filed: Filed, history: History) -> None:
+    """For an issue whose regression has left the list without recovering."""
+    issue = filed.issue
+    if issue.state != "open" or filed.settled:
+        return
+    reason = _why_unlisted(filed, history)
+    body = f"{issue.body.replace(' open ', ' settled ', 1)}\n\n**Closed, because {reason}.**"
+    issue.edit(body=body, state="closed", state_reason="not_planned")
+    say(f"Closed issue {issue.number}, because {reason}")
+
+
+def _why_unlisted(filed: Filed, history: History) -> str:
+    ends = {filed.old, filed.new}
+    if not any(ends <= places.keys() for places in history.branches.values()):
+        return "its commits are on no measured branch any more"
+    names = [name for name in history.cases if _case_key(name) in filed.cases]
+    if any(line.restarted.intersection(names) for line in history.lines):
+        return "its cases now measure other work, so their series restarted"
+    for points in (line.series.get(name, []) for line in history.lines for name in names):
+        values = [point for point in points if point.value is not None]
+        at_ends = [point for point in values if point.revision.hash in ends]
+        if len(at_ends) == len(ends):
+            if at_ends[-1].reference != values[-1].reference:
+                return "its series restarted with a new reference"
+            return "later results or the config's filters no longer show it as a regression"
+    return "its results were pruned"

@@ -5,17 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from github import Auth, Github, GithubException, GithubRetry
+from github import Github, GithubException
 from github.PullRequest import PullRequest
 
 from ..report.model import ErrorReport
 from ..support.console import say
 from ..support.errors import NO_ANSWER, Error
 from . import comment
+from .client import client
 
 VARIABLES = ("GITHUB_EVENT_PATH", "GITHUB_API_URL", "GITHUB_TOKEN")
-RETRIES = 5
-UNMEASURED = ("skipped", "cancelled")
+# The conclusions of a run that measured nothing, and that is no fault of the pull request.
+UNMEASURED = ("skipped", "cancelled", "action_required")
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,13 @@ def report_to(path: Path, author: str, environ: Mapping[str, str]) -> int:
         raise Error(f"Set {' and '.join(unset)}, as the comment workflow does.")
     run = Run.of_event(Path(environ["GITHUB_EVENT_PATH"]))
     if run.conclusion in UNMEASURED:
-        say(f"The run was {run.conclusion}, so it gets no comment.")
+        say(f"The run ended as {run.conclusion}, so it gets no comment.")
         return 0
     report = comment.checked(path, run.head, run.repository)
     text = comment.body(report, run.marker, run.head, run.url)
-    retry = GithubRetry(total=RETRIES, status_forcelist=[429, *range(500, 600)])
-    token, url = Auth.Token(environ["GITHUB_TOKEN"]), environ["GITHUB_API_URL"]
+    url = environ["GITHUB_API_URL"]
     try:
-        with Github(base_url=url, auth=token, retry=retry, per_page=100, lazy=True) as github:
+        with client(url, environ["GITHUB_TOKEN"]) as github:
             pulls = _pulls(github, run)
             for pull in pulls:
                 _keep_one(pull, author, run.marker, text)

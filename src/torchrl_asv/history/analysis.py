@@ -62,7 +62,7 @@ def analyse(
     }
     history = dataclasses.replace(history, benchmarks=kept)
     say(f"Finding the steps in {count(sum(len(line.series) for line in history.lines), 'line')}")
-    timed = {n: benchmarks[case.family].get("type") == "time" for n, case in history.cases.items()}
+    timed = {name: history.benchmark(name).get("type") == "time" for name in history.cases}
     fits = [
         {name: steps.levels(points, timed[name]) for name, points in line.series.items()}
         for line in history.lines
@@ -74,7 +74,7 @@ def analyse(
     )
     suite, notes = Suite(store.root, tuple(cases)), list[str]()
     any_trailer = project.repository.git(
-        "log", "-1", "--all", "-i", "--grep=accepted.slowdown", "--format=%H"
+        "log", "-1", "--all", "-i", f"--grep={trailers.MENTION}", "--format=%H"
     )
 
     @functools.cache

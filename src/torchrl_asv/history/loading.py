@@ -6,7 +6,7 @@ from typing import Any
 
 from ..git.repository import Repository
 from ..support.console import count, say
-from .record import Record, recipe_of
+from .record import Record
 from .timelines import OTHERS, RELEASES, History, Revision, Timeline, point_of
 
 
@@ -44,7 +44,7 @@ def load(
                     continue
                 benchmark, cell = benchmarks[cases[name].family], row.cells[combination]
                 recipes = ("", benchmark.get("recipes", {}).get(name))
-                if row.version in (None, benchmark.get("version")) and recipe_of(cell) in recipes:
+                if row.version in (None, benchmark.get("version")) and cell.recipe in recipes:
                     line.series[name].append(point_of(revision, cell))
                 else:
                     line.restarted.add(name)
@@ -53,6 +53,7 @@ def load(
             f"{count(len(unknown), 'commit')} that no branch or tag of {repository.location} has"
         )
         say(f"Left out: the results of {absent}, such as {min(unknown)[:8]}")
+    _put_on_one_scale(lines.values())
     for line in lines.values():
         for points in line.series.values():
             points.sort(key=lambda point: point.revision.order)
@@ -66,6 +67,20 @@ def load(
         line.distinction = line.environment * (line.name in names_taken)
         names_taken.add(line.name)
     return history
+
+
+def _put_on_one_scale(lines: Collection[Timeline]) -> None:
+    """Hosts that share a name may each have recorded a time for one reference. The least holds."""
+    series = defaultdict(list)
+    for line in lines:
+        for name, points in line.series.items():
+            series[line.machine, line.environment, name].append(points)
+    for branches in series.values():
+        scales = {(point.reference, point.scale) for points in branches for point in points}
+        least = dict(sorted(scales, reverse=True))
+        if len(least) < len(scales):
+            for points in branches:
+                points[:] = [point.rescaled(least[point.reference]) for point in points]
 
 
 def _revisions(repository: Repository) -> dict[str, Revision]:

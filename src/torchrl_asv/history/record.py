@@ -1,39 +1,40 @@
-"""One of asv's result files, case by case. docs/history.md describes what we add to the format."""
+"""The three kinds of file in a results folder, as types. docs/history.md describes the format."""
 
 import itertools
-import math
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import PurePath
+from typing import Any, Self, TypeVar
 
-from ..suite.cases import UNREADABLE
+import msgspec
+from msgspec import Struct
+
 from ..support.errors import Error
+from .cells import Cell
 
+T = TypeVar("T")
+
+BENCHMARKS, MACHINE = "benchmarks.json", "machine.json"
 ASV_FORMAT = 2
 OURS, FORMAT = "torchrl_asv", 1
 STATS = ("ci_99_a", "ci_99_b", "q_25", "q_75", "number", "repeat")
 # These columns hold one value for each case, and the others one for the whole benchmark.
 CASE_COLUMNS = ("result", *(f"stats_{name}" for name in STATS), "samples")
 COLUMNS = ("result", "params", "version", "started_at", "duration", *CASE_COLUMNS[1:], "profile")
-HEADER = {"commit_hash": str, "env_name": str, "date": int, "params": dict, "requirements": dict}
+# A cell's fields that go under our own key.
+NOTES = tuple(name for name in Cell.__struct_fields__ if name not in CASE_COLUMNS)
 
 Combination = tuple[str, ...]
-# A case's columns, and under "note" what asv's format has no place for.
-Cell = dict[str, Any]
+
+
+class DamagedError(Exception):
+    """A file's content fails validation."""
 
 
 def case_name(family: str, combination: Combination) -> str:
     return f"{family}({', '.join(combination)})" if combination else family
-
-
-def value_of(cell: Cell) -> float | None:
-    """None for a failure or a skip."""
-    result = cell.get("result")
-    return result if result is not None and math.isfinite(result) else None
-
-
-def recipe_of(cell: Cell) -> str:
-    return cell.get("note", {}).get("recipe", "")
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Row:
     """One benchmark. A case that was never run has no cell."""
 
     facts: dict[str, Any]
-    cells: dict[Combination, Cell]
+    cells: dict[Combination, Cell] = field(default_factory=dict)
 
     @property
     def version(self) -> str | None:
@@ -49,16 +50,69 @@ class Row:
 
     def continues(self, old: "Row") -> bool:
         """Whether the cells of both measure the same work."""
-        sizes = (len(row.facts["params"]) for row in (self, old))
-        return self.version == old.version and len(set(sizes)) == 1
+        return self.version == old.version and len(self.facts["params"]) == len(old.facts["params"])
 
 
 @dataclass
-class Record:
-    header: dict[str, Any]
+class StoredFile:
+    """The parts that any file has, so that one merge serves all three kinds."""
+
+    header: dict[str, Any] = field(default_factory=dict)
     # tensordict, torch and the machine as they were. Empty in a file that asv itself wrote.
     about: dict[str, Any] = field(default_factory=dict)
     rows: dict[str, Row] = field(default_factory=dict)
+
+    @classmethod
+    def decode(cls, content: bytes) -> Self:
+        """Raises DamagedError, or Error for the format of a later release."""
+        try:
+            data = json.loads(content)  # not msgspec's parser, since a skip is NaN
+        except (ValueError, RecursionError) as error:
+            raise DamagedError(f"it is not JSON ({error})") from None
+        return cls.parse(_validated(data, dict[str, Any]))
+
+    @classmethod
+    def parse(cls, data: dict[str, Any]) -> Self:
+        raise NotImplementedError
+
+    def dump(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def encode(self) -> str:
+        return json.dumps(self.dump())
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it is not worth a file."""
+        return False
+
+
+class MachineFile(StoredFile):
+    @classmethod
+    def parse(cls, data: dict[str, Any]) -> Self:
+        _validated(data, _Machine)
+        return cls(data)
+
+    def dump(self) -> dict[str, Any]:
+        return self.header | {"version": 1}
+
+
+class BenchmarkList(StoredFile):
+    """Each row's facts are asv's record of a benchmark, and it has no cells."""
+
+    @classmethod
+    def parse(cls, data: dict[str, Any]) -> Self:
+        _validated(data, _Versioned)
+        benchmarks = {name: facts for name, facts in data.items() if name != "version"}
+        _validated(benchmarks, dict[str, _Benchmark])
+        return cls(rows={name: Row({"params": []} | facts) for name, facts in benchmarks.items()})
+
+    def dump(self) -> dict[str, Any]:
+        return {name: row.facts for name, row in self.rows.items()} | {"version": ASV_FORMAT}
+
+
+class Record(StoredFile):
+    """The results of one commit, on one machine and in one environment."""
 
     @property
     def commit(self) -> str:
@@ -68,85 +122,135 @@ class Record:
     def machine(self) -> str:
         return self.header["params"]["machine"]
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(self.cases())
+
     def cases(self) -> Iterator[tuple[str, Row, Combination]]:
         for family, row in self.rows.items():
             for combination in row.cells:
                 yield case_name(family, combination), row, combination
 
-    def update(self, newer: "Record") -> None:
-        """Take its cases. Ours that it lacks stay, unless their benchmark has a new version."""
-        self.header, self.about = newer.header, self.about | newer.about
-        if not self.about.get("unfinished", True):
-            del self.about["unfinished"]
-        for family, row in newer.rows.items():
-            old = self.rows.get(family)
-            if old and row.version == UNREADABLE:
-                continue
-            if old and row.continues(old):
-                axes = zip(row.facts["params"], old.facts["params"], strict=True)
-                params = [list(dict.fromkeys(new + known)) for new, known in axes]
-                row = Row(old.facts | row.facts | {"params": params}, old.cells | row.cells)
-            self.rows[family] = row
-
     @classmethod
-    def parse(cls, data: Any) -> "Record":
-        """Raises ValueError for data that is damaged."""
-        try:
-            ours = dict(data.get(OURS, {}))
-            if data["version"] != ASV_FORMAT or ours.pop("format", FORMAT) != FORMAT:
-                raise Error("it has another format. Upgrade torchrl-asv, or run `asv update`.")
-            if not all(isinstance(data[key], kind) for key, kind in HEADER.items()):
-                raise ValueError("its header is incomplete")
-            if not isinstance(data["params"]["machine"], str):
-                raise ValueError("it names no machine")
-            notes = ours.pop("cases", {})
-            rows = {
-                family: _row(family, dict(zip(data["result_columns"], cells, strict=False)), notes)
-                for family, cells in data["results"].items()
-            }
-        except (KeyError, TypeError, AttributeError) as error:
-            raise ValueError(f"it is not one of asv's result files ({error!r})") from None
+    def parse(cls, data: dict[str, Any]) -> Self:
+        about = dict(_validated(data.get(OURS, {}), dict[str, Any]))
+        version = _validated(data, _Versioned).version
+        if version != ASV_FORMAT or about.pop("format", FORMAT) != FORMAT:
+            raise Error("it has another format. Upgrade torchrl-asv, or run `asv update`.")
+        results = _validated(data, _Results)
+        notes = _validated(about.pop("cases", {}), dict[str, dict[str, Any]])
+        _validated(about, _About)
+        rows = {
+            family: _row(family, dict(zip(results.result_columns, values, strict=False)), notes)
+            for family, values in results.results.items()
+        }
         parsed = ("results", "result_columns", "version", OURS)
-        return cls({key: value for key, value in data.items() if key not in parsed}, ours, rows)
+        return cls({key: value for key, value in data.items() if key not in parsed}, about, rows)
 
     def dump(self) -> dict[str, Any]:
         rows = {family: _columns(row) for family, row in self.rows.items() if row.cells}
-        notes = {name: row.cells[key].get("note") for name, row, key in self.cases()}
         data = self.header | {"version": ASV_FORMAT, "result_columns": COLUMNS, "results": rows}
         if not self.about:
             return data
-        cases = {name: note for name, note in notes.items() if note is not None}
-        return data | {OURS: {"format": FORMAT, **self.about, "cases": cases}}
+        notes = {name: note_of(row.cells[key]) for name, row, key in self.cases()}
+        return data | {OURS: {"format": FORMAT, **self.about, "cases": notes}}
 
 
-def _row(family: str, columns: dict[str, Any], notes: dict[str, Any]) -> Row:
+def kind_of(name: str) -> type[StoredFile] | None:
+    """The type of the file with this name in a results folder. None for one that is not ours."""
+    path = PurePath(name)
+    if name == BENCHMARKS:
+        return BenchmarkList
+    if len(path.parts) != 2 or path.suffix != ".json":
+        return None
+    return MachineFile if path.name == MACHINE else Record
+
+
+def note_of(cell: Cell) -> dict[str, Any]:
+    """What a file holds of the cell beside asv's columns."""
+    fields = {name: getattr(cell, name) for name in NOTES}
+    note = {name: value for name, value in fields.items() if value not in (None, "", ())}
+    if cell.checks:
+        note["check"] = cell.checks[-1].verdict
+    return msgspec.to_builtins(note)
+
+
+class _Versioned(Struct):
+    version: int
+
+
+class _Machine(Struct):
+    machine: str
+
+
+class _Benchmark(Struct):
+    params: list[list[str]] = []
+    version: str | int | float | None = None
+    started_at: float = 0
+    recipes: dict[str, str] = {}
+
+
+class _Results(Struct):
+    commit_hash: str
+    env_name: str
+    date: int
+    params: _Machine
+    requirements: dict[str, Any]
+    result_columns: list[str]
+    results: dict[str, list[Any]]
+    env_vars: dict[str, Any] = {}
+
+
+class _About(Struct):
+    tensordict: str | None = None
+
+
+def _validated(data: object, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise DamagedError(f"it is not in asv's format ({error})") from None
+
+
+def _row(family: str, columns: dict[str, Any], notes: Mapping[str, dict[str, Any]]) -> Row:
     facts = {k: v for k, v in columns.items() if k not in CASE_COLUMNS and v is not None}
-    combinations = list(itertools.product(*facts.setdefault("params", [])))
-    cells: list[Cell] = [{} for _ in combinations]
+    facts["params"] = _validated(facts, _Benchmark).params
+    combinations = list(itertools.product(*facts["params"]))
+    found: dict[Combination, dict[str, Any]] = {}
     for column in CASE_COLUMNS:
-        if columns.get(column) is not None:
-            for cell, value in zip(cells, columns[column], strict=True):
-                if not (
-                    value is None or isinstance(value, list if column == "samples" else int | float)
-                ):
-                    raise ValueError(f"{family} has the {column} {value!r}")
-                if value is not None:
-                    cell[column] = value
-    for combination, cell in zip(combinations, cells, strict=True):
-        if (note := notes.get(case_name(family, combination))) is not None:
-            cell["note"] = dict(note)
+        if (values := columns.get(column)) is None:
+            continue
+        if not isinstance(values, list) or len(values) != len(combinations):
+            raise DamagedError(f"the column {column} of {family} does not fit its parameters")
+        for combination, value in zip(combinations, values, strict=True):
+            if value is not None:
+                found.setdefault(combination, {})[column] = value
     # asv writes null both for a case that failed and for one that was not run; a note tells.
-    everything_failed = not any(cells)
-    paired = zip(combinations, cells, strict=True)
-    return Row(facts, {key: cell for key, cell in paired if cell or everything_failed})
+    for combination in combinations:
+        if (note := notes.get(case_name(family, combination))) is not None:
+            found.setdefault(combination, {}).update(_migrated(note))
+    if not found:  # asv itself wrote it, and every case failed
+        return Row(facts, {combination: Cell() for combination in combinations})
+    measured = [combination for combination in combinations if combination in found]
+    cells = _validated([found[combination] for combination in measured], list[Cell])
+    return Row(facts, dict(zip(measured, cells, strict=True)))
+
+
+def _migrated(note: dict[str, Any]) -> dict[str, Any]:
+    """A note with the fields that earlier releases did not write."""
+    if "check" in note and "checks" not in note:
+        note = note | {"checks": [{"verdict": note["check"]}]}
+    if "reason" in note and re.search("does not (build|import)", str(note["reason"])):
+        note = {"builds": 1} | note
+    return note
 
 
 def _columns(row: Row) -> list[Any]:
-    cells = [row.cells.get(key, {}) for key in itertools.product(*row.facts["params"])]
+    cells = [row.cells.get(key, Cell()) for key in itertools.product(*row.facts["params"])]
     columns: list[Any] = []
     for column in COLUMNS:
         if column in CASE_COLUMNS:
-            values = [cell.get(column) for cell in cells]
+            values = [getattr(cell, column) for cell in cells]
             columns.append(values if any(value is not None for value in values) else None)
         else:
             columns.append(row.facts.get(column))

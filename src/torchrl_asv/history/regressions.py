@@ -1,5 +1,7 @@
 """The one model of a regression, which the command, the site and the alerts share."""
 
+import dataclasses
+import functools
 import itertools
 import math
 import re
@@ -8,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ..stats.direction import cost_ratio
 from ..stats.rule import DEFAULT_FLOOR, Verdict
 from ..suite.acceptance import Acceptance, for_case
 from ..support.console import quoted
@@ -54,6 +57,7 @@ class Shift:
     later: Sequence[Level]
     # Whether its reference is the series' present one.
     current: bool
+    higher_is_better: bool = False
 
     @property
     def span(self) -> tuple[Revision, Revision]:
@@ -65,7 +69,12 @@ class Shift:
 
     @property
     def worse(self) -> bool:
-        return self.after.value > self.before.value
+        return self.cost(self.after.value) > self.cost(self.before.value)
+
+    def cost(self, value: float | None) -> float:
+        """The value, with the sign that makes more of it worse."""
+        assert value is not None
+        return -value if self.higher_is_better else value
 
     @property
     def ratio(self) -> float | None:
@@ -77,10 +86,41 @@ class Shift:
         return abs(math.log(self.ratio or 1e9))
 
     @property
-    def check(self) -> str:
-        """What fresh pairs said of it."""
-        points = (*self.after.approach, self.after.points[0])
-        return next((point.check for point in reversed(points) if point.check), "")
+    def recovery(self) -> Point | None:
+        """For a change for the worse: the first later point that is back at the old level."""
+        halfway = math.sqrt(cost_ratio(self.ratio, self.higher_is_better) or 1)
+        slack = cost_ratio(min(DEFAULT_FLOOR, halfway), self.higher_is_better) or 1
+        back = self.cost(self.before.value * slack)
+        return next((lvl.points[0] for lvl in self.later if self.cost(lvl.value) <= back), None)
+
+    @property
+    def check(self) -> Verdict | None:
+        """What fresh pairs said of exactly its span."""
+        span = tuple(end.hash for end in self.span)
+        verdicts = [verdict for checked, verdict in self._checks() if checked == span]
+        return verdicts[-1] if verdicts else None
+
+    @property
+    def refuted(self) -> bool:
+        return self.worse and self.check in (Verdict.SAME, Verdict.FASTER)
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether fresh pairs have shown a slowdown over its span, or over a part of that."""
+        inside = {point.revision.hash for point in self._points}
+        return any(
+            verdict == Verdict.SLOWER and since in inside for (since, _), verdict in self._checks()
+        )
+
+    @property
+    def _points(self) -> tuple[Point, ...]:
+        return (self.before.points[-1], *self.after.approach, self.after.points[0])
+
+    def _checks(self) -> Iterator[tuple[tuple[str, str], Verdict]]:
+        """Those that end within it, each with its span."""
+        for previous, point in itertools.pairwise(self._points):
+            for check in point.checks:
+                yield (check.since or previous.revision.hash, point.revision.hash), check.verdict
 
     def command(self, program: str = "find") -> str:
         old, new = (revision.hash[:12] for revision in self.span)
@@ -103,7 +143,8 @@ class Regression:
 
     @property
     def accepted(self) -> bool:
-        return bool(self.acceptance and self.acceptance.covers(self.shift.ratio))
+        slowdown = cost_ratio(self.shift.ratio, self.shift.higher_is_better)
+        return bool(self.acceptance and self.acceptance.covers(slowdown))
 
     @property
     def state(self) -> State:
@@ -111,7 +152,7 @@ class Regression:
 
     @property
     def confirmed(self) -> bool:
-        return self.shift.check == Verdict.SLOWER
+        return self.shift.confirmed
 
     @property
     def missed(self) -> bool:
@@ -133,12 +174,45 @@ def shifts(history: History, fits: Fits, filters: Filters) -> Iterator[Shift]:
     for line, cases in zip(history.lines, fits, strict=True):
         for name, runs in cases.items() if line.branch in history.branches else ():
             newest = max(runs, key=lambda run: run[-1].points[-1].revision.order, default=None)
+            rate = history.higher_is_better(name)
             for run in runs:
-                for place, (before, after) in enumerate(itertools.pairwise(run), 2):
-                    shift = Shift(name, line, before, after, run[place:], run is newest)
-                    refuted = shift.worse and shift.check in (Verdict.SAME, Verdict.FASTER)
-                    if not refuted and filters.admit(name, line.branch, shift.span[0], shift.ratio):
+                steps = (
+                    Shift(name, line, before, after, run[place:], run is newest, rate)
+                    for place, (before, after) in enumerate(itertools.pairwise(run), 2)
+                )
+                for shift in _unrefuted(steps):
+                    if filters.admit(name, line.branch, shift.span[0], shift.ratio):
                         yield shift
+
+
+def _unrefuted(steps: Iterable[Shift]) -> Iterator[Shift]:
+    """Fresh pairs speak only for their span. What refuted steps add up to is still a drift."""
+    for refuted, group in itertools.groupby(steps, lambda step: step.refuted):
+        if not refuted:
+            yield from group
+            continue
+        whole = functools.reduce(_joined, group)
+        if whole.refuted:
+            whole = _past_its_check(whole)
+        if not whole.refuted:
+            yield whole
+
+
+def _joined(first: Shift, second: Shift) -> Shift:
+    between = (*first.after.approach, *first.after.points, *second.after.approach)
+    after = dataclasses.replace(second.after, approach=between)
+    return dataclasses.replace(second, before=first.before, after=after)
+
+
+def _past_its_check(shift: Shift) -> Shift:
+    """Where the level is worse than the point that was checked: the shift up to that level."""
+    level, checked = shift.after, shift.cost(shift.after.points[0].value)
+    if shift.cost(level.value) - checked <= abs(checked) * (DEFAULT_FLOOR - 1):
+        return shift
+    costs = [shift.cost(point.value) for point in level.points]
+    reached = next(n for n, cost in enumerate(costs) if cost >= shift.cost(level.value))
+    approach = (*level.approach, *level.points[:reached])
+    return dataclasses.replace(shift, after=Level(level.points[reached:], level.value, approach))
 
 
 def among(
@@ -148,8 +222,7 @@ def among(
     lines = {branch: list(places) for branch, places in history.branches.items()}
     regressions = []
     for shift in (shift for shift in found if shift.worse):
-        back = shift.before.value * min(DEFAULT_FLOOR, math.sqrt(shift.ratio or 1))
-        recovery = next((level.points[0] for level in shift.later if level.value <= back), None)
+        recovery = shift.recovery
         if recovery or shift.current:  # after a new reference, nothing tells whether it still holds
             old, new = (history.branches[shift.line.branch][end.hash] for end in shift.span)
             trailers = accepted("..".join(end.hash for end in shift.span))

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from ..support.console import count
+from ..support.console import count, escaped
 from ..support.errors import Error
 from .record import Combination, Record, case_name
 from .store import Store
 
 LISTED_CASES = 20
+# The user's git may have none.
+IDENTITY = "-c user.name=torchrl-asv -c user.email=torchrl-asv"
 
 # Whether a case goes, from its file, its benchmark's name and its parameter values.
 Doomed = Callable[[Record, str, Combination], bool]
@@ -34,22 +36,25 @@ def remove(store: Store, doomed: Doomed, confirmed: bool, reason: str) -> None:
         where = f"{count(len(commits), 'commit')} on {', '.join(map(repr, sorted(machines)))}"
         print(f"To remove: {count(cases.total(), 'result')} of {where}")
         for name, number in sorted(cases.items())[:LISTED_CASES]:
-            print(f"  {number:5} of {name}")
+            print(escaped(f"  {number:5} of {name}"))
         if len(cases) > LISTED_CASES:
             print(f"  and those of {count(len(cases) - LISTED_CASES, 'more case')}")
         if not (confirmed or (sys.stdin.isatty() and _agrees())):
             print("Nothing was removed. Add -y to remove them.")
             return
+        commit = _commit_removal(store, files, doomed, reason)
+    undo = f"{IDENTITY} revert --no-edit --no-gpg-sign {commit}" if commit else "restore ."
+    print(f"Removed. To undo: git -C {shlex.quote(str(store.root))} {undo}")
+
+
+def _commit_removal(store: Store, files: list[Path], doomed: Doomed, reason: str) -> str | None:
+    with store.writing():
         store.commit("Keep results that were not yet committed")
         for path in files:
-            if stored := store.read(path, Record.parse):
+            if stored := store.read(path, Record):
                 _remove(stored, doomed)
-                store.replace(path, stored)
-        commit = store.commit(f"Prune {reason}")
-    root = shlex.quote(str(store.root))
-    print(
-        f"Removed. To undo: git -C {root} {f'revert --no-edit {commit}' if commit else 'restore .'}"
-    )
+                store.write(path, stored)
+        return store.commit(f"Prune {reason}")
 
 
 def _remove(record: Record, doomed: Doomed) -> list[str]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..git.repository import Repository
 from ..suite.cases import Case
-from .record import Cell, Record, recipe_of
-from .references import Reference
+from .cells import Cell, Reference
+from .record import Record
 from .store import PREFIX, Store
 
 # An interrupted commit is among so many of the newest, or of those written last.
@@ -30,7 +30,7 @@ class StoredSeries:
     def record(self, commit: str) -> Record | None:
         with self._store.locked():
             path = self._store.path(self._machine, commit, self._environment)
-            return self._store.read(path, Record.parse)
+            return self._store.read(path, Record)
 
     def cells(self, record: Record | None, cases: Sequence[Case]) -> dict[Case, Cell]:
         found = {}
@@ -40,14 +40,15 @@ class StoredSeries:
             if (
                 row
                 and cell is not None
-                and (row.version, recipe_of(cell)) == (case.benchmark["version"], case.recipe)
+                and (row.version, cell.recipe) == (case.benchmark["version"], case.recipe)
             ):
                 found[case] = cell
         return found
 
     def unfinished(self) -> list[str]:
         """The commits whose measuring was interrupted."""
-        written = sorted(self._files, key=lambda path: -path.stat().st_mtime_ns)
+        present = filter(Path.exists, self._files)
+        written = sorted(present, key=lambda path: -path.stat().st_mtime_ns)
         records = self._read([*{*self._files[:RECENT_FILES], *written[:RECENT_FILES]}])
         return [record.commit for record in records if record.about.get("unfinished")]
 
@@ -79,8 +80,7 @@ class StoredSeries:
     def learn(self, cells: dict[Case, Cell]) -> None:
         present: dict[str, bool] = {}
         for case, cell in cells.items():
-            if stored := cell.get("note", {}).get("reference"):
-                reference = Reference(*stored)
+            if reference := cell.reference:
                 if reference.commit not in present:
                     present[reference.commit] = self._repository.has(reference.commit)
                 if present[reference.commit]:
@@ -100,6 +100,6 @@ class StoredSeries:
     def _read(self, paths: Sequence[Path]) -> Iterator[Record]:
         for path in paths:
             with self._store.locked():
-                record = self._store.read(path, Record.parse)
+                record = self._store.read(path, Record)
             if record:
                 yield record

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 
 from asv.step_detect import solve_potts_approx
 
-from ..stats.rule import DEFAULT_FLOOR, SYSTEMATIC
+from ..stats.rule import SYSTEMATIC
+from . import difference
+from .difference import LEAST_ERROR, least_change
 from .timelines import Point
 
 # A step is listed when it is this many standard errors high: in a series of so few points, and of
 # so many. Every point of every series is a try.
-STANDARD_ERRORS, LENGTHS = (4, 5), (4, 100)
+STANDARD_ERRORS, LENGTHS = (difference.STANDARD_ERRORS, 5), (4, 100)
 # What a further level must save in the fit, in standard errors, to be considered at all.
 LEVEL_COST = 3.5
-LEAST_ERROR = 0.008
 # With fewer points, a series cannot show its own noise.
 POINTS_FOR_NOISE = 8
 # In a series this long, a stall now and then puts one point this far off, or two half as far.
@@ -40,15 +41,6 @@ def levels(points: Sequence[Point], timed: bool) -> list[list[Level]]:
         if point.value is not None:
             by_reference.setdefault(point.reference, []).append(point)
     return [_levels(run, timed and not reference) for reference, run in by_reference.items()]
-
-
-def differ(one: Point, other: Point, floor: float = DEFAULT_FLOOR) -> bool:
-    """Whether two values of one reference lie further apart than chance and the floor."""
-    old, new = one.value or 0, other.value or 0
-    if min(old, new) <= 0:
-        return old != new
-    error = math.hypot(*(max(point.error or 0, LEAST_ERROR) for point in (one, other)))
-    return abs(math.log(new / old)) > max(math.log(floor), STANDARD_ERRORS[0] * error)
 
 
 def _levels(points: Sequence[Point], raw_times: bool) -> list[Level]:
@@ -102,7 +94,7 @@ def _edges(logs: Sequence[float], weights: Sequence[float]) -> list[int]:
     def margin(before: tuple[float, float], after: tuple[float, float]) -> float:
         """1 or more for a step that is beyond both chance and the floor."""
         error = math.sqrt(before[1] + after[1] + SYSTEMATIC**2)
-        return abs(after[0] - before[0]) / max(needed * error, math.log(DEFAULT_FLOOR))
+        return abs(after[0] - before[0]) / least_change(error, needed)
 
     fits = [fit(*span) for span in itertools.pairwise(edges)]
     while len(fits) > 1:

@@ -1,5 +1,6 @@
 """Stored results, sorted into lines: one machine, one environment and one branch each."""
 
+import functools
 import itertools
 import math
 import sys
@@ -9,8 +10,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ..stats.direction import higher_is_better
 from ..support.console import quoted
-from .record import Cell, Combination, case_name, value_of
+from ..support.hashing import digest
+from .cells import Cell, Check, State
+from .record import Combination, case_name
 
 # Every tagged commit is also on the first line. The second holds commits of no line at all.
 RELEASES, OTHERS = "releases", "other commits"
@@ -31,17 +35,24 @@ class Revision(NamedTuple):
 class Point(NamedTuple):
     revision: Revision
     value: float | None
-    # "ok", "failed" or "skipped".
-    state: str
+    state: State
     reason: str
     # The standard error of its logarithm, where it was paired.
     error: float | None
-    # Only values with one reference compare. Empty for a raw value.
+    # Names the reference's Build. Only values with one reference compare. Empty for a raw value.
     reference: str
+    # The time that was recorded for the reference, on whose scale the value is.
+    scale: float = 1
     # Why a scheduled run measured it: `AFFECTED`, `AUDIT`, or for another reason.
     why: str = ""
-    # The verdict of fresh pairs on the step that ends here, once they were taken.
-    check: str = ""
+    # What fresh pairs said of spans that end here.
+    checks: tuple[Check, ...] = ()
+
+    def rescaled(self, scale: float) -> "Point":
+        """On the scale of another host, which recorded its own time for the same reference."""
+        if self.value is None or scale == self.scale:
+            return self
+        return self._replace(value=self.value * scale / self.scale, scale=scale)
 
 
 @dataclass
@@ -105,14 +116,27 @@ class History:
             for combination in itertools.product(*benchmark["params"])
         }
 
+    def benchmark(self, case: str) -> dict[str, Any]:
+        return self.benchmarks[self.cases[case].family]
+
+    def higher_is_better(self, case: str) -> bool:
+        return higher_is_better(self.benchmark(case))
+
 
 def point_of(revision: Revision, cell: Cell) -> Point:
-    value, note = value_of(cell), cell.get("note", {})
-    state = "ok" if value is not None else "skipped" if "result" in cell else "failed"
-    low, high = cell.get("stats_ci_99_a", 0), cell.get("stats_ci_99_b", 0)
-    error = None
-    if note.get("pairs") and 0 < low <= high:
+    low, high, error = cell.stats_ci_99_a or 0, cell.stats_ci_99_b or 0, None
+    if cell.pairs and 0 < low <= high:
         error = math.log(high / low) / 2 / ERRORS_IN_INTERVAL
-    reference = sys.intern(note["reference"][0]) if note.get("reference") else ""
-    reason, why, check = note.get("reason", ""), note.get("why", ""), note.get("check", "")
-    return Point(revision, value, state, reason, error, reference, sys.intern(why), check)
+    reference, scale = "", 1.0
+    if cell.reference:
+        reference = _build_name(cell.reference.commit, cell.reference.tensordict)
+        scale = cell.reference.seconds
+    why = sys.intern(cell.why)
+    return Point(
+        revision, cell.value, cell.state, cell.reason, error, reference, scale, why, cell.checks
+    )
+
+
+@functools.cache
+def _build_name(commit: str, tensordict: str) -> str:
+    return digest(commit, tensordict)[:8]

@@ -15,6 +15,7 @@ from asv.repo import NoSuchNameError
 from ..builds.builder import Build
 from ..project.environment import TYPE, Environment
 from ..project.project import Project
+from ..support.console import escaped
 from ..support.errors import BuildError, Error
 
 
@@ -58,7 +59,7 @@ class TorchRLEnvironment(Virtualenv):
                 commit = self.ours.project.repository.commit(commit_hash)
                 self.builds[commit_hash] = self.ours.builder.build(commit)
             except BuildError as error:
-                log.error(str(error))
+                log.error(escaped(str(error)))
                 self.builds[commit_hash] = None
         self.build = self.builds[commit_hash]
         if self.build is None:  # asv goes on to the next commit after this kind of error alone

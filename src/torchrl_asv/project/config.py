@@ -7,6 +7,7 @@ from pathlib import Path
 from asv.config import Config
 from asv.util import UserError
 
+from ..support.console import escaped
 from ..support.errors import Error
 from . import layout
 
@@ -60,6 +61,7 @@ def check(conf: Config) -> None:
         if key not in defaults and key not in MORE_KEYS:
             if near := difflib.get_close_matches(key, defaults, n=1, cutoff=0.8):
                 raise Error(f"`{key}` in {NAME} is not a key of asv's. Write `{near[0]}`.")
-            print(f"`{key}` in {NAME} is not a key of asv's, and has no effect.", file=sys.stderr)
+            message = f"`{key}` in {NAME} is not a key of asv's, and has no effect."
+            print(escaped(message), file=sys.stderr)
     if conf.launch_method not in (None, "auto", "forkserver", "spawn"):
         raise Error(f"`launch_method` is {conf.launch_method!r}. Use forkserver or spawn.")

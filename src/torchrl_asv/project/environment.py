@@ -9,15 +9,15 @@ from pathlib import Path
 from asv.environment import get_env_name
 from packaging.utils import canonicalize_name
 
-from ..builds import compiler, installing
+from ..builds import compiler, installing, testing
 from ..builds.builder import Builder
 from ..builds.index import Published
 from ..builds.runtime import Runtime, pins
-from ..git.repository import Commit
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
 from ..support.processes import CommandError, clean_environ, run_logged
+from .layout import shell_safe
 from .project import Project
 
 TYPE = "torchrl"
@@ -40,9 +40,11 @@ class Environment:
         """The middle three are one row of asv's matrix. Variables are tagged build or nobuild."""
         self.project, self.python, settings = project, python, project.settings
         self._packages, self.row = pins(), (python, requirements, tagged)
-        chosen = {canonicalize_name(k.removeprefix("pip+")): v for k, v in requirements.items()}
+        chosen: dict[str, str] = {
+            canonicalize_name(k.removeprefix("pip+")): v for k, v in requirements.items()
+        }
         if torch := torch or settings.torch:
-            chosen[canonicalize_name("torch")] = torch
+            chosen["torch"] = torch
         for name, version in chosen.items():
             self._packages[name] = version or self._packages.get(name, "")
         self.requirements = {name: self._packages[name] for name in (*RECORDED, *chosen)}
@@ -67,10 +69,18 @@ class Environment:
         summary = {"torch": f"{self.requirements['torch']}-{digest(self.requirements)[:6]}"}
         self.name = get_env_name(TYPE, python, summary, self.tagged)
         building = {name: value for (tag, name), value in self.tagged.items() if tag == "build"}
-        contents = [self._packages, repr(own), pins()] if own else self._packages
+        contents: object = [self._packages, repr(own), pins()] if own else self._packages
+        # Packages that move no pin go on top of the environment without them, to share its torch.
+        self._additions = {name: self._packages[name] for name in chosen if name not in pins()}
+        self._base: Environment | None = None
+        if self._additions and not own:
+            pinned = {name: v for name, v in chosen.items() if name not in self._additions}
+            self._base = Environment(project, python, pinned, tagged, torch)
+            contents = [contents, "layer"]
         folder = Path(project.conf.env_dir, digest(python, contents, building)[:12])
-        self.runtime = Runtime(
-            folder.resolve(), project.logs, building, own, project.settings.device
+        base = self._base.runtime if self._base else None
+        self.runtime: Runtime = Runtime(
+            folder.resolve(), project.logs, building, own, settings.device, base
         )
 
     def with_torch(self, version: str) -> "Environment":
@@ -93,18 +103,27 @@ class Environment:
             runtime.require_gpu()
         torch = runtime.version("torch")
         say(f"Environment {self.name}: Python {self.python}, torch {torch}, on {device}")
-        return self._builder
-
-    def download(self, commit: Commit) -> None:
-        """For another machine. This one needs no GPU."""
-        self._builder.download(commit)
+        return self.fetcher
 
     @cached_property
-    def _builder(self) -> Builder:
+    def test_packages(self) -> Path | None:
+        """The folder of pytest and what else TorchRL's tests import. None if it cannot be had."""
+        try:
+            return testing.packages_for(self.runtime, self.project.cache)
+        except Error as error:
+            say(f"Your cases go on without pytest. {error}")
+            return None
+
+    @cached_property
+    def fetcher(self) -> Builder:
+        """The builder, to fetch for other machines. This one needs no GPU."""
         return Builder(self.runtime, self.project.cache, self.project.tensordict)
 
     def install(self) -> None:
         compiler.identify(self.runtime.environ())
+        if self._base:
+            self._base.install()
+            shell_safe(self._base.runtime.folder)  # the link that we see it through may have gone
         if not ((self.runtime.folder / INFO).exists() and self.runtime.python.exists()):
             self._install()
         self.runtime.install_guard()
@@ -115,6 +134,8 @@ class Environment:
         if own := self.runtime.own:
             python = str(own.program)
             say(f"Installing the tools that go beside {python}, once, in {folder}")
+        elif self._base:
+            say(f"Installing {', '.join(self._additions)}, once, in {folder}")
         else:
             say(f"Installing torch {self._packages['torch']} and the simulators, once, in {folder}")
         command = [sys.executable, "-m", "virtualenv", "--clear", "--no-periodic-update"]
@@ -125,7 +146,13 @@ class Environment:
             )
         except CommandError as error:
             raise Error(f"virtualenv could not make {folder}: {error}") from None
-        (installing.overlay if own else installing.install)(self.runtime, self._packages)
+        if own:
+            installing.overlay(self.runtime, self._packages)
+        elif base := self.runtime.base:
+            packages = shell_safe(base.folder) / base.site_packages.relative_to(base.folder)
+            installing.layer(self.runtime, self._additions, packages)
+        else:
+            installing.install(self.runtime, self._packages)
         info = {"tool_name": TYPE, "python": self.python, "requirements": self.requirements}
         info |= {"build_env_vars": dict(self.runtime.build_variables)}
         (folder / INFO).write_text(json.dumps(info))

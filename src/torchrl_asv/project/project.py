@@ -113,7 +113,8 @@ class Project:
         if path != Path(layout.BUILT_IN_HISTORY).resolve():
             return Repository(path)
         if not path.exists():
-            releases.assemble(path, releases.BUILT_IN, Index(Path(sys.executable), self.logs))
+            index = Index(Path(sys.executable), self.logs)
+            releases.assemble(path, releases.BUILT_IN, index, leave_out=True)
         return Repository(path, f"{path} (the built-in release history)")
 
     @cached_property
@@ -157,4 +158,5 @@ class Project:
         """For anything that builds or measures: one run at a time."""
         with self.cache.locked():
             yield
-            self.cache.trim(in_use=())
+            self.cache.release_all()
+            self.cache.trim()

@@ -9,7 +9,7 @@ from typing import TypeVar
 from ..stats.rule import CHANGES, Verdict
 from ..support.console import count, quoted
 from . import wording
-from .conclusion import REGRESSION
+from .conclusion import REGRESSION, unanswered_edits
 from .document import Code, Item, Section, Text, command, edited, measurement, table, why
 from .model import CaseResult, ComparisonReport, Report
 
@@ -48,6 +48,10 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         ]
         return Section(f"{title} ({len(rows)})", items)
 
+    def functions(title: str, names: list[str]) -> Section:
+        lines = _shortened([[Code(name)] for name in names], expand, LISTED_FUNCTIONS)
+        return Section(f"{title} ({len(names)})", [Item(line) for line in lines])
+
     undecided, broken = having(Verdict.UNDECIDED), having(Verdict.BROKEN)
     close_calls = [row for row in undecided if row.pairs]
     alarming = [row for row in close_calls if row.judgement.alarming(report.margin)]
@@ -71,15 +75,10 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         ),
         Section(f"Accepted ({len(accepted)})", [_change([row], expand) for row in accepted]),
         measured("Undecided", [r for r in close_calls if not r.judgement.alarming(report.margin)]),
-        Section(
-            f"Changed, and run by no case ({len(report.unreached or ())})",
-            [
-                Item(line)
-                for line in _shortened(
-                    [[Code(f)] for f in report.unreached or ()], expand, LISTED_FUNCTIONS
-                )
-            ],
+        functions(
+            "Changed, and left open by its cases", [] if report.quick else unanswered_edits(report)
         ),
+        functions("Changed, and run by no case", report.unreached or []),
         explained("Flaky", [row for row in ordered if row.flaky]),
         measured(
             f"Same, within {100 * (report.margin - 1):.3g}%",
@@ -95,7 +94,8 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     place = 3 + len(worse) if report.exit_status == REGRESSION else 0
     found.insert(place, measured("Undecided, and may be slower", alarming))
     leads = broken[:1] + [max(group, key=_size) for groups in changes.values() for group in groups]
-    commands = _commands(report, leads[:LISTED_IN_GROUP], alarming + close_calls)
+    unmeasured = [row for row in undecided if row.name in report.unmeasured]
+    commands = _commands(report, leads[:LISTED_IN_GROUP], alarming + close_calls + unmeasured)
     found.append(Section("Next", commands=commands))
     return [section for section in found if section.items or section.commands or section.table]
 

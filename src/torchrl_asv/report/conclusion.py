@@ -1,6 +1,6 @@
 """A comparison's verdict in one line, and its exit status."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from msgspec import UNSET
@@ -32,6 +32,8 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
     missing = sum(shard.missing for shard in shards)
     gaps = ["interrupted"] * report.interrupted
     gaps += [f"{missing} of {count(len(shards), 'shard')} missing"] * bool(missing)
+    if report.unmeasured:
+        gaps.append(f"{len(report.unmeasured)} that no shard measured")
     absent = all(case.verdict in (Verdict.NEW, Verdict.SKIPPED) for case in cases)
     if (
         report.changed is not UNSET
@@ -50,7 +52,7 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
     counts = "".join(f"{number} {word}, " for word, number in words.items())
     of_all = f"{counts}of {count(len(cases), 'case')}{remarks and f' ({remarks})'}."
     unknown = tally[Verdict.UNDECIDED] + tally[Verdict.FAILED]
-    runnable = len(cases) - tally[Verdict.SKIPPED] - tally[Verdict.NEW]
+    open_edits = count(len(unanswered_edits(report)), "changed function")
     alarming = sum(case.judgement.alarming(report.margin) for case in cases)
     slower = [case for case in cases if case.verdict == Verdict.SLOWER]
     if tally[Verdict.BROKEN]:
@@ -66,7 +68,8 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
         (alarming, f"{count(alarming, 'case')} may be slower"),
         (any(case.machine_fault for case in cases), "of a fault of the machine"),
         (not any(case.pairs for case in cases), "nothing was measured"),
-        (unknown > UNKNOWN_SHARE * runnable, "too many cases are undecided or failed"),
+        (_too_many_unknown(cases), "too many cases are undecided or failed"),
+        (unanswered_edits(report), f"too many cases of {open_edits} are undecided or failed"),
     ):
         if holds:
             return f"No answer, because {cause}: {of_all}", NO_ANSWER
@@ -74,6 +77,27 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
     finding = "No slowdown found" if unknown else f"Nothing is slower by {margin} or more"
     finding = "Only accepted slowdowns" if slower else finding
     return f"{_gain(cases)}{finding}: {of_all}", 0
+
+
+def unanswered_edits(report: ComparisonReport) -> list[str]:
+    """The changed functions whose own cases are open too often, whatever the others show."""
+    brought_in, running = defaultdict(list), defaultdict(list)
+    for case in report.chosen:
+        for name in case.because:
+            brought_in[name].append(case)
+        for name in case.runs:
+            running[name].append(case)
+    return [
+        name
+        for name in report.changed or ()
+        if _too_many_unknown(brought_in[name]) or _too_many_unknown(running[name])
+    ]
+
+
+def _too_many_unknown(cases: Sequence[CaseResult]) -> bool:
+    runnable = [case for case in cases if case.verdict not in (Verdict.SKIPPED, Verdict.NEW)]
+    unknown = [case for case in cases if case.verdict in (Verdict.UNDECIDED, Verdict.FAILED)]
+    return len(unknown) > UNKNOWN_SHARE * len(runnable)
 
 
 def _nothing_to_measure(report: ComparisonReport) -> str:
@@ -88,7 +112,7 @@ def _nothing_to_measure(report: ComparisonReport) -> str:
 def _gain(cases: Sequence[CaseResult]) -> str:
     if not (better := [case for case in cases if case.verdict == Verdict.FASTER]):
         return ""
-    best = min(better, key=lambda case: case.ratio or 0)
+    best = min(better, key=lambda case: case.judgement.as_cost().ratio or 0)
     size = f" at {best.ratio:.3f}x of base" if best.ratio else ""
     others = f", and {count(len(better) - 1, 'more case')}" * (len(better) > 1)
     return f"{wording.verdict(best).capitalize()}: {wording.benchmark(best)}{size}{others}. "

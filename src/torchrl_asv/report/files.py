@@ -10,21 +10,43 @@ from typing import Any
 import msgspec
 
 from ..project import layout
-from ..support.atomic import DRAFT, replace_text
+from ..support.atomic import replace_text
 from ..support.program import offer
 from . import reading, render
 from .document import Section
-from .model import ComparisonReport, ErrorReport, Report, Side
+from .model import CaseResult, ComparisonReport, ErrorReport, Report, Side
 from .portable import portable
 
 Sections = Callable[[Any], Sequence[Section]]
 
 
+class _Extent(msgspec.Struct):
+    """How much a report of any kind has measured."""
+
+    measurements: int = 0
+    cases: list[CaseResult] = []
+
+
 def retire() -> None:
-    """Move the last report aside, or it would pass for that of a run that gets killed."""
-    for path in layout.state_folder("reports").glob("latest.*"):
-        if path.suffix != DRAFT:
+    """Clear the last report, or it would pass for that of a run that gets killed.
+
+    One with measurements becomes `previous`.
+    """
+    folder = layout.state_folder("reports")
+    worth_keeping = _has_measurements(folder / "latest.json")
+    for path in (folder / "latest.md", folder / "latest.json"):
+        if worth_keeping and path.exists():
             path.replace(path.with_stem("previous"))
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _has_measurements(path: Path) -> bool:
+    try:
+        report = msgspec.json.decode(path.read_bytes(), type=_Extent)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return False
+    return bool(report.measurements) or any(case.pairs for case in report.cases)
 
 
 def present(report: Report, sections: Sections, shown: Sections | None = None) -> int:

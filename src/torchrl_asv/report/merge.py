@@ -47,7 +47,8 @@ def merge(paths: Sequence[Path]) -> Part:
         ]
         rows += part.chosen if part else unrun
     parts = list(by_number.values())
-    # Machines that trace anew may differ on a case. Each case has one shard, whose word counts.
+    unmeasured = _unmeasured(parts, {row.name for row in rows})
+    rows += unmeasured
     settled = {row.name for row in rows}
     rows += {
         c.name: c for p in parts for c in p.cases if c.unaffected and c.name not in settled
@@ -62,10 +63,24 @@ def merge(paths: Sequence[Path]) -> Part:
         hash_seeds=[seed for part in parts for seed in part.hash_seeds],
         shard=UNSET,
         shards=shards,
+        unmeasured=[row.name for row in unmeasured],
         left_out=list(left_out.values()),
         cases=rows,
     )
     return concluded(merged)
+
+
+def _unmeasured(parts: Sequence[ComparisonReport], reported: set[str]) -> list[CaseResult]:
+    """Machines that trace anew may differ on a case. One that any of them chose must not vanish."""
+    rows = {}
+    for shard in (part.shard for part in parts if part.shard):
+        for number, planned in enumerate(shard.plan, 1):
+            reason = f"shard {shard.number} chose it for shard {number}, which did not measure it"
+            for name in sorted(planned.keys() - reported):
+                rows[name] = CaseResult(
+                    name=name, upstream_ids=planned[name], verdict=Verdict.UNDECIDED, reason=reason
+                )
+    return list(rows.values())
 
 
 def _of_one_run(reports: dict[Path, Part]) -> Part:

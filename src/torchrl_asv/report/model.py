@@ -41,6 +41,7 @@ class Change(Struct, kw_only=True):
     ratio: Ratio | None = None
     low: Ratio | None = None
     high: Ratio | None = None
+    higher_is_better: bool = False
     reason: str = ""
     unit: str = ""
     base: float | None = None
@@ -54,7 +55,7 @@ class Change(Struct, kw_only=True):
 
     @property
     def judgement(self) -> Judgement:
-        return Judgement(self.verdict, self.ratio, self.low, self.high)
+        return Judgement(self.verdict, self.ratio, self.low, self.high, self.higher_is_better)
 
 
 class CaseResult(Change, kw_only=True):
@@ -152,6 +153,8 @@ class ComparisonReport(Measured, kw_only=True):
     interrupted: bool
     shard: Shard | UnsetType = UNSET
     shards: list[MergedShard] | UnsetType = UNSET
+    # The cases that one shard chose, and that the shard which they fall to did not.
+    unmeasured: list[Name] = []
     # Where the change chose the cases: its functions, and those that no measured case ran.
     changed: list[str] | UnsetType = UNSET
     unreached: list[str] | UnsetType = UNSET

@@ -16,7 +16,7 @@ def plain(line: Text) -> str:
 
 
 def terminal(report: Report, sections: Sequence[Section]) -> str:
-    lines = [report.summary, *map(plain, heading(report))]
+    lines = [escaped(report.summary), *map(plain, heading(report))]
     for section in (s for s in sections if s.items or s.commands):
         if section.folded:
             lines += ["", f"{section.title}: latest.md lists them"]

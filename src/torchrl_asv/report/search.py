@@ -61,7 +61,8 @@ def _not_found(report: SearchReport, slower: bool, bounds: Sequence[float]) -> t
     summary = f"No confirmed {'slowdown' if slower else 'improvement'} between the ends"
     if overall.ratio and overall.low and overall.high:
         summary += f": {overall.ratio:.3f}x ({overall.low:.3f} to {overall.high:.3f})"
-        bounds = [overall.high if slower else overall.low, *bounds]
+        cost = overall.as_cost()
+        bounds = [(cost.high if slower else cost.low) or 1, *bounds]
         size = max(DEFAULT_MARGIN, *(bound if slower else 1 / bound for bound in bounds))
         summary += f". One of {size - 1:.0%} or more would have been seen"
     if overall.verdict in CHANGES:

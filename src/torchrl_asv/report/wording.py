@@ -13,6 +13,8 @@ UNITS = {"bytes": "memory", "ratio": "overhead"}
 def verdict(row: CaseResult) -> str:
     if row.verdict not in (Verdict.SLOWER, Verdict.FASTER) or row.unit in ("seconds", "unit", ""):
         return row.verdict
+    if row.higher_is_better:
+        return row.verdict
     tracked = re.search(r"\btrack_(\w{1,40})", row.name)
     what = UNITS.get(row.unit) or (tracked[1].replace("_", " ") if tracked else "")
     if not what:

@@ -189,9 +189,10 @@ class Search:
 
     def _size(self, judgement: Judgement) -> tuple[float, float] | None:
         """The log ratio in the wanted direction, and how far its interval reaches."""
-        if judgement.ratio is None or judgement.high is None:
+        cost = judgement.as_cost()
+        if cost.ratio is None or cost.high is None:
             return None
-        return self._sign * math.log(judgement.ratio), math.log(judgement.high / judgement.ratio)
+        return self._sign * math.log(cost.ratio), math.log(cost.high / cost.ratio)
 
     def _join_spreads(self) -> None:
         """A slow slide is found piece by piece. Report it whole, with its too-small remainders."""

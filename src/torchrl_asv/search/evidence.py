@@ -45,7 +45,7 @@ class Evidence(Protocol):
         """Measure until there is a verdict, or the pairs run out. The answer then stands."""
 
     def difference(self, base: Point, head: Point) -> float:
-        """In the case's own unit, for values that have no ratio."""
+        """How much worse head is, in the case's own unit, for values that have no ratio."""
 
 
 def changed(evidence: Evidence, base: Point, head: Point) -> bool:
@@ -53,5 +53,5 @@ def changed(evidence: Evidence, base: Point, head: Point) -> bool:
 
 
 def sign(verdict: Verdict) -> int:
-    """That of a change's log ratio."""
+    """That of a change's log ratio, where above 1 is worse."""
     return 1 if verdict == Verdict.SLOWER else -1

@@ -78,7 +78,7 @@ class Changes:
         found: Regression | None = self._regressions.get(id(shift))
         return {
             "name": shift.case,
-            "unit": self._history.benchmarks[self._history.cases[shift.case].family].get("unit"),
+            "unit": self._history.benchmark(shift.case).get("unit"),
             "before": shift.before.value,
             "after": shift.after.value,
             "ratio": shift.ratio,

@@ -22,6 +22,7 @@ from ..history.record import case_name
 from ..history.regressions import Fits
 from ..history.steps import Level
 from ..history.timelines import OTHERS, RELEASES, History, Timeline
+from ..stats.direction import higher_is_better
 from .names import chart_name, graph_params, inert
 
 PAGE = "charts.html"
@@ -29,6 +30,13 @@ FIRST_TAB = '<li id="nav-li-" '
 VIEWS = {"slow": "Still slow", "changes": "Recent changes", "compare": "Compare", "cases": "Cases"}
 BACK_LINKS = "".join(f'<li><a href="./#{view}">{text}</a></li>' for view, text in VIEWS.items())
 PUBLISHERS = (SummaryGrid, SummaryList, regressions.Regressions)
+# asv's list colours every rise as a slowdown.
+COLOURING = "if (change > 5) {"
+TURNED = "if ($.asv.main_json.benchmarks[row.name].higher_is_better) change = -change;\n"
+SMALLEST_RATE = 1e-12
+
+# A level as asv has it: its first revision, its end, its value twice, and its error.
+Piece = tuple[int, int, float, float, float]
 
 
 def write(
@@ -44,6 +52,8 @@ def write(
         shutil.copyfile(source, folder / source.name)
     page = (folder / "index.html").rename(folder / PAGE)
     page.write_text(page.read_text().replace(FIRST_TAB, BACK_LINKS + FIRST_TAB))
+    script = folder / "summarylist.js"
+    script.write_text(script.read_text().replace(COLOURING, TURNED + COLOURING))
     lines = {index: line for index, line in enumerate(history.lines) if line.branch != OTHERS}
     keys = sorted({key for line in lines.values() for key in graph_params(line)})
     params = {index: dict.fromkeys(keys) | graph_params(line) for index, line in lines.items()}
@@ -110,18 +120,33 @@ def _regressions(
     hashes = {order: known for known, order in revisions.items()}
     for name, graph in graphs:
         if "summary" not in graph.params:
-            for data in chosen.get_graph_data(graph, benchmarks[Path(name).name]):
+            benchmark = benchmarks[Path(name).name]
+            # asv takes every rise for a regression, so it gets the reciprocal of a rate.
+            power = -1 if benchmark["higher_is_better"] else 1
+            for column, case, steps, threshold in chosen.get_graph_data(graph, benchmark):
+                found: list[Any] = []
+                data = column, case, [_as_cost(step, power) for step in steps], threshold
                 regressions.Regressions._process_regression(
-                    listed, hashes, ranges, params, data, graph
+                    found, hashes, ranges, params, data, graph
                 )
+                for *place, last, best, jumps in found:
+                    jumps = [(*ends, old**power, new**power) for *ends, old, new in jumps]
+                    listed.append([*place, last**power, best**power, jumps])
     return listed
+
+
+def _as_cost(step: Piece, power: int) -> Piece:
+    start, end, value, _, error = step
+    cost = value if power == 1 else 1 / max(value, SMALLEST_RATE)
+    return start, end, cost, cost, error
 
 
 def _benchmark(benchmark: dict[str, Any]) -> dict[str, Any]:
     code = (
         f"<pre>{html.escape(benchmark.get('pretty_source') or benchmark.get('code') or '')}</pre>"
     )
-    return inert(benchmark) | {"name": chart_name(benchmark["name"]), "code": code}
+    ours = {"code": code, "higher_is_better": higher_is_better(benchmark)}
+    return inert(benchmark) | ours | {"name": chart_name(benchmark["name"])}
 
 
 def _fill(
@@ -145,7 +170,7 @@ def _fill(
     graph._steps = [_pieces(fits.get(name, []), line.branch == RELEASES) for name in names]
 
 
-def _pieces(runs: list[list[Level]], only_last: bool) -> list[tuple[int, int, float, float, float]]:
+def _pieces(runs: list[list[Level]], only_last: bool) -> list[Piece]:
     """In asv's form, so that its list of regressions agrees with our list of changes."""
     levels = max(runs, key=lambda run: run[-1].points[-1].revision.order, default=[])
     return [

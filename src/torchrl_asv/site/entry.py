@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..history import difference
 from ..history.analysis import Analysis
 from ..history.timelines import ERRORS_IN_INTERVAL, History, Point, Revision, Timeline
 from ..support.console import escaped
@@ -99,7 +100,7 @@ def _write_commits(data: Path, history: History, names: Sequence[str]) -> dict[i
     for indexes in groups.values():
         lines, folder = [history.lines[index] for index in indexes], f"commits-{indexes[0]}"
         for line in reversed(lines):  # a branch's own line knows most, so it writes last
-            for revision, cells in _cells(line, names):
+            for revision, cells in _cells(history, line, names):
                 record = {"tensordict": line.tensordicts[revision], "cells": cells}
                 _save(data / folder / f"{revision.hash}.json", record)
         newest_first = sorted(
@@ -113,18 +114,27 @@ def _write_commits(data: Path, history: History, names: Sequence[str]) -> dict[i
     return places
 
 
-def _cells(line: Timeline, names: Sequence[str]) -> Iterator[tuple[Revision, list[Any]]]:
+def _cells(
+    history: History, line: Timeline, names: Sequence[str]
+) -> Iterator[tuple[Revision, list[Any]]]:
     """Where a change chose the cases, the others show their last value, and where that is from."""
     points: dict[str, dict[str, Point]] = defaultdict(dict)
     for name, series in line.series.items():
         for point in series:
             points[point.revision.hash][name] = point
     earlier: dict[str, Point] = {}
+    directions = {name: _direction(history, line, name) for name in line.series}
     for revision in line.revisions:
         own = points.pop(revision.hash, {})
         earlier |= {name: point for name, point in own.items() if point.value is not None}
         found = earlier | own if revision.hash in line.selected else own
-        yield revision, [_cell(found[name], revision) if name in found else None for name in names]
+        yield (
+            revision,
+            [
+                _cell(found[name], revision, directions[name]) if name in found else None
+                for name in names
+            ],
+        )
 
 
 def _row(point: Point) -> list[Any]:
@@ -132,13 +142,24 @@ def _row(point: Point) -> list[Any]:
     if point.value is None:
         return [None, f"{point.state}: {point.reason}"]
     reach = round((point.error or 0) * ERRORS_IN_INTERVAL, 5)
-    return [float(f"{point.value:.5g}"), reach, point.reference[:8]]
+    return [float(f"{point.value:.5g}"), reach, point.reference]
 
 
-def _cell(point: Point, revision: Revision) -> list[Any]:
+def _direction(history: History, line: Timeline, name: str) -> bool | None:
+    """Whether higher is better. None for raw times, no change of which is called one."""
+    if not line.paired and history.benchmark(name).get("unit") == "seconds":
+        return None
+    return history.higher_is_better(name)
+
+
+def _cell(point: Point, revision: Revision, higher_is_better: bool | None) -> list[Any]:
+    """The value, its band and its reference; and where it is carried over, the commit it is of."""
     if point.value is None:
         return [point.state]
-    cell = [float(f"{point.value:.5g}"), round(point.error or 0, 4), point.reference[:8]]
+    band = None
+    if higher_is_better is not None:
+        band = [float(f"{cost:.5g}") for cost in difference.band(point, higher_is_better)]
+    cell = [float(f"{point.value:.5g}"), band, point.reference]
     return cell if point.revision is revision else [*cell, point.revision.hash[:8]]
 
 

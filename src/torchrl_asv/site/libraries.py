@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tempfile
 from pathlib import Path
 
 from filelock import FileLock
@@ -12,6 +11,7 @@ from ..support.console import say
 from ..support.errors import MachineError
 from ..support.hashing import digest
 from ..support.processes import CommandError, run_logged
+from ..support.scratch import temporary_folder
 
 LOCKED = Path(__file__).with_name("npm")
 FOLDER = "libraries"
@@ -60,7 +60,7 @@ def _installed() -> Path | None:
         say(f"npm is not installed, {consequence}. Install Node.js to publish copies of them.")
         return None
     say("Fetching the charts' script libraries with npm")
-    with tempfile.TemporaryDirectory(dir=cache) as draft:
+    with temporary_folder(cache) as draft:
         shutil.copytree(LOCKED, draft, dirs_exist_ok=True)
         command = [
             "npm",

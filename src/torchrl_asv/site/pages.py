@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import tempfile
 from pathlib import Path
 
 from ..git.command import GitError, git, identity
@@ -10,6 +9,7 @@ from ..git.remote import Remote
 from ..project import layout
 from ..support.console import say
 from ..support.errors import Error
+from ..support.scratch import temporary_folder
 from .output import MARKER
 
 BRANCH = "gh-pages"
@@ -17,7 +17,7 @@ BRANCH = "gh-pages"
 
 def publish(site: Path, remote: Remote, folder: str, rewrite: bool, push: bool) -> None:
     """With `rewrite`, the branch keeps its files and loses its history."""
-    with tempfile.TemporaryDirectory(dir=layout.state_folder("pages")) as scratch:
+    with temporary_folder(layout.state_folder("pages")) as scratch:
         repository = Path(scratch)
         git(repository, "init", "--quiet", "--bare", "--template=")
         git(repository, "add", "--all", "--force", env={"GIT_WORK_TREE": str(site)})

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from .direction import cost_ratio
 from .samples import Pair
 
 DEFAULT_FLOOR, DEFAULT_MARGIN = 1.03, 1.05
@@ -59,6 +60,20 @@ class Judgement:
     ratio: float | None = None
     low: float | None = None
     high: float | None = None
+    # Then a ratio under 1 is `slower`.
+    higher_is_better: bool = False
+
+    def of_rate(self) -> "Judgement":
+        """The rule's judgement, for a value of which more is better."""
+        swapped = {Verdict.SLOWER: Verdict.FASTER, Verdict.FASTER: Verdict.SLOWER}
+        return replace(self, verdict=swapped.get(self.verdict, self.verdict), higher_is_better=True)
+
+    def as_cost(self) -> "Judgement":
+        """With a ratio and an interval in which above 1 is worse."""
+        if not self.higher_is_better:
+            return self
+        ratio, low, high = (cost_ratio(each, True) for each in (self.ratio, self.high, self.low))
+        return Judgement(self.verdict, ratio, low, high)
 
     @property
     def large(self) -> bool:
@@ -71,7 +86,8 @@ class Judgement:
 
     def alarming(self, margin: float) -> bool:
         """Undecided, but its interval lies above the margin, or cannot rule out twice the time."""
-        bad = (self.low or 0) > margin or (self.high or 0) >= max(2, margin)
+        cost = self.as_cost()
+        bad = (cost.low or 0) > margin or (cost.high or 0) >= max(2, margin)
         return bad and self.verdict == Verdict.UNDECIDED
 
 
@@ -87,7 +103,8 @@ def pooled_variance(excesses: Iterable[float]) -> float:
     # Each case counts once: the noisy ones get the most pairs, and would speak for all.
     values = [*excesses, *[PROCESS_SPREAD**2] * PROCESS_SPREAD_WEIGHT]
     limit = OUTLIER_FACTOR * statistics.median(map(abs, values))
-    return max(statistics.fmean([max(-limit, min(v, limit)) for v in values]), SYSTEMATIC**2)
+    clipped = [v if abs(v) <= limit else math.copysign(limit, v) for v in values]
+    return max(statistics.fmean(clipped), SYSTEMATIC**2)
 
 
 @dataclass(frozen=True)

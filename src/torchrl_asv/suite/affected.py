@@ -41,6 +41,16 @@ class Selection:
         run = {name for names in self.runs.values() for name in names}
         return [name for name in self.changed if name not in run]
 
+    @property
+    def cases_by_edit(self) -> list[frozenset[Case]]:
+        """For each edit, the cases that it brought in, and those that run it."""
+        groups = defaultdict(set)
+        for kind, edits_of in enumerate((self.chosen, self.runs)):
+            for case, names in edits_of.items():
+                for name in names:
+                    groups[kind, name].add(case)
+        return list(set(map(frozenset, groups.values())))
+
 
 class Selector:
     def __init__(
@@ -67,7 +77,7 @@ class Selector:
         while (wanted := self._worth_tracing(edits)) and self._go_on():
             base.renew(wanted, self._go_on)
         reached = {edit.name: self._reached(edit) for edit in edits}
-        chosen = self._chosen([*reached.values(), *self._replacing(edits)])
+        chosen = self._chosen([*reached.values(), *self._own_groups(edits)])
         doubtful = self._doubtful(edits, chosen, selection.notes)
         for case in self._cases:
             doubts = doubtful.get(case, ())
@@ -91,16 +101,23 @@ class Selector:
             if footprint := self._base.best(case):
                 if hit := edit.reaches & footprint.functions:
                     found[case] = _share(footprint, hit)
-                elif edit.doubt and case.set == "core" and modules & footprint.functions:
+                elif _is_row_of(case, edit) or (
+                    edit.doubt and case.set == "core" and modules & footprint.functions
+                ):
                     found[case] = SETUP_SHARE
                 elif modules & footprint.timed and not case.compiles:
                     importers.append(case)
         return found | dict.fromkeys(sorted(importers, key=self._cost)[:1], math.inf)
 
-    def _replacing(self, edits: Sequence[Edit]) -> Iterator[dict[Case, float]]:
-        """For each replaced function, the cases that will run its replacement, with its share."""
+    def _own_groups(self, edits: Sequence[Edit]) -> Iterator[dict[Case, float]]:
+        """Groups that get cases of their own, whatever else depends on their edit more.
+
+        They are the cases that will run a replaced function's replacement, and the rows that read
+        a changed name.
+        """
         known = {case: found for case in self._cases if (found := self._base.best(case))}
         for edit in edits:
+            yield {case: SLIGHT_SHARE for case in known if _is_row_of(case, edit)}
             for old in sorted(edit.replaced, key=lambda old: (old.function, sorted(old.users))):
                 yield {
                     case: _share(footprint, {old.function})
@@ -149,7 +166,7 @@ class Selector:
         if not (stale := [case for case in self._cases if not settled(case)]):
             return []
         reached = [self._reached(edit) for edit in edits]
-        chosen = self._chosen([*reached, *self._replacing(edits)])
+        chosen = self._chosen([*reached, *self._own_groups(edits)])
         wanted = {case for case in chosen if case.set != "core"}
         for edit, shares in zip(edits, reached, strict=True):
             witnesses = sorted(chosen.intersection(shares), key=self._cost)
@@ -222,6 +239,14 @@ class Selector:
                 running = [name for name in new if name in footprint.functions]
                 selection.runs[case] += running
                 because += [name for name in running if name not in because]
+
+
+def _is_row_of(case: Case, edit: Edit) -> bool:
+    """Whether one of the case's parameters is the key of a row that reads what the edit binds."""
+    if not edit.rows:
+        return False
+    path = f"{case.module.replace('.', '/')}.py"
+    return any((path, key) in edit.rows for key in case.combination)
 
 
 def _share(footprint: Footprint, functions: set[str]) -> float:

@@ -11,6 +11,7 @@ from typing import Any
 UNREADABLE = "unreadable"
 # The set of the cases that a user brings, and the module of those that are tests.
 OWN, PYTEST = "own", "pytest"
+DEVICES = ("cpu", "cuda")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Case:
     paths: tuple[str, ...] = ()
     # Why its module cannot even be listed. Such a case fails.
     error: str | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     @property
     def family(self) -> str:

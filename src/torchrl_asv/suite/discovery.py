@@ -3,14 +3,24 @@
 import json
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from ..support.errors import Error
 from ..support.processes import cause_in, clean_environ
+from ..support.scratch import temporary_folder
 from .cases import Case, Suite
 
 LISTING_SECONDS = 120
+# Every command waits for this. So it does without the collector, Python's shutdown, and Pympler,
+# which asv imports for running `mem_` benchmarks and which imports numpy.
+LISTING = f"""
+import gc
+gc.disable()
+import os, runpy, sys, unittest.mock
+sys.modules["pympler"] = sys.modules["pympler.asizeof"] = unittest.mock.Mock()
+runpy.run_module("{__package__}.listing", run_name="__main__")
+os._exit(0)
+"""
 LEFT_OUT = "left-out.json"
 
 
@@ -20,11 +30,11 @@ def discover(folder: Path) -> Suite:
             f"{folder} is not a benchmark suite: it has no __init__.py. Correct `benchmark_dir` in"
             " asv.conf.json; `torchrl-asv init` writes a config that uses the installed suite."
         )
-    with tempfile.TemporaryDirectory() as empty:
+    with temporary_folder() as empty:
         output = Path(empty, "cases.json")
         try:
             done = subprocess.run(
-                [sys.executable, "-I", "-m", f"{__package__}.listing", folder, output],
+                [sys.executable, "-I", "-c", LISTING, folder, output],
                 cwd=empty,
                 env=clean_environ(),
                 stdin=subprocess.DEVNULL,

@@ -4,11 +4,12 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..support.errors import Error
 from ..support.hashing import digest
 from ..support.processes import cause_in
-from .cases import OWN, Case
+from .cases import DEVICES, OWN, Case
 from .discovery import discover
 
 PACKAGE = "_extra"
@@ -43,9 +44,13 @@ def cases_in(package: Path) -> list[Case]:
             raise unimportable(case, cause_in(case.error))
     if not cases:
         raise Error("TORCHRL_ASV_EXTRA holds no benchmark. Start a function's name with `time_`.")
-    return [dataclasses.replace(case, set=OWN, paths=(str(package),)) for case in cases]
+    facts: dict[str, Any] = {"set": OWN, "devices": DEVICES, "paths": (str(package),)}
+    return [dataclasses.replace(case, **facts) for case in cases]
 
 
 def unimportable(case: Case, cause: str) -> Error:
     file = f"{case.module.rpartition('.')[2]}.py"
-    return Error(f"{file} of TORCHRL_ASV_EXTRA does not import: {cause}. Correct it.")
+    remedy = "Correct it."
+    if "No module named" in cause:
+        remedy = "Correct it, or add the package to `matrix` in asv.conf.json."
+    return Error(f"{file} of TORCHRL_ASV_EXTRA does not import: {cause}. {remedy}")

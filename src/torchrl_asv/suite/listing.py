@@ -18,6 +18,7 @@ from typing import Any
 from unittest.mock import MagicMock
 
 from asv_runner._aux import update_sys_path
+from asv_runner.benchmarks._base import _get_first_attr
 
 from ..worker.benchmarks import benchmarks_in, combinations, suite_modules
 from .cases import UNREADABLE
@@ -34,10 +35,10 @@ class StandIn(MagicMock):
 
 
 class StandIns:
-    """Supplies any library that the suite imports and that is not Python's or asv's own."""
+    """Supplies any library that the suite imports but numpy, and Python's and asv's own."""
 
     def __init__(self, suite: str) -> None:
-        self.real = {suite, "asv_runner", *sys.stdlib_module_names}
+        self.real = {suite, "asv_runner", "numpy", *sys.stdlib_module_names}
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         importer = sys._getframe(1)
@@ -65,6 +66,7 @@ def cases_in(module: ModuleType) -> Iterator[dict[str, Any]]:
             for key, value in vars(benchmark).items()
             if isinstance(value, str | int | float | list | dict) and not key.startswith("_")
         }
+        record |= direction_of(benchmark)
         owner = getattr(benchmark.func, "__self__", None)
         text = inspect.getdoc(benchmark.func) or (owner and type(owner).__doc__) or ""
         for index, (name, values) in enumerate(combinations(benchmark)):
@@ -77,6 +79,18 @@ def cases_in(module: ModuleType) -> Iterator[dict[str, Any]]:
                 "description": " ".join(text.split("\n\n")[0].split()),
                 **about,
             }
+
+
+def direction_of(benchmark: Any) -> dict[str, bool]:
+    """What a `track_` benchmark states as `higher_is_better`, which asv does not know of."""
+    stated = _get_first_attr(benchmark._attr_sources, "higher_is_better", None)
+    if stated is None or benchmark.type != "track":
+        return {}
+    if not isinstance(stated, bool):
+        raise TypeError(
+            f"higher_is_better of {benchmark.name} is {stated!r}. Make it True or False"
+        )
+    return {"higher_is_better": stated}
 
 
 def failed_cases(module: str, source: Path, error: str) -> Iterator[dict[str, Any]]:

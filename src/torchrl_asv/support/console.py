@@ -3,8 +3,8 @@
 import re
 import shlex
 
-# They reorder or break the text around them, and show nothing themselves.
-_INVISIBLE = re.compile("[\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+# They command the terminal, or reorder or break the text around them, and show nothing themselves.
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 def say(message: str) -> None:

@@ -8,12 +8,13 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from .clock import clock
 from .console import say
 from .errors import MachineError
+from .scratch import temporary_folder
 
 HEARTBEAT_SECONDS = 30
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -68,6 +69,25 @@ def signal_group(group: int, number: int = signal.SIGKILL) -> None:
         os.killpg(group, number)
 
 
+@contextlib.contextmanager
+def ending_with_us(leader: subprocess.Popen[bytes]) -> Iterator[None]:
+    """Kill the leader's process group when the block ends, or when this process is killed."""
+    # The shell reads until our end of its input closes, which the system does at our death.
+    with subprocess.Popen(
+        ["/bin/sh", "-c", f"read -r _; kill -s KILL -- -{leader.pid}"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as watcher:
+        try:
+            yield
+        finally:
+            signal_group(leader.pid)
+            watcher.kill()
+            leader.wait()
+
+
 def run_logged(
     command: Sequence[str | Path],
     log: Path,
@@ -80,27 +100,26 @@ def run_logged(
     log.parent.mkdir(parents=True, exist_ok=True)
     heading = f"$ {shlex.join(map(str, command))}\n"
     log.write_text(heading, "utf-8", "replace")
-    started = clock.now()
-    with log.open("ab") as sink:
+    started, status = clock.now(), None
+    with contextlib.ExitStack() as stack:
+        # What a killed pip or compiler leaves there then goes with it.
+        temporary = {"TMPDIR": str(stack.enter_context(temporary_folder()))}
+        sink = stack.enter_context(log.open("ab"))
         process = subprocess.Popen(
             command,
             cwd=cwd,
-            env=clean_environ() if env is None else env,
+            env={**(clean_environ() if env is None else env), **temporary},
             stdin=subprocess.DEVNULL,
             stdout=sink,
             stderr=sink,
             start_new_session=True,
         )
-    status = None
-    try:
+        stack.enter_context(ending_with_us(process))
         while status is None and (left := started + timeout - clock.now()) > 0:
             try:
                 status = process.wait(min(left, HEARTBEAT_SECONDS))
             except subprocess.TimeoutExpired:
                 say(f"  still working after {clock.now() - started:.0f} s ({log.stem})")
-    finally:
-        signal_group(process.pid)
-        process.wait()
     output = log.read_text("utf-8", "replace").removeprefix(heading)
     if status != 0:
         killed = status and -status in OUTSIDE_SIGNALS and f"it was killed by signal {-status}"

@@ -4,7 +4,7 @@ import shutil
 import sys
 import time
 
-from .console import duration, say
+from .console import duration, escaped, say
 
 PIPED_EVERY_SECONDS = 20
 
@@ -26,7 +26,8 @@ class Progress:
         if seconds_left is not None:
             text += f"; about {duration(seconds_left)} left"
         if sys.stdout.isatty():
-            print(f"\r\x1b[K· {text}"[: shutil.get_terminal_size().columns + 3], end="", flush=True)
+            line = f"· {escaped(text)}"[: shutil.get_terminal_size().columns - 1]
+            print(f"\r\x1b[K{line}", end="", flush=True)
         elif time.monotonic() - self._printed_at >= PIPED_EVERY_SECONDS:
             self._printed_at = time.monotonic()
             say(text)

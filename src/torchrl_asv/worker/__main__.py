@@ -1,8 +1,10 @@
+import gc
 import os
 import sys
 
 # Spawned workers import this module again, under another name.
 if __name__ == "__main__":
+    gc.disable()  # until the imports are done, of whose time it takes a sixth
     from . import server, zygote
     from .channel import Channel
 

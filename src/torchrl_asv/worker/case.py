@@ -6,6 +6,7 @@ import dis
 import functools
 import gc
 import importlib.util
+import inspect
 import itertools
 import multiprocessing
 import os
@@ -22,14 +23,18 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from . import children, heap, profiling, speculation, tracing
+from . import devices, heap, profiling, speculation, tracing
 from .benchmarks import combinations
 from .channel import Channel
 from .forkserver import WorkerForkServer
+from .system import SYSTEM
 
 CACHE_FILE = "cache.pickle"
 # While tracing, a shorter call is repeated: this often or for this long, and for a whole cycle.
 TRACED_CALLS, TRACED_SECONDS, MOST_TRACED_SECONDS = 20, 0.1, 2
+
+# The kinds of function whose call returns before any of the body has run.
+DEFERRED = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 
 # Each module's benchmarks, or the error that its import gave.
 Modules = dict[str, list[Any] | str]
@@ -92,6 +97,8 @@ class Case:
         self.package = ""
         self.forkserver: WorkerForkServer | None = None
         self.used = False
+        # What a call took in each timed slice.
+        self.call_seconds: list[float] = []
         self.profiler = cProfile.Profile(builtins=False)
         self.profiled_calls, self.cycle = 0, 1
 
@@ -117,7 +124,7 @@ class Case:
         os.chdir(folder)
         if cpus:
             os.sched_setaffinity(0, cpus)
-        if not children.portable():
+        if SYSTEM.linux:
             speculation.steady()
         self.package = module.partition(".")[0]
         if eager:  # compiled code runs no Python function that could be traced
@@ -160,7 +167,7 @@ class Case:
 
         untimed = contextlib.ExitStack()
 
-        def host(benchmark: Any) -> None:
+        def host(benchmark: Any) -> list[float]:
             untimed.close()
             self.benchmark = benchmark
             benchmark.set_param_idx(0)
@@ -168,6 +175,7 @@ class Case:
             self.channel.post(**self.setup())
             _answer(self.channel, self, until="teardown")
             self.teardown()
+            return self.call_seconds
 
         try:
             with untimed:
@@ -185,8 +193,14 @@ class Case:
             benchmark.set_cache(pickle.loads(Path(CACHE_FILE).read_bytes()))
         if tuple(benchmark._current_params) in benchmark._skip_tuples:
             return {"skipped": "the benchmark lists these parameters as skipped"}
+        for function in (*benchmark._setups, benchmark.func):
+            if any(test(function) for test in DEFERRED):
+                raise UnusableError(
+                    f"{function.__name__} is async or a generator, so a call would not run its"
+                    " body. Run that from a plain function, as with asyncio.run."
+                )
         timed = isinstance(benchmark, TimeBenchmark)
-        if timed and not children.portable():
+        if timed and SYSTEM.linux:
             heap.seal()
         self._run_setups()
         gc.collect()
@@ -207,7 +221,7 @@ class Case:
             and benchmark.number == 0
             and not facts["concurrent"]  # one's waits would pass while another is suspended
             and os.environ.get("TORCHRL_ASV_DEVICE") != "cuda"
-            and not children.portable()  # elsewhere, a process that sleeps looks like one that runs
+            and SYSTEM.linux  # elsewhere, a process that sleeps looks like one that runs
         )
         return facts | {"timing": timing}
 
@@ -226,13 +240,18 @@ class Case:
         if isinstance(benchmark, TimerawBenchmark):
             return {"seconds": benchmark._get_timer(*arguments).timeit(calls)}
         function, timer = benchmark.func, benchmark.timer
+        devices.synchronize()
         started = timer()
         for _ in itertools.repeat(None, calls):
             function(*arguments)
-        return {"seconds": timer() - started}
+        devices.synchronize()
+        seconds = timer() - started
+        self.call_seconds.append(seconds / calls)
+        return {"seconds": seconds}
 
     def value(self) -> dict[str, float]:
         result = self.benchmark.do_run()
+        devices.synchronize()
         try:
             return {"value": float(result)}
         except (TypeError, ValueError):
@@ -311,3 +330,4 @@ class Case:
         with self._forking_workers():
             for setup in self.benchmark._setups:
                 setup(*self.benchmark._build_params())
+        devices.synchronize()

@@ -1,7 +1,9 @@
 """JSON messages and file descriptors over a Unix socket."""
 
+import contextlib
 import json
 import socket
+from collections.abc import Iterator
 from multiprocessing import reduction
 from multiprocessing.connection import Connection
 from typing import Any
@@ -20,7 +22,18 @@ class Channel(Connection):
             copy.shutdown(socket.SHUT_WR)
 
     def post_descriptor(self, descriptor: int) -> None:
-        reduction.send_handle(self, descriptor, None)
+        with _peer_may_be_dead():
+            reduction.send_handle(self, descriptor, None)
 
     def take_descriptor(self) -> int:
-        return reduction.recv_handle(self)
+        with _peer_may_be_dead():
+            return reduction.recv_handle(self)
+
+
+@contextlib.contextmanager
+def _peer_may_be_dead() -> Iterator[None]:
+    """On macOS, a descriptor that nobody acknowledges is a RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise ConnectionError(error) from None

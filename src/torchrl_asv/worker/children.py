@@ -8,13 +8,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 
 from .channel import Channel
-
-PORTABLE = "TORCHRL_ASV_PORTABLE"
-
-
-def portable() -> bool:
-    """Whether to do without fork, affinity, /proc and glibc's allocator."""
-    return sys.platform != "linux" or os.environ.get(PORTABLE, "").strip() == "1"
+from .system import SYSTEM
 
 
 def start(
@@ -29,7 +23,7 @@ def start(
         os.set_inheritable(ours, False)
     sys.stdout.flush()
     sys.stderr.flush()
-    if portable():
+    if not SYSTEM.forks:
         os.set_inheritable(descriptor, True)
         child = os.posix_spawn(
             sys.executable,

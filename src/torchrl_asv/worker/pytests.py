@@ -1,8 +1,10 @@
 """The measured repository's own tests, under real pytest. A test waits while its call is timed."""
 
 import functools
+import inspect
 import re
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
@@ -11,10 +13,17 @@ import pytest
 from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.discovery import _get_benchmark
 from pytest_benchmark.fixture import BenchmarkFixture
+from pytest_benchmark.timers import default_timer
 
 OPTIONS = ("-p", "no:cacheprovider", "-o", "addopts=", "--capture=no", "-q", "--tb=short")
 # How a test fails on a TorchRL that lacks what it uses.
 ABSENT = re.compile(r"(Import|ModuleNotFound|Attribute)Error|TypeError.*unexpected keyword")
+
+
+ASYNC = "it is async, so only making its coroutine would be timed. Call asyncio.run in a plain test"
+
+# Has one of asv's benchmarks timed, and returns what a call took in each slice.
+Host = Callable[[Any], Sequence[float]]
 
 
 class FailedTestError(Exception):
@@ -22,12 +31,12 @@ class FailedTestError(Exception):
 
 
 def collect(root: str, selectors: Sequence[str]) -> list[str]:
-    session = _Session(lambda _: None)
+    session = _Session(lambda _: [])
     session.run(root, selectors, "--collect-only")
     return session.collected
 
 
-def run(root: str, node: str, host: Callable[[Any], None], older: bool) -> None:
+def run(root: str, node: str, host: Host, older: bool) -> None:
     """`host` gets the call as one of asv's benchmarks. An `older` Build may lack the test's API."""
     session = _Session(host)
     try:
@@ -45,7 +54,7 @@ def run(root: str, node: str, host: Callable[[Any], None], older: bool) -> None:
 class _Session:
     """A pytest plugin."""
 
-    def __init__(self, host: Callable[[Any], None]) -> None:
+    def __init__(self, host: Host) -> None:
         self.collected: list[str] = []
         self.hosted, self.skipped = False, ""
         self._host, self._failure = host, ""
@@ -53,8 +62,10 @@ class _Session:
     def run(self, root: str, selectors: Sequence[str], *options: str) -> None:
         for name in [name for name in sys.modules if name.partition(".")[0] == "benchmarks"]:
             del sys.modules[name]  # our suite has the name of upstream's
-        BenchmarkFixture.__call__ = lambda _, call, *a, **k: self._pedantic(call, a, k)
-        BenchmarkFixture.pedantic = lambda _, *a, **k: self._pedantic(*a, **k)
+        BenchmarkFixture.__call__ = lambda fixture, /, function_to_benchmark, *args, **kwargs: (
+            self._pedantic(fixture, function_to_benchmark, args, kwargs)
+        )
+        BenchmarkFixture.pedantic = lambda *args, **kwargs: self._pedantic(*args, **kwargs)
         paths = [f"{root}/{selector}" for selector in selectors]
         status = pytest.main([*OPTIONS, *options, f"--rootdir={root}", *paths], [self])
         if self._failure or (status and not self.skipped):
@@ -77,15 +88,23 @@ class _Session:
     pytest_collectreport = pytest_runtest_logreport
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
-        if "benchmark" in pyfuncitem.fixturenames:
-            return None
-        names = pyfuncitem._fixtureinfo.argnames
-        self._pedantic(pyfuncitem.obj, (), {name: pyfuncitem.funcargs[name] for name in names})
-        return True
+    def pytest_runtest_call(self, item: Any) -> None:
+        """Without the fixture, the test's body is the call, also in a TestCase."""
+        test = item.obj
+        if inspect.iscoroutinefunction(test) or inspect.isasyncgenfunction(test):
+            raise FailedTestError(ASYNC)
+        if "benchmark" in item.fixturenames:
+            return
+
+        @functools.wraps(test)
+        def timed(*args: Any, **kwargs: Any) -> None:
+            self._pedantic(None, test, args, kwargs)
+
+        item.obj = timed
 
     def _pedantic(
         self,
+        fixture: Any,
         target: Callable[..., Any],
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
@@ -95,11 +114,13 @@ class _Session:
         **__: object,
     ) -> Any:
         """Pairs decide how many calls there are, so its rounds and iterations do not apply."""
-
         fresh = bool(setup or teardown)
+        own_timer = fixture._timer if fixture and fixture._timer is not default_timer else None
 
         class Test:
             number = int(fresh)
+            # None leaves asv's wall clock.
+            timer = staticmethod(own_timer) if own_timer else None
 
             def setup(self) -> None:
                 self.arguments = (setup and setup()) or (args, kwargs or {})
@@ -112,11 +133,25 @@ class _Session:
             def time_test(self) -> Any:
                 return self.call()
 
+        if fixture:
+            fixture._mode = "benchmark(...)"  # or it warns that it was not used
         first = Test()
         first.setup()
+        started = time.perf_counter()
         result = first.time_test()
+        seconds: Sequence[float] = [time.perf_counter() - started]
         first.teardown()
+        if inspect.iscoroutine(result):
+            result.close()
+            raise FailedTestError(ASYNC)
         if not self.hosted:
             self.hosted = True
-            self._host(_get_benchmark("time_test", ModuleType("pytest.test"), Test, Test.time_test))
+            module = ModuleType("pytest.test")
+            seconds = (
+                self._host(_get_benchmark("time_test", module, Test, Test.time_test)) or seconds
+            )
+        if fixture:
+            stats = fixture._make_stats(1)
+            for each in seconds:
+                stats.update(each)
         return result

@@ -16,13 +16,14 @@ import psutil
 from . import case, children
 from .benchmarks import benchmarks_in
 from .channel import Channel
+from .system import SYSTEM
 
 PR_SET_CHILD_SUBREAPER = 36
 GUARD = "_torchrl_asv_guard"
 
 
 def serve(control: Channel) -> NoReturn:
-    if not children.portable():
+    if SYSTEM.linux:
         # Orphans then become our children, where we can find them, even from another session.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # One tracker for all cases outlives each of them, and frees the semaphores of a killed one.
@@ -33,7 +34,7 @@ def serve(control: Channel) -> NoReturn:
         request = control.take()
         os.chdir(request["folder"])
         sys.modules[GUARD].bind()
-        benchmarks = {} if children.portable() else _load(request["modules"])
+        benchmarks = _load(request["modules"]) if SYSTEM.forks else {}
         control.post()
         while True:
             control.take()
@@ -59,7 +60,6 @@ def serve_alone(channel: Channel) -> None:
 
 def _load(modules: list[str]) -> case.Modules:
     loaded: case.Modules = {}
-    gc.disable()
     for name in modules:
         try:
             loaded[name] = list(benchmarks_in(importlib.import_module(name)))

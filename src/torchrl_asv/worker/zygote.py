@@ -1,7 +1,6 @@
 """Imports torch and tensordict once for a turn, and forks the servers of that turn's Builds."""
 
 import contextlib
-import gc
 import importlib
 import os
 import signal
@@ -10,6 +9,7 @@ from typing import NoReturn
 
 from . import children, server
 from .channel import Channel
+from .system import SYSTEM
 
 
 def serve(control: Channel) -> NoReturn:
@@ -42,9 +42,8 @@ def serve(control: Channel) -> NoReturn:
 
 def _preload(packages: list[str]) -> None:
     """The suite's packages go first, for the variables that they set. Servers report any error."""
-    if children.portable():
+    if not SYSTEM.forks:
         return
-    gc.disable()  # collecting takes a sixth of the import's time, and frees little
     sys.modules["torchrl"] = None  # type: ignore[assignment]  # each server has its own
     for name in (*packages, "tensordict"):
         with contextlib.suppress(Exception, SystemExit):

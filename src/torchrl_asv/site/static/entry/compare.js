@@ -1,11 +1,6 @@
 // Any two measured commits, case by case.
 import { amount, caseRow, chooser, chosenLine, controls, day, element, faint, listing, load, percent, region, remember } from "./parts.js";
 
-// A difference is coloured when it is beyond the floor and this many standard errors.
-const FLOOR = 1.03;
-const STANDARD_ERRORS = 4;
-const LEAST_ERROR = 0.008;
-
 const key = (commit) => commit.tags[0] ?? commit.hash.slice(0, 12);
 
 export async function compare(site, state) {
@@ -29,7 +24,7 @@ export async function compare(site, state) {
     }
     const [base, head] = await Promise.all(["base", "head"].map((side) => load(`${folder}/${find(side).hash}`)));
     const rows = Object.keys(known)
-      .map((name, at) => ({ name, ...difference(base.cells[at], head.cells[at], known[name].unit, line, find("base").hash) }))
+      .map((name, at) => ({ name, ...difference(base.cells[at], head.cells[at], known[name].unit, find("base").hash) }))
       .filter((row) => row.size)
       .sort((one, other) => other.rank - one.rank);
     const tally = (tone) => rows.filter((row) => row.tone === tone).length;
@@ -56,9 +51,10 @@ export async function compare(site, state) {
   return [controls(control, choosers), warning, results.node];
 }
 
-// A cell is null, a state such as ["failed"], or a value with its error and its reference, and
-// where it was not measured at this commit, the one that it is from.
-function difference(base, head, unit, line, baseHash) {
+// A cell is null, a state such as ["failed"], or a value with its band and its reference, and
+// where it was not measured at this commit, the one that it is from. The publisher works out the
+// bands, in which more is worse: two values differ when theirs lie apart.
+function difference(base, head, unit, baseHash) {
   if (!base && !head) return {};
   const measured = (cell) => typeof cell?.[0] === "number";
   const from = (cell) => (cell[3] ? ` (at ${cell[3]})` : "");
@@ -72,17 +68,19 @@ function difference(base, head, unit, line, baseHash) {
   if (base[2] !== head[2]) {
     return { size: "no ratio", tone: "quiet", detail: "They were timed beside different references.", rank: -1e6 };
   }
-  const rise = Math.sign(head[0] - base[0]);
-  if (base[0] <= 0 || head[0] <= 0) {
-    const [size, tone] = [["down", "better"], ["equal", "quiet"], ["up", "worse"]][rise + 1];
-    return { size, tone, detail, rank: [1100, -3000, 2100][rise + 1] };
-  }
-  const log = Math.log(head[0] / base[0]);
-  const error = Math.hypot(Math.max(base[1], LEAST_ERROR), Math.max(head[1], LEAST_ERROR));
-  const comparable = line.paired || unit !== "seconds";
-  const clear = comparable && Math.abs(log) > Math.max(Math.log(FLOOR), STANDARD_ERRORS * error);
-  const tone = clear ? (rise > 0 ? "worse" : "better") : "quiet";
+  const tone = toneOf(base[1], head[1]);
   // Slowdowns by size, then improvements by size, then the rest.
-  const rank = { worse: 2000, better: 1000, quiet: -2000 }[tone] + Math.abs(log);
-  return { size: percent(head[0] / base[0]), tone, detail, rank };
+  const rank = { worse: 2000, better: 1000, quiet: -2000 }[tone];
+  if (base[0] <= 0 || head[0] <= 0) {
+    const size = ["down", "equal", "up"][Math.sign(head[0] - base[0]) + 1];
+    return { size, tone, detail, rank: rank + (tone === "quiet" ? -1000 : 100) };
+  }
+  const ratio = head[0] / base[0];
+  return { size: percent(ratio), tone, detail, rank: rank + Math.abs(Math.log(ratio)) };
+}
+
+function toneOf(base, head) {
+  if (!base || !head) return "quiet";
+  if (head[0] > base[1]) return "worse";
+  return head[1] < base[0] ? "better" : "quiet";
 }
