@@ -14,7 +14,7 @@ import upstream
 
 from torchrl_asv.builds import releases
 from torchrl_asv.engine import single
-from torchrl_asv.engine.launch import Launch
+from torchrl_asv.engine.context import RunContext
 from torchrl_asv.engine.server import Server
 from torchrl_asv.engine.zygote import VARIABLES
 from torchrl_asv.plugin.environment import one_environment
@@ -50,7 +50,7 @@ def main() -> None:
                 stats = upstream.run(env, build, folder, cases, variables)
                 for case in cases:
                     times[case].append(stats[case.name]["median"])
-            with contextlib.closing(Server(Launch(env), build, cases)) as server:
+            with contextlib.closing(Server(RunContext(env), build, cases)) as server:
                 for case in cases:
                     ours[case].append(median_time(server, case))
 

@@ -12,12 +12,12 @@ from typing import Any
 from torchrl_asv.calibration import plants, trials
 from torchrl_asv.calibration.experiment import Experiment
 from torchrl_asv.changes.source import Source, owner_of, split
-from torchrl_asv.commands.affected import Survey
-from torchrl_asv.engine.launch import Launch
+from torchrl_asv.engine.context import RunContext
 from torchrl_asv.plugin.environment import one_environment
 from torchrl_asv.project import config
 from torchrl_asv.project.project import Project
-from torchrl_asv.suite import footprints
+from torchrl_asv.selection import footprints
+from torchrl_asv.selection.analyzer import ChangeAnalyzer
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.support.program import run_program
 
@@ -64,7 +64,9 @@ def drawn(experiment: Experiment) -> list[Named]:
     env, project = experiment.env, experiment.env.project
     known = footprints.read(project.suite_folder / footprints.SHIPPED)
     with project.exclusive():
-        source = Survey(Launch(env)).source(experiment.base, env.builder.build(experiment.base))
+        source = ChangeAnalyzer(RunContext(env)).source(
+            experiment.base, env.builder.build(experiment.base)
+        )
         cases = [c for c in project.runnable() if c.recipe and c.timed and not c.compiles]
         rows = list(filter(None, (named(case, known[case.name], source) for case in cases)))
     most = sum(row.share >= 50 for row in rows)

@@ -21,12 +21,12 @@ from torchrl_asv.builds.index import Index, Published
 from torchrl_asv.builds.releases import BUILT_IN
 from torchrl_asv.calibration import plants, trials
 from torchrl_asv.calibration.experiment import Experiment
-from torchrl_asv.commands import own_cases
-from torchrl_asv.engine.launch import Launch
+from torchrl_asv.engine.context import RunContext
 from torchrl_asv.git.repository import Repository
 from torchrl_asv.plugin.environment import one_environment
 from torchrl_asv.project import config
 from torchrl_asv.project.project import Project
+from torchrl_asv.selection import own_cases
 from torchrl_asv.support.program import run_program
 
 BATCHES = 4
@@ -80,7 +80,7 @@ def comment(experiment: Experiment, *numbers: int) -> None:
         for file in files:
             try:
                 names += [
-                    c.name for c in own_cases.collected(Launch(experiment.env), build, [file])
+                    c.name for c in own_cases.collected(RunContext(experiment.env), build, [file])
                 ]
             except own_cases.UncollectedError as error:
                 print(error)

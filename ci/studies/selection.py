@@ -27,13 +27,13 @@ from torchrl_asv.calibration import trials
 from torchrl_asv.calibration.experiment import Experiment
 from torchrl_asv.changes.change import Edit
 from torchrl_asv.changes.source import MODULE
-from torchrl_asv.commands.affected import Survey
-from torchrl_asv.engine.launch import Launch
+from torchrl_asv.engine.context import RunContext
 from torchrl_asv.plugin.environment import one_environment
 from torchrl_asv.project import config
 from torchrl_asv.project.project import Project
-from torchrl_asv.suite import footprints, shards
-from torchrl_asv.suite.affected import Selector
+from torchrl_asv.selection import footprints, shards
+from torchrl_asv.selection.analyzer import ChangeAnalyzer
+from torchrl_asv.selection.selector import Selector
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.support.hashing import digest
 from torchrl_asv.support.program import run_program
@@ -72,7 +72,10 @@ def work(experiment: Experiment, commits: str = "100") -> None:
         f"-{commits} {experiment.base.hash}", ":(glob)torchrl/**/*.py"
     )
     with project.exclusive():
-        tip, survey = environment.builder.build(experiment.base), Survey(Launch(environment))
+        tip, analyzer = (
+            environment.builder.build(experiment.base),
+            ChangeAnalyzer(RunContext(environment)),
+        )
 
         def build(revision: str) -> Build:
             commit = project.repository.commit(revision)
@@ -81,7 +84,7 @@ def work(experiment: Experiment, commits: str = "100") -> None:
 
         def trial(name: str) -> dict[str, Any]:
             head = name.removeprefix("work-")
-            selection = survey.select(build(f"{head}^"), build(head), trace_head=False)
+            selection = analyzer.select(build(f"{head}^"), build(head), trace_head=False)
             return {"cases": [case.name for case in selection.chosen], "notes": selection.notes}
 
         experiment.make([f"work-{known}" for known in hashes], trial)
@@ -119,7 +122,7 @@ def misses(experiment: Experiment) -> None:
     cases, durations = project.runnable(), shards.durations(project.suite)
     with project.exclusive():
         build = environment.builder.build(experiment.base)
-        with Survey(Launch(environment)).footprints(build, guided=False) as fresh:
+        with ChangeAnalyzer(RunContext(environment)).footprints(build, guided=False) as fresh:
             fresh.renew(cases)
     truth = {case: found for case in cases if (found := fresh.current(case))}
     run = set().union(*(footprint.functions for footprint in truth.values()))

@@ -22,7 +22,7 @@ from torchrl_asv.changes.source import split
 from torchrl_asv.plugin.environment import one_environment
 from torchrl_asv.project import config
 from torchrl_asv.project.project import Project
-from torchrl_asv.suite import footprints
+from torchrl_asv.selection import footprints
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.support.program import run_program
 

@@ -15,7 +15,8 @@ from typing import Any
 
 from tabulate import tabulate
 
-from torchrl_asv.commands import compare
+from torchrl_asv.comparison.request import Request
+from torchrl_asv.comparison.rows import case_result
 from torchrl_asv.engine.outcomes import NotMeasuredError, Outcome
 from torchrl_asv.engine.sampler import Measurement, Plan, sample
 from torchrl_asv.report.conclusion import concluded
@@ -45,12 +46,12 @@ class SimulatedExecutor:
         self, builds: Any, plan: Plan, wanted: Callable[[Case], bool]
     ) -> Generator[Outcome, None, None]:
         """A lone case has all its tries under way at once. Of several, a verdict spares some."""
-        tries = ((turn, case) for turn, cases in plan.items() for case in cases)
-        for turn, case in (t for t in tries if len(plan[t[0]]) == 1 or wanted(t[1])):
+        tries = ((round_number, case) for round_number, cases in plan.items() for case in cases)
+        for round_number, case in (t for t in tries if len(plan[t[0]]) == 1 or wanted(t[1])):
             if isinstance(drawn := self.sources[case](), list):
-                yield Outcome(case, problems=drawn, seconds=self.seconds, turn=turn)
+                yield Outcome(case, problems=drawn, seconds=self.seconds, round_number=round_number)
             else:
-                yield Outcome(case, Pair(1, drawn), seconds=self.seconds, turn=turn)
+                yield Outcome(case, Pair(1, drawn), seconds=self.seconds, round_number=round_number)
 
 
 def case(name: str, kind: str = "time") -> Case:
@@ -62,14 +63,14 @@ def comparison(
 ) -> ComparisonReport:
     """What `asv continuous` reports of cases that give these ratios, each in `seconds` a pair."""
     cases = {case(f"case{number}"): source for number, source in enumerate(sources)}
-    request, measurements = compare.Request("a", "b", **options), list(map(Measurement, cases))
+    request, measurements = Request("a", "b", **options), list(map(Measurement, cases))
     policy, side = request.policy(len(cases), edits), Side("0" * 40, "label", "revision", None)
     for _ in sample(SimulatedExecutor(cases, seconds), [], measurements, policy):
         pass
     facts: dict[str, Any] = dict.fromkeys(("machine", "repository", "torch"), "simulated")
     facts |= {"base": side, "head": side, "notes": [], "variables": {}, "device": "cpu"}
     facts |= {"floor": policy.judge.rule.floor, "margin": policy.judge.rule.margin, "seconds": 0}
-    rows = [compare.result(measurement, policy, request) for measurement in measurements]
+    rows = [case_result(measurement, policy, request) for measurement in measurements]
     return concluded(ComparisonReport(cases=rows, quick=False, interrupted=False, **facts))
 
 

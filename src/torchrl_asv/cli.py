@@ -10,7 +10,6 @@ from .calibration import plan
 from .commands import (
     affected,
     backfill,
-    clusters,
     coverage,
     durations,
     explain,
@@ -25,12 +24,14 @@ from .commands import (
     results,
     schedule,
 )
-from .engine.launch import Launch
+from .engine.context import RunContext
+from .history.queries import PruneOptions
 from .plugin.environment import one_environment
 from .project import config, layout
 from .project.project import Project
-from .report import files
-from .suite import catalogue
+from .recording import clusters
+from .recording.scheduled import Schedule
+from .report import catalogue, files, output
 from .suite.discovery import discover
 from .support.program import run_program
 
@@ -42,8 +43,8 @@ def _project(args: argparse.Namespace) -> Project:
     return Project(config.load(args.config), args.typed_in, config_file=args.config)
 
 
-def _launch(args: argparse.Namespace) -> Launch:
-    return Launch(one_environment(_project(args), args.environment))
+def _context(args: argparse.Namespace) -> RunContext:
+    return RunContext(one_environment(_project(args), args.environment))
 
 
 def _list(args: argparse.Namespace) -> int:
@@ -54,7 +55,7 @@ def _list(args: argparse.Namespace) -> int:
 
 def _calibrate(args: argparse.Namespace) -> None:
     kinds = args.only or (plan.OURS + plan.STOCK if args.stock else plan.OURS)
-    print(plan.calibrate(_launch(args).environment, kinds, args.runs))
+    output.show(plan.calibrate(_context(args).environment, kinds, args.runs))
 
 
 def _comment(args: argparse.Namespace) -> int:
@@ -95,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     why.add_argument("base", metavar="BASE")
     why.add_argument("head", metavar="HEAD", help="a revision, or WORKTREE")
     why.add_argument("-b", "--bench", metavar="CASE", action="append", required=True)
-    why.set_defaults(run=lambda a: explain.explain(_launch(a), a.base, a.head, a.bench))
+    why.set_defaults(run=lambda a: explain.explain(_context(a), a.base, a.head, a.bench))
 
     trial = commands.add_parser("calibrate", help="measure what this machine can resolve")
     trial.add_argument("--runs", type=int, metavar="N", help="at most N trials of each kind")
@@ -132,17 +133,19 @@ def _add_selection_commands(commands: Commands) -> None:
     reach.add_argument("head", metavar="HEAD", help="a revision, or WORKTREE")
     reach.add_argument("-b", "--bench", metavar="pytest:PATH", action="append", default=[])
     reach.add_argument("--json", action="store_true", help="as one JSON object")
-    reach.set_defaults(run=lambda a: affected.affected(_launch(a), a.base, a.head, a.bench, a.json))
+    reach.set_defaults(
+        run=lambda a: affected.affected(_context(a), a.base, a.head, a.bench, a.json)
+    )
 
     cover = commands.add_parser("coverage", help="show which classes or edits the suite runs")
     cover.add_argument("revision", metavar="REV", nargs="?", help="default: the branch's tip")
     cover.add_argument("--edits", metavar="RANGE", help="the functions that OLD..NEW edited")
     cover.add_argument("--json", action="store_true", help="as one JSON object")
-    cover.set_defaults(run=lambda a: coverage.show(_launch(a), a.revision, a.edits, a.json))
+    cover.set_defaults(run=lambda a: coverage.coverage(_context(a), a.revision, a.edits, a.json))
 
     trace = commands.add_parser("footprints", help="renew the suite's map of what its cases run")
     trace.add_argument("revision", metavar="REV", nargs="?", help="default: the branch's tip")
-    trace.set_defaults(run=lambda args: footprints.renew(_launch(args), args.revision))
+    trace.set_defaults(run=lambda args: footprints.renew(_context(args), args.revision))
 
 
 def _add_history_commands(commands: Commands) -> None:
@@ -153,7 +156,9 @@ def _add_history_commands(commands: Commands) -> None:
     cut.add_argument("-m", "--machine", metavar="NAME")
     cut.add_argument("-y", "--yes", action="store_true", help="do not ask")
     cut.set_defaults(
-        run=lambda a: prune.prune(_project(a), a.bench, a.param, a.commits, a.machine, a.yes)
+        run=lambda a: prune.prune(
+            _project(a), PruneOptions(a.bench, a.param, a.commits, a.machine), a.yes
+        )
     )
 
     exchange = commands.add_parser(
@@ -188,7 +193,7 @@ def _add_history_commands(commands: Commands) -> None:
     )
     timed.set_defaults(
         run=lambda a: schedule.schedule(
-            _launch(a), a.remote, a.bench, a.machine, a.minutes, a.backfill, a.audit
+            _context(a), a.remote, Schedule(a.bench, a.machine, a.minutes, a.backfill, a.audit)
         )
     )
     for command in (exchange, pages, timed):
@@ -227,7 +232,7 @@ def _add_backfill(commands: Commands) -> None:
         names = ("partition", "account", "gpus", "cpus", "memory_gb", "parallel")
         given = {name: value for name in names if (value := getattr(args, name)) is not None}
         options = clusters.Options(args.slurm or bool(given), minutes=args.time, **given)
-        return backfill.backfill(_launch(args), args.range, args.bench, args.machine, options)
+        return backfill.backfill(_context(args), args.range, args.bench, args.machine, options)
 
     fill.set_defaults(run=run)
 

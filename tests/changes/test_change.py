@@ -127,7 +127,7 @@ def test_what_an_edit_reaches(source, edit, expected):
 
 
 @pytest.mark.parametrize(
-    ("edit", "on_import", "doubt"),
+    ("edit", "on_import", "unknown_reach"),
     [
         (("envs.py", "", "import scipy"), True, ""),
         (("envs.py", "", "warnings.warn('old')"), True, ""),
@@ -137,11 +137,11 @@ def test_what_an_edit_reaches(source, edit, expected):
         (("robot.xml", "", "<body/>"), False, "is not Python"),
     ],
 )
-def test_what_cannot_be_placed(source, edit, on_import, doubt):
-    for sides in ((source(), source(*edit)), (source(*edit), source()))[: 1 + bool(doubt)]:
+def test_what_cannot_be_placed(source, edit, on_import, unknown_reach):
+    for sides in ((source(), source(*edit)), (source(*edit), source()))[: 1 + bool(unknown_reach)]:
         (found,) = edits(*sides)
-        assert found.on_import == on_import and doubt in found.doubt
-        assert bool(found.doubt) == bool(doubt)
+        assert found.on_import == on_import and unknown_reach in found.unknown_reach
+        assert bool(found.unknown_reach) == bool(unknown_reach)
 
 
 def test_an_old_footprint_is_near_what_its_functions_now_name(source):

@@ -10,7 +10,7 @@ import pytest
 from fakes import eventually, is_running, write
 
 from torchrl_asv.engine import cores
-from torchrl_asv.engine.jobs import Agenda
+from torchrl_asv.engine.jobs import WorkQueue
 
 GB = 2**30
 # Each timed process logs who it is at its first call.
@@ -140,6 +140,6 @@ def test_jobs_go_by_physical_cores_and_limits(monkeypatch, tmp_path, files, jobs
 
 
 def test_a_job_joins_a_begun_turn_only_for_enough_cases():
-    agenda = Agenda({0: range(9), 1: range(3)}, lambda case: case != 1)
-    assert [agenda.join() for _ in range(4)] == [(0, 0), (1, 0), (0, 1), None]
-    assert list(agenda.cases(1)) == [2, 0]
+    work_queue = WorkQueue({0: range(9), 1: range(3)}, lambda case: case != 1)
+    assert [work_queue.join() for _ in range(4)] == [(0, 0), (1, 0), (0, 1), None]
+    assert list(work_queue.cases(1)) == [2, 0]

@@ -74,7 +74,7 @@ def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, second
         setup_seconds=0,
         time_together=lambda order: orders.append(order) or [seconds[side] for side in order],
     )
-    sides = ServerPair([SimpleNamespace(launch=SimpleNamespace(attributes={}))], turn, 1, ())
+    sides = ServerPair([SimpleNamespace(context=SimpleNamespace(attributes={}))], turn, 1, ())
     with patch("time.perf_counter", itertools.count(step=10).__next__):
         pair = sides._sample(turns)
     assert (pair.base, pair.head, len(orders)) == (*seconds, calls)
@@ -88,7 +88,7 @@ def test_slices_alternate_within_when_long_and_suspendable(seconds, suspendable,
     turns = SimpleNamespace(
         warm_up=lambda *_: seconds, time=lambda *_: seconds, time_together=lambda *_: [7, 7]
     )
-    sides = ServerPair([SimpleNamespace(launch=SimpleNamespace(attributes={}))], 0, 1, ())
+    sides = ServerPair([SimpleNamespace(context=SimpleNamespace(attributes={}))], 0, 1, ())
     slices = sides._slices(turns, Timing(0, 0, 0.01, -1, 1, suspendable), [])
     assert list(itertools.islice(slices, 4)) == [7 if alternates else seconds] * 4
 
@@ -118,7 +118,7 @@ def test_only_amd_processors_lose_their_store_bypass(monkeypatch, tmp_path, vend
     if vendor:
         speculation.PROCESSORS.write_text(f"processor\t: 0\nvendor_id\t: {vendor}\n")
     with patch("ctypes.CDLL") as library:
-        speculation.steady()
+        speculation.disable_store_bypass()
     assert library.return_value.prctl.call_count == calls
 
 

@@ -102,7 +102,7 @@ def test_an_issue_is_closed_when_its_regression_leaves_the_list(add, github, pro
     add([1], [1], [2], [2])
     github.faults, github.faulty_method = [(502, {}, {"message": "Bad gateway"})], "PATCH"
     if reason == "pruned":
-        removal.remove(Store(project.path / ".asv/results"), lambda *_: True, True, "all")
+        removal.Removal(Store(project.path / ".asv/results"), lambda *_: True).commit("all")
     add(benchmark=BENCHMARK | {"version": "2" if reason == "restarted" else "1"})
     (issue,) = github.issues
     assert issue["state"] == "closed" and issue["body"].endswith(f"{reason}.**")

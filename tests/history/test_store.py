@@ -125,7 +125,7 @@ def test_a_new_measurement_outlives_the_pruning_of_the_old_one(tmp_path, remote)
     sync.push(one, remote)
     sync.pull(other, remote)
     sync.push(save(tmp_path / "one", record(A, [3])), remote)
-    removal.remove(other, lambda *_: True, True, "all")
+    removal.Removal(other, lambda *_: True).commit("all")
     sync.push(other, remote)
     assert pulled(tmp_path, remote) == {("box", A, LIST): 3}
 
@@ -208,7 +208,7 @@ def test_two_folders_exchange_results_case_by_case(tmp_path, remote):
     assert contents(other) == contents(one)
     save(tmp_path / "one", record(A, [1, 2]), record(B, [5, 6]))
     save(tmp_path / "other", record(A, [3]))
-    removal.remove(other, lambda found, *_: found.commit == B, True, "B")
+    removal.Removal(other, lambda found, *_: found.commit == B).commit("B")
     sync.push(one, remote)
     sync.push(other, remote)
     sync.pull(one, remote)

@@ -111,7 +111,7 @@ class World:
         def goes(found, family, combination):
             return (found.machine, found.commit, case_name(family, combination)) in doomed
 
-        removal.remove(results, goes, True, "some")
+        removal.Removal(results, goes).commit("some")
 
     def damage(self, results):
         """To a result file or to one of git's own."""
@@ -168,4 +168,8 @@ def test_no_pushed_value_is_lost(tmp_path, monkeypatch, seed):
         world.pull(Store(root))
         with contextlib.chdir(root):
             shutil.rmtree(".git")  # the files themselves must be whole, for unmodified asv
-        assert contents(Store(root)) == world.on_remote(), world.log
+        here, there = contents(Store(root)), world.on_remote()
+        assert there.items() <= here.items(), world.log
+        # A machine that had to set git's files aside cannot know what others have pruned.
+        forgot = root.with_name("results.git.damaged").exists()
+        assert here.keys() - there.keys() <= (world.pruned if forgot else set()), world.log

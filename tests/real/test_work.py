@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from fakes import ROOT
 
-from torchrl_asv.engine.launch import Launch
+from torchrl_asv.engine.context import RunContext
 from torchrl_asv.engine.outcomes import FailedError, SkippedError
 from torchrl_asv.engine.server import Server
 from torchrl_asv.plugin.environment import one_environment
@@ -80,7 +80,7 @@ def server(tmp_path_factory, real_state):
             commit = project.repository.commit(os.environ.get("WORK_REVISION", "v0.15.0"))
             build = env.builder.build(commit)
             cases, project.suite_folder = [*project.suite.cases, checking("")], suite
-            with contextlib.closing(Server(Launch(env), build, cases)) as server:
+            with contextlib.closing(Server(RunContext(env), build, cases)) as server:
                 yield server
 
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from simulate import case
 
+from torchrl_asv.bisection.evidence import PairedEvidence
 from torchrl_asv.engine.outcomes import FailedError, KilledError, Outcome, SkippedError
-from torchrl_asv.engine.probes import Probes
 from torchrl_asv.search.bisect import Search, Step
 from torchrl_asv.search.blame import share_out
 from torchrl_asv.search.evidence import Fault, Problem
@@ -47,12 +47,14 @@ class Commits:
         else:
             yield Outcome(cases[0], Pair(old, new * math.exp(self.random.gauss(0, self.noise))))
 
-    def probes(self, wanted=Verdict.SLOWER):
-        return Probes(self, self.build, case("it", "time" if self.noise else "track"), wanted)
+    def evidence(self, wanted=Verdict.SLOWER):
+        return PairedEvidence(
+            self, self.build, case("it", "time" if self.noise else "track"), wanted
+        )
 
 
 def search(commits, wanted=Verdict.SLOWER, likely=()):
-    return Search(commits.probes(wanted), len(commits.values) - 1, lambda _: likely).run()
+    return Search(commits.evidence(wanted), len(commits.values) - 1, lambda _: likely).run()
 
 
 def steps(result):
@@ -185,5 +187,5 @@ def test_a_signal_is_never_blamed_on_a_commit(values):
 def test_swapping_tensordicts(new_tensordict, new_torchrl, both, expected):
     commits = Commits({0: 1, 1: both, (0, 1): new_tensordict, (1, 0): new_torchrl})
     step = Step("broken" if both == "f" else "commit", (0, 1))
-    blames = share_out(commits.probes(), step)
+    blames = share_out(commits.evidence(), step)
     assert [blame.package for blame in blames] == expected

@@ -8,10 +8,10 @@ import pytest
 from fakes import ROOT, write
 
 from torchrl_asv import cli
-from torchrl_asv.project.settings import SETS
-from torchrl_asv.suite import catalogue, footprints
+from torchrl_asv.report import catalogue
+from torchrl_asv.selection import footprints
 from torchrl_asv.suite.discovery import discover
-from torchrl_asv.suite.selection import select
+from torchrl_asv.suite.patterns import select
 from torchrl_asv.support.errors import Error
 
 
@@ -37,7 +37,7 @@ def test_the_families_are_whole(suite):
     sizes = {"core": 108, "compiled": 47, "extended": 212, "extended-eager": 171, "all": 367}
     sizes |= {name: sizes[name] + tables for name in ("extended", "all")}
     sizes["extended-eager"] += tables - 14  # those of `learners` that compile
-    assert {name: len(names(suite, set_name=name)) for name in SETS} == sizes
+    assert {name: len(names(suite, set_name=name)) for name in sizes} == sizes
     assert all(case.compiles for case in suite.cases if "compile" in case.name.lower())
     assert all(case.description for case in suite.cases)
 

@@ -1,7 +1,6 @@
 """Builds: a TorchRL package with a tensordict that it is proven to import with."""
 
 import contextlib
-import json
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +16,7 @@ from . import guard, import_faults, packages, pairing, tensordicts
 from .cache import Cache
 from .index import Index, Published, UnavailableError
 from .native import NativeInputs
+from .reason import Reason, decode_choice, encode_choice
 from .runtime import Runtime
 from .tensordicts import Tensordict
 
@@ -30,11 +30,8 @@ for area in ("_torchrl", "data", "envs", "modules", "collectors", "objectives"):
 """
 PROOF_SECONDS = 300
 CHOICE = "choice.json"
-# In the reason of a pairing that is not kept.
-STOPGAP = "taken because"
-SHARED = "shared with"
 
-Candidate = tuple[Tensordict, str]
+Candidate = tuple[Tensordict, Reason]
 
 
 @dataclass(frozen=True)
@@ -43,8 +40,7 @@ class Build:
     torchrl_folder: Path
     tensordict: Tensordict
     tensordict_folder: Path
-    # Why this tensordict.
-    reason: str
+    reason: Reason
     runtime: Runtime = field(compare=False)
 
     @property
@@ -57,14 +53,11 @@ class Build:
         return digest([folder.name for folder in self.folders.values()])
 
     @property
-    def borrows_tensordict(self) -> bool:
-        return self.reason.startswith(SHARED)
-
-    @property
     def warning(self) -> str:
         """What a reader must know about its tensordict."""
-        doubtful = STOPGAP in self.reason or pairing.FAR in self.reason
-        return f"{self}. Set TORCHRL_ASV_TENSORDICT to choose another." * doubtful
+        if self.reason.stopgap or self.reason.far:
+            return f"{self}. Set TORCHRL_ASV_TENSORDICT to choose another."
+        return ""
 
     def variables(self) -> dict[str, str]:
         """What makes a Python of the benchmark environment import this Build."""
@@ -75,7 +68,7 @@ class Build:
 
 
 # A quick way to run code on a Build. Where it says no, a plain Python gives the answer and the log.
-Prover = Callable[[Build, str], bool]
+ImportCheck = Callable[[Build, str], bool]
 
 
 def known_identical(one: Commit, other: Commit) -> bool:
@@ -93,16 +86,17 @@ class Builder:
         self.runtime = runtime
         self.cache = cache
         self._override = override
-        self._prover: Prover | None = None
+        self._import_check: ImportCheck | None = None
         self._index = Index(runtime.python, runtime.logs)
 
     @contextlib.contextmanager
-    def proving_with(self, prover: Prover) -> Iterator[None]:
-        before, self._prover = self._prover, prover
+    def checking_imports_with(self, import_check: ImportCheck) -> Iterator[None]:
+        before = self._import_check
+        self._import_check = import_check
         try:
             yield
         finally:
-            self._prover = before
+            self._import_check = before
 
     def build(self, commit: Commit) -> Build:
         """The commit with its own tensordict."""
@@ -144,7 +138,7 @@ class Builder:
 
     def chosen(self, commit: Commit, tensordict: Tensordict, reason: str) -> Build:
         package = packages.install(commit, self.runtime, self.cache)
-        return self._first_proven(commit, package, [(tensordict, reason)])
+        return self._first_proven(commit, package, [(tensordict, Reason(reason))])
 
     def pair(self, base: Commit, head: Commit) -> tuple[Build, Build]:
         """Two commits to compare. They share a tensordict if they declare the same range."""
@@ -163,7 +157,7 @@ class Builder:
 
     def crossed(self, build: Build, other: Build) -> Build:
         """The one's TorchRL with the other's tensordict."""
-        shared = (other.tensordict, f"{SHARED} {other.commit.hash[:8]}")
+        shared = (other.tensordict, Reason(f"shared with {other.commit.hash[:8]}", borrowed=True))
         return self._first_proven(build.commit, build.torchrl_folder, [shared])
 
     def _with_other(self, build: Build, other: Build) -> Build | None:
@@ -175,7 +169,7 @@ class Builder:
     def _own(self, commit: Commit) -> Build:
         package = packages.install(commit, self.runtime, self.cache)
         if self._override:
-            only = [(self._override, "TORCHRL_ASV_TENSORDICT")]
+            only = [(self._override, Reason("TORCHRL_ASV_TENSORDICT"))]
             return self._first_proven(commit, package, only)
         # A choice is kept, so that it neither needs the index again nor moves as that grows.
         kept = self._choice(commit.hash) or self._choice_under_edits(commit)
@@ -190,22 +184,22 @@ class Builder:
                 raise
 
         build = self._first_proven(commit, package, candidates())
-        if STOPGAP not in build.reason:
+        if not build.reason.stopgap:
             self._keep_choice(commit, build.tensordict, build.reason)
         if not kept:
             self.cache.trim()
         return build
 
-    def _keep_choice(self, commit: Commit, tensordict: Tensordict, reason: str) -> None:
+    def _keep_choice(self, commit: Commit, tensordict: Tensordict, reason: Reason) -> None:
         kept = self._choice(commit.hash)
         if not (kept and kept[0] == tensordict):
             with self.cache.creating(f"pairing-{commit.hash}") as draft:
-                (draft / CHOICE).write_text(json.dumps([str(tensordict), reason]))
+                (draft / CHOICE).write_bytes(encode_choice(str(tensordict), reason))
 
     def _choice(self, known: str) -> Candidate | None:
         if not (entry := self.cache.get(f"pairing-{known}")):
             return None
-        version, reason = json.loads((entry / CHOICE).read_text())
+        version, reason = decode_choice((entry / CHOICE).read_bytes())
         wheel = Published.parse("tensordict", version)
         return (wheel, reason) if wheel else None
 
@@ -223,10 +217,8 @@ class Builder:
         ancestors = {known: n for n, known in enumerate(commit.repository.hashes(commit.hash))}
         for known in sorted(paired, key=lambda known: ancestors.get(known, len(ancestors))):
             if choice := self._choice(known):
-                yield (
-                    choice[0],
-                    f"the cached pairing of {known[:8]}, {STOPGAP} the index is out of reach",
-                )
+                why = f"the cached pairing of {known[:8]}, taken because the index is out of reach"
+                yield choice[0], Reason(why, stopgap=True)
 
     def _first_proven(
         self,
@@ -239,10 +231,11 @@ class Builder:
         for tensordict, reason in candidates:
             if tensordict in failures or tensordict in absent:
                 continue
-            if absent and STOPGAP not in reason:
-                reason += f", {STOPGAP} {next(iter(absent))} is not to be had"
+            if absent and not reason.stopgap:
+                why = f", taken because {next(iter(absent))} is not to be had"
+                reason = reason.adding(why, stopgap=True)
             if failures:
-                reason += f"; {next(iter(failures))} did not import"
+                reason = reason.adding(f"; {next(iter(failures))} did not import")
             try:
                 folder = self._installed(tensordict)
             except UnavailableError as error:
@@ -271,7 +264,7 @@ class Builder:
         if self.cache.get(key):
             return
         with self.cache.creating(key), self.cache.scratch() as empty:
-            if not (self._prover and self._prover(build, PROOF)):
+            if not (self._import_check and self._import_check(build, PROOF)):
                 run_logged(
                     [self.runtime.python, "-c", f"{PROOF}import os; os._exit(0)"],
                     self.runtime.logs / f"import-{build.commit.hash[:8]}-{build.tensordict}.log",

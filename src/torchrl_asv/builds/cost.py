@@ -14,7 +14,8 @@ from .native import BUILD_FILES
 class BuildCost:
     def __init__(self, builder: Builder, commits: Sequence[Commit]) -> None:
         """`commits` are a line, oldest first. It guesses from the usual build files."""
-        self._cache, span = builder.cache, f"{commits[0].hash}..{commits[-1].hash}"
+        self._cache = builder.cache
+        span = f"{commits[0].hash}..{commits[-1].hash}"
         paths = (*BUILD_FILES, "pyproject.toml", "torchrl/csrc")
         editing = {commits[0].hash, *commits[0].repository.hashes(span, *paths)}
         self._starts = [place for place, commit in enumerate(commits) if commit.hash in editing]

@@ -66,7 +66,8 @@ def is_version(text: str) -> bool:
 class Index:
     def __init__(self, python: Path, logs: Path, target: Sequence[str] = ()) -> None:
         """`target` are pip's options for the wheels of another machine."""
-        self._python, self._target = python, target
+        self._python = python
+        self._target = target
         self._pip = [str(python), "-I", "-m", "pip", "--no-input", "--retries=2"]
         self._pip.append("--disable-pip-version-check")
         self._unreachable: UnavailableError | None = None

@@ -134,7 +134,8 @@ def _run(runtime: Runtime, command: list[str], step: str) -> None:
         failed = "The benchmark environment could not be installed"
         if not (unmatched := UNMATCHED.search(output)) or "Retrying (" in output:
             raise Error(f"{failed}: {error}\n{WITHOUT_NETWORK}") from None
-        name, python = canonicalize_name(unmatched[1]), runtime.site_packages.parent.name
+        name = canonicalize_name(unmatched[1])
+        python = runtime.site_packages.parent.name
         line = next((word for word in command if word.startswith(f"{name}=")), name)
         raise NoWheelError(
             name,

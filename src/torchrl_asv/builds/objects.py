@@ -24,7 +24,8 @@ def main(folder: str, standard: str, compiler: str, *given: str) -> int:
     if "-c" not in given or "-o" not in given:
         return subprocess.call(command)
     place = command.index("-o")
-    output, reading = command[place + 1], command[:place] + command[place + 2 :]
+    output = command[place + 1]
+    reading = command[:place] + command[place + 2 :]
     read = subprocess.run([*reading, "-E", "-P"], capture_output=True)
     if read.returncode:
         return subprocess.call(command)

@@ -57,7 +57,9 @@ def _inputs(commit: Commit, runtime: Runtime) -> tuple[NativeInputs, str]:
     nvcc, gpus = cuda.toolkit(environ) if runtime.has_cuda else ("", {})
     headers = cuda.headers(environ, runtime.torch_folder) if nvcc else {}
     inputs = NativeInputs.of(commit, environ | gpus | headers)
-    tools = compiler.identify(environ) + [nvcc] * bool(nvcc)
+    tools = list(compiler.identify(environ))
+    if nvcc:
+        tools.append(nvcc)
     return inputs, digest(dataclasses.asdict(inputs), tools, runtime.identity())
 
 

@@ -11,14 +11,15 @@ from packaging.specifiers import SpecifierSet
 from ..git.repository import Commit
 from .index import Index, Published
 from .native import pyproject
+from .reason import Reason
 
 # In a commit made from a wheel, and in its descendants, this file names the tensordict.
 RECORD = "tensordict-pairing.txt"
 NEAR_NIGHTLIES = 5
 NEAR_RELEASES = 3
-NEAR_DAYS, FAR = 30, "days away"
+NEAR_DAYS = 30
 
-Candidate = tuple[Published, str]
+Candidate = tuple[Published, Reason]
 
 
 def declared_range(commit: Commit) -> SpecifierSet:
@@ -40,7 +41,7 @@ def candidates(commit: Commit, index: Index) -> Iterator[Candidate]:
     declared = declared_range(commit)
     recorded = Published.parse("tensordict", commit.read(RECORD).strip())
     if recorded and (recorded.nightly or recorded.version in declared):
-        yield recorded, "recorded in the commit"
+        yield recorded, Reason("recorded in the commit")
     if (not recorded.nightly) if recorded else commit.on_release_branch():
         yield from _releases(index, declared)
         yield from nightlies(index, commit.date)
@@ -55,9 +56,11 @@ def nightlies(index: Index, day: datetime.date) -> Iterator[Candidate]:
     after = [wheel for wheel in reversed(published) if wheel.date > day]
     near = [wheel for pair in itertools.zip_longest(before, after) for wheel in pair if wheel]
     for wheel in near[:NEAR_NIGHTLIES]:
-        reason = f"the latest nightly by {day}" if wheel in before[:1] else f"a nightly near {day}"
-        days = abs(wheel.date - day).days
-        yield wheel, reason + f"; warning: {days} {FAR}" * (days > NEAR_DAYS)
+        text = f"the latest nightly by {day}" if wheel in before[:1] else f"a nightly near {day}"
+        if (days := abs(wheel.date - day).days) > NEAR_DAYS:
+            yield wheel, Reason(f"{text}; warning: {days} days away", far=True)
+        else:
+            yield wheel, Reason(text)
 
 
 def _releases(index: Index, declared: SpecifierSet) -> Iterator[Candidate]:
@@ -66,4 +69,4 @@ def _releases(index: Index, declared: SpecifierSet) -> Iterator[Candidate]:
     if declared:
         allowed.sort(key=lambda wheel: wheel.version.release[:2])
     for wheel in allowed[:NEAR_RELEASES]:
-        yield wheel, f"a release in the declared range {declared}".strip()
+        yield wheel, Reason(f"a release in the declared range {declared}".strip())

@@ -17,7 +17,8 @@ from .plants import Planter
 
 class Experiment:
     def __init__(self, environment: Environment, name: str) -> None:
-        self.env, project = environment, environment.project
+        self.env = environment
+        project = environment.project
         if project.settings.device != "cpu" or project.settings.stock:
             raise Error(
                 "Trials set their own mode. Unset TORCHRL_ASV_DEVICE and TORCHRL_ASV_STOCK."

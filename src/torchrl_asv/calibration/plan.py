@@ -36,7 +36,9 @@ class Trial:
 def calibrate(environment: Environment, kinds: Sequence[str], runs: int | None) -> str:
     """Make the missing trials of these kinds, at most `runs` of each. Returns the table of all."""
     experiment = Experiment(environment, "calibration")
-    base, folder, planter = experiment.base, experiment.folder, experiment.planter
+    base = experiment.base
+    folder = experiment.folder
+    planter = experiment.planter
     core = [case for case in environment.project.suite.cases if case.set == "core"]
     wanted = {
         trial.name: trial

@@ -44,7 +44,8 @@ def _false_alarms(trials: Trials) -> Iterator[Row]:
     ):
         if runs := _of(trials, kind).values():
             tally = Counter(row["verdict"] for trial in runs for row in trial["cases"])
-            alarms, undecided = tally["slower"] + tally["faster"], tally["undecided"]
+            alarms = tally["slower"] + tally["faster"]
+            undecided = tally["undecided"]
             unrun = tally.total() - alarms - undecided - tally["same"]
             result = f"{count(alarms, 'false alarm')} and {undecided} undecided"
             result += f" ({undecided / tally.total():.1%}) in {tally.total()} verdicts"

@@ -55,7 +55,9 @@ def watch(
 ) -> dict[str, Any]:
     """Run one of asv's commands. Returns its time, peak memory and exit status."""
     command = [program, *arguments] if program else [sys.executable, "-m", "asv", *arguments]
-    started, peak, progress = time.monotonic(), 0, Progress()
+    started = time.monotonic()
+    peak = 0
+    progress = Progress()
     with _load(loaded), log.open("wb") as sink, progress:
         process = subprocess.Popen(
             command,

@@ -13,7 +13,7 @@ from functools import cached_property
 from ..builds.native import SOURCE
 from .outline import Effect, Outline
 from .source import METHODS, MODULE, Source, owner_of, split
-from .syntax import ANYWHERE, Piece
+from .syntax import ANYWHERE, Summary
 
 # The names through which each package's compiled code is reached.
 EXTENSIONS = {
@@ -50,7 +50,7 @@ class Edit:
     # It changes the work of importing its module.
     on_import: bool = False
     # Why it may affect any case that imports its module; with `everywhere`, any case at all.
-    doubt: str = ""
+    unknown_reach: str = ""
     everywhere: bool = False
     # The nodes of the source that differ.
     nodes: set[str] = field(default_factory=set, repr=False)
@@ -72,14 +72,15 @@ def edits(
     return change.finished(among)
 
 
-def _differing(old: Mapping[str, Piece], new: Mapping[str, Piece]) -> list[str]:
+def _differing(old: Mapping[str, Summary], new: Mapping[str, Summary]) -> list[str]:
     names = sorted(old.keys() | new.keys())
-    return [n for n in names if old.get(n, Piece()).digest != new.get(n, Piece()).digest]
+    return [n for n in names if old.get(n, Summary()).digest != new.get(n, Summary()).digest]
 
 
 class _Change:
     def __init__(self, base: Source, head: Source) -> None:
-        self._base, self._head = base, head
+        self._base = base
+        self._head = head
         self._edits: dict[str, Edit] = {}
 
     def edit(self, path: str, name: str) -> Edit:
@@ -89,13 +90,16 @@ class _Change:
         old, new = self._base.module(path), self._head.module(path)
         if not path.endswith(".py") or old.error or new.error:
             edit, error = self.edit(path, MODULE), old.error or new.error
-            edit.doubt = f"{path} does not parse: {error}" if error else f"{path} is not Python"
+            edit.unknown_reach = (
+                f"{path} does not parse: {error}" if error else f"{path} is not Python"
+            )
             edit.everywhere = True
             return
         for name in _differing(old.functions, new.functions):
             edit = self.edit(path, name)
             edit.nodes.add(edit.name)
-            edit.new, (owner, _, method) = name not in old.functions, name.rpartition(".")
+            edit.new = name not in old.functions
+            (owner, _, method) = name.rpartition(".")
             if owner in old.classes and (edit.new or name not in new.functions):
                 edit.nodes.add(f"{path}::{owner}.{METHODS}")
                 edit.reaches |= {f"{c}.{method}" for c in self._base.ancestors(f"{path}::{owner}")}
@@ -138,7 +142,7 @@ class _Change:
         imports = self._base.module(path).imports | self._head.module(path).imports
         return (
             name == MODULE
-            and not (edit.reaches or edit.rows or edit.on_import or edit.doubt)
+            and not (edit.reaches or edit.rows or edit.on_import or edit.unknown_reach)
             and {node for node in edit.nodes if not node.startswith("::")}
             <= {f"{path}::={known}" for known in imports}
         )
@@ -171,7 +175,7 @@ class _Change:
             if path.endswith("/__init__.py") and name in old.names:
                 edit.nodes.add(f"::={ANYWHERE}{name}")
             edit.on_import |= name in old.type_imports and name in new.imports
-            edit.on_import |= bool(new.names.get(name, Piece()).calls)
+            edit.on_import |= bool(new.names.get(name, Summary()).calls)
             edit.on_import |= not self._libraries.issuperset(_libraries(new, [name]))
 
     def _exports(self, path: str, old: Outline, new: Outline) -> None:
@@ -185,7 +189,8 @@ class _Change:
     def _imported_modules(self, path: str) -> None:
         """A module that only one side imports runs its statements on that side only."""
         roots = path, f"{path.partition('/')[0]}/__init__.py"
-        before, after = self._base.loaded_by(*roots), self._head.loaded_by(*roots)
+        before = self._base.loaded_by(*roots)
+        after = self._head.loaded_by(*roots)
         if after - before and path in self._base.files:
             self.edit(path, MODULE).on_import = True
         for source, modules in ((self._base, before - after), (self._head, after - before)):
@@ -198,10 +203,10 @@ class _Change:
 
     def _effects(self, path: str, old: Outline, new: Outline) -> None:
         for source, these, others in ((self._base, old, new), (self._head, new, old)):
-            kept = [effect.piece.digest for effect in others.effects]
+            kept = [effect.summary.digest for effect in others.effects]
             for effect in these.effects:
-                if effect.piece.digest in kept:
-                    kept.remove(effect.piece.digest)
+                if effect.summary.digest in kept:
+                    kept.remove(effect.summary.digest)
                 else:
                     self._effect(path, source, path, effect)
 
@@ -217,11 +222,11 @@ class _Change:
                     edit.nodes.add("{}::={}".format(*split(node)))  # its callers may run another
             for target in effect.targets:
                 edit.replaced.update(self._patched(source, module, target))
-        elif effect.piece.calls - {"__all__.append", "__all__.extend"} or not effect.harmless:
+        elif effect.summary.calls - {"__all__.append", "__all__.extend"} or not effect.harmless:
             edit = self.edit(path, MODULE)
             edit.on_import = True
             if not effect.harmless:
-                edit.doubt = f"a statement of {module} may change what any later call does"
+                edit.unknown_reach = f"a statement of {module} may change what any later call does"
 
     @cached_property
     def _libraries(self) -> set[str]:

@@ -12,7 +12,8 @@ MOST_STEPS = 4
 class Nearness:
     def __init__(self, source: Source, known: Collection[str]) -> None:
         """`known` are the functions of some footprints, which may be of other revisions."""
-        self._source, self._known = source, known
+        self._source = source
+        self._known = known
 
     def to(self, functions: Iterable[str]) -> dict[str, int]:
         """Known functions by their number of steps. A path ends at the first known one."""

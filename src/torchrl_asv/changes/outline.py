@@ -11,14 +11,14 @@ from .syntax import (
     MEASURED,
     Definition,
     Import,
-    Piece,
+    Summary,
     called,
     dotted,
     imported,
     is_never_true,
-    piece,
     registries,
     running,
+    summary,
 )
 
 # Statements that call these, or set these, change no later call.
@@ -31,7 +31,7 @@ FIELD_KINDS = re.compile(r"\b(ClassVar|InitVar|KW_ONLY)\b")
 class Effect(Struct, frozen=True, array_like=True):
     """A module's statement that binds no name of its own."""
 
-    piece: Piece
+    summary: Summary
     # The dotted names of what it may alter.
     targets: list[str]
     harmless: bool
@@ -39,12 +39,12 @@ class Effect(Struct, frozen=True, array_like=True):
 
 class Outline(Struct):
     # By qualified name. What is defined within a function is part of that function.
-    functions: dict[str, Piece] = {}
+    functions: dict[str, Summary] = {}
     # A class's own statements, without its methods.
-    classes: dict[str, Piece] = {}
+    classes: dict[str, Summary] = {}
     bases: dict[str, list[str]] = {}
     # The statements that bind each of the module's names, other than `def` and `class`.
-    names: dict[str, Piece] = {}
+    names: dict[str, Summary] = {}
     # The absolute names that each imported name may stand for. `*` has the modules.
     imports: dict[str, list[str]] = {}
     effects: list[Effect] = []
@@ -55,7 +55,7 @@ class Outline(Struct):
     # The names in `__all__`, if it has one.
     exports: set[str] | None = None
     # In the suite: the rows of its tables, which are lambdas, by the `repr` of their keys.
-    rows: dict[str, Piece] = {}
+    rows: dict[str, Summary] = {}
     # Why the module does not parse.
     error: str = ""
 
@@ -72,13 +72,14 @@ def outline(source: bytes, package: str) -> Outline:
 
 class _Walker:
     def __init__(self, package: str) -> None:
-        self.found, self._package = Outline(), package
+        self.found = Outline()
+        self._package = package
         # By class: whether something makes fields of its annotations, and whether it casts to them.
         self._has_fields: dict[str, bool] = {}
         self._casts: dict[str, bool] = {}
 
     def read(self, module: ast.Module) -> None:
-        self.walk(module.body, "", Piece())
+        self.walk(module.body, "", Summary())
         for node in module.body:
             if isinstance(node, ast.If) and is_never_true(node.test):
                 for inner in (each for each in ast.walk(node) if isinstance(each, Import)):
@@ -86,12 +87,12 @@ class _Walker:
         if self._package.partition(".")[0] not in MEASURED:
             self._rows(module)
 
-    def walk(self, body: list[ast.stmt], owner: str, condition: Piece) -> None:
+    def walk(self, body: list[ast.stmt], owner: str, condition: Summary) -> None:
         """`owner` is the class around these statements, and `condition` decides if they run."""
         for node in running(body):
             name = f"{owner}.{getattr(node, 'name', '')}".lstrip(".")
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                _add(self.found.functions, name, condition + self._piece(node))
+                _add(self.found.functions, name, condition + self._summary(node))
                 self._registration(node, owner, condition)
             elif isinstance(node, ast.ClassDef):
                 self._class(node, name, owner, condition)
@@ -102,40 +103,38 @@ class _Walker:
             elif isinstance(node, Import):
                 self._import(node, condition)
             elif not isinstance(node, ast.AnnAssign) or node.value:
-                self._statement(node, condition + self._piece(node))
+                self._statement(node, condition + self._summary(node))
 
-    def _class(self, node: ast.ClassDef, name: str, owner: str, condition: Piece) -> None:
+    def _class(self, node: ast.ClassDef, name: str, owner: str, condition: Summary) -> None:
         makers = map(called, [*node.decorator_list, *(word.value for word in node.keywords)])
-        _add(self.found.classes, name, condition + self._piece([*node.bases, *makers]))
+        _add(self.found.classes, name, condition + self._summary([*node.bases, *makers]))
         bases = [base.value if isinstance(base, ast.Subscript) else base for base in node.bases]
         self.found.bases.setdefault(name, []).extend(filter(None, map(dotted, bases)))
         if owner:
-            _add(self.found.classes, owner, Piece(name, frozenset([name])))
+            _add(self.found.classes, owner, Summary(name, frozenset([name])))
         heading = " ".join(map(ast.unparse, [*node.decorator_list, *node.bases])).lower()
         self._casts[name] = "tensorclass" in heading
         self._has_fields[name] = bool(re.search("dataclass|tensorclass|namedtuple", heading))
-        self.walk(node.body, name, Piece())
+        self.walk(node.body, name, Summary())
 
-    def _attribute(self, node: ast.stmt, owner: str) -> Piece:
+    def _attribute(self, node: ast.stmt, owner: str) -> Summary:
         """A statement of a class. An annotation counts where it shapes the class's fields."""
         if not isinstance(node, ast.AnnAssign):
-            return self._piece(node)
-        text, annotation = (
-            self._piece(node if node.value else [node.target]),
-            ast.unparse(node.annotation),
-        )
+            return self._summary(node)
+        text = self._summary(node if node.value else [node.target])
+        annotation = ast.unparse(node.annotation)
         if self._casts[owner]:
-            return text + Piece(annotation)
+            return text + Summary(annotation)
         if kind := FIELD_KINDS.search(annotation):
-            return text + Piece(kind[0])
-        return text + Piece("field") if self._has_fields[owner] else text
+            return text + Summary(kind[0])
+        return text + Summary("field") if self._has_fields[owner] else text
 
-    def _registration(self, node: Definition, owner: str, condition: Piece) -> None:
+    def _registration(self, node: Definition, owner: str, condition: Summary) -> None:
         """A function that registers itself alters the function or the class that dispatches."""
         if targets := registries(node):
             assert not isinstance(node, ast.ClassDef)
             annotations = [each.annotation for each in node.args.args]
-            text = condition + self._piece([*node.decorator_list, *annotations])
+            text = condition + self._summary([*node.decorator_list, *annotations])
             if owner:
                 _add(self.found.classes, owner, text)
             else:
@@ -145,26 +144,30 @@ class _Walker:
         for table in (node for node in ast.walk(module) if isinstance(node, ast.Dict)):
             for key, row in zip(table.keys, table.values, strict=True):
                 if isinstance(key, ast.Constant) and isinstance(row, ast.Lambda):
-                    _add(self.found.rows, repr(key.value), self._piece(row))
+                    _add(self.found.rows, repr(key.value), self._summary(row))
 
     def _compound(
-        self, node: ast.stmt, blocks: list[tuple[object, list[ast.stmt]]], owner: str, outer: Piece
+        self,
+        node: ast.stmt,
+        blocks: list[tuple[object, list[ast.stmt]]],
+        owner: str,
+        outer: Summary,
     ) -> None:
         for heading, body in blocks:
-            self.walk(body, owner, outer + self._piece(heading))
+            self.walk(body, owner, outer + self._summary(heading))
         if isinstance(node, ast.For) and not owner:
             for target in _flat([node.target]):
-                _add(self.found.names, dotted(target), outer + self._piece(node.iter))
+                _add(self.found.names, dotted(target), outer + self._summary(node.iter))
 
-    def _import(self, node: Import, condition: Piece) -> None:
+    def _import(self, node: Import, condition: Summary) -> None:
         if getattr(node, "module", None) == "__future__":
             return
         for alias, (name, origin) in zip(node.names, imported(node, self._package), strict=True):
             self.found.imports.setdefault(name, []).append(origin)
             self.found.loads.add(alias.name if isinstance(node, ast.Import) else origin[1:])
-            _add(self.found.names, name, condition + self._piece([origin, alias.name]))
+            _add(self.found.names, name, condition + self._summary([origin, alias.name]))
 
-    def _statement(self, node: ast.stmt, text: Piece) -> None:
+    def _statement(self, node: ast.stmt, text: Summary) -> None:
         targets = list(_flat(_targets(node)))
         for target in targets:
             if isinstance(target, ast.Name) and target.id not in HARMLESS_NAMES:
@@ -179,17 +182,18 @@ class _Walker:
                 altered = [f"{_root(owner)}.{name}"]
             case ast.Expr(ast.Call(function, arguments)):
                 owner_name, _, verb = _root(function).rpartition(".")
-                altered, harmless = [owner_name, *map(dotted, arguments)], verb in HARMLESS_CALLS
+                altered = [owner_name, *map(dotted, arguments)]
+                harmless = verb in HARMLESS_CALLS
         harmless |= any(HARMLESS_NAMES.intersection(name.split(".")) for name in altered[:1])
         if altered or not targets:
             self.found.effects.append(Effect(text, list(filter(None, altered)), harmless))
 
-    def _piece(self, node: object) -> Piece:
-        return piece(node, self._package)
+    def _summary(self, node: object) -> Summary:
+        return summary(node, self._package)
 
 
-def _add(pieces: dict[str, Piece], name: str, more: Piece) -> None:
-    pieces[name] = pieces[name] + more if name in pieces else more
+def _add(summaries: dict[str, Summary], name: str, more: Summary) -> None:
+    summaries[name] = summaries[name] + more if name in summaries else more
 
 
 def _blocks(node: ast.stmt) -> Iterator[tuple[object, list[ast.stmt]]]:

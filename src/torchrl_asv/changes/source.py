@@ -16,7 +16,7 @@ from functools import cached_property
 from ..support.hashing import digest
 from .files import Files, Outlines
 from .outline import Effect, Outline
-from .syntax import ANYWHERE, Piece
+from .syntax import ANYWHERE, Summary
 
 MODULE, METHODS = "<module>", "<methods>"
 # What runs when a class is called or subclassed while a module is imported.
@@ -36,7 +36,8 @@ def owner_of(function: str) -> str:
 
 class Source:
     def __init__(self, files: Files, outlines: Outlines) -> None:
-        self.files, self._outlines = files, outlines
+        self.files = files
+        self._outlines = outlines
         self._looked_up: dict[tuple[str, str], frozenset[str]] = {}
         self._dependencies: dict[str, frozenset[str]] = {}
         self._fingerprints: dict[str, str] = {}
@@ -48,11 +49,11 @@ class Source:
         return self._outlines.of(path, self.files[path])
 
     @cached_property
-    def functions(self) -> dict[str, Piece]:
+    def functions(self) -> dict[str, Summary]:
         return {f"{p}::{n}": f for p in self.files for n, f in self.module(p).functions.items()}
 
     @cached_property
-    def classes(self) -> dict[str, Piece]:
+    def classes(self) -> dict[str, Summary]:
         return {f"{p}::{n}": c for p in self.files for n, c in self.module(p).classes.items()}
 
     @cached_property
@@ -97,7 +98,7 @@ class Source:
         """The nodes whose change may change what the function does."""
         if function not in self._dependencies:
             path, name = split(function)
-            own = self.functions.get(function, Piece())
+            own = self.functions.get(function, Summary())
             named = self._look_up_all(path, own.reads)
             # To name a function is not to run it. The footprint shows which ones ran.
             nodes = self._inputs({node for node in named if "::=" in node})
@@ -132,7 +133,9 @@ class Source:
         """The same, with what an alias or a table of that name holds."""
         nodes = self.look_up(path, name)
         tables = [node for node in nodes if "::=" in node]
-        return nodes.union(*(self._look_up_all(split(n)[0], self._piece(n).reads) for n in tables))
+        return nodes.union(
+            *(self._look_up_all(split(n)[0], self._summary(n).reads) for n in tables)
+        )
 
     def altered_by(self, path: str, effect: Effect) -> set[str]:
         """The nodes that a module's statement patches. With none, it may change anything."""
@@ -221,7 +224,7 @@ class Source:
         found, pending = set(nodes), list(nodes)
         while pending:
             node = pending.pop()
-            for path, text in [(split(node)[0], self._piece(node)), *self._patches.get(node, ())]:
+            for path, text in [(split(node)[0], self._summary(node)), *self._patches.get(node, ())]:
                 named = self._look_up_all(path, text.reads)
                 inner = {n for n in named if n.startswith(f"{node}.") and n in self.classes}
                 more = {n for n in named if "::=" in n} | inner | self._run_by(path, text.calls)
@@ -238,25 +241,25 @@ class Source:
             self._dependencies[class_] = frozenset(nodes)
         return self._dependencies[class_]
 
-    def _piece(self, node: str) -> Piece:
+    def _summary(self, node: str) -> Summary:
         path, name = split(node)
         module = self.module(path)
         found = module.functions.get(name) or module.classes.get(name)
-        return found or module.names.get(name[1:] * name.startswith("=")) or Piece()
+        return found or module.names.get(name[1:] if name.startswith("=") else "") or Summary()
 
     @cached_property
-    def _patches(self) -> dict[str, list[tuple[str, Piece]]]:
+    def _patches(self) -> dict[str, list[tuple[str, Summary]]]:
         found = defaultdict(list)
         for path in self.files:
             for effect in self.module(path).effects:
                 if not effect.harmless:
                     for node in self.altered_by(path, effect) or [f"{path}::{MODULE}"]:
-                        found[node].append((path, effect.piece))
+                        found[node].append((path, effect.summary))
         return found
 
     def _digest(self, node: str) -> str:
         if node.endswith(METHODS):
             return " ".join(sorted(self.methods.get(owner_of(node), ())))
         patches = sorted(text.digest for _, text in self._patches.get(node, ()))
-        text = "".join([self._piece(node).digest, *patches])
+        text = "".join([self._summary(node).digest, *patches])
         return text and f"{node} {text}"

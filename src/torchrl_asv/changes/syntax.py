@@ -16,7 +16,7 @@ MEASURED = ("torchrl", "tensordict")
 ANYWHERE = "?"
 
 
-class Piece(Struct, frozen=True, array_like=True):
+class Summary(Struct, frozen=True, array_like=True):
     """Names are dotted, as written. One that starts with a dot is absolute: `.torchrl.envs.X`."""
 
     digest: str = ""
@@ -25,8 +25,8 @@ class Piece(Struct, frozen=True, array_like=True):
     # Of a function: what its decorators and defaults call, when it is defined.
     early_calls: frozenset[str] = frozenset()
 
-    def __add__(self, other: "Piece") -> "Piece":
-        return Piece(
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(
             _hashed(self.digest + other.digest) if self.digest else other.digest,
             self.reads | other.reads,
             self.calls | other.calls,
@@ -34,17 +34,17 @@ class Piece(Struct, frozen=True, array_like=True):
         )
 
 
-def piece(node: object, package: str) -> Piece:
+def summary(node: object, package: str) -> Summary:
     """Of a node or a list of them. `package` is where relative imports start."""
     reader = _Reader(package)
     digest = _hashed(reader.text(node))
     if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-        return Piece(digest, reader.outer(reader.reads), reader.outer(reader.calls))
-    early = piece([*map(called, node.decorator_list), node.args], package)
+        return Summary(digest, reader.outer(reader.reads), reader.outer(reader.calls))
+    early = summary([*map(called, node.decorator_list), node.args], package)
     if registries(node):  # `singledispatch` takes the types from them
         digest = _hashed(digest + reader.text([each.annotation for each in node.args.args]))
     reads, calls = (reader.outer(names, reader.local) for names in (reader.reads, reader.calls))
-    return Piece(digest, reads | early.reads, calls, early.calls)
+    return Summary(digest, reads | early.reads, calls, early.calls)
 
 
 def registries(node: Definition) -> list[str]:

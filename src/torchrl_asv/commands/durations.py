@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..report import reading
-from ..suite import shards
+from ..report import output, reading
+from ..selection import shards
 from ..suite.cases import Suite
 from ..support.console import count
 
@@ -12,4 +12,4 @@ from ..support.console import count
 def durations(suite: Suite, reports: Sequence[Path]) -> None:
     rows = [row for path in reports for row in reading.read(path).cases if row.pairs]
     path, taken = shards.record(suite, [(row.name, row.seconds) for row in rows])
-    print(f"Recorded {count(taken, 'duration')} in {path}")
+    output.show(f"Recorded {count(taken, 'duration')} in {path}")

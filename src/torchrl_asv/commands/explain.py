@@ -3,24 +3,23 @@
 import re
 from collections.abc import Sequence
 
+from ..comparison.sides import build_both, resolve
+from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
-from ..engine.launch import Launch
 from ..engine.outcomes import NotMeasuredError
 from ..project import layout
-from ..report import document, render
-from ..stats.causes import Explanation
+from ..report import output, profiles
+from ..selection import own_cases
 from ..support.errors import Error
-from . import own_cases
-from .ends import build_both, resolve
 
 
-def explain(launch: Launch, base: str, head: str, patterns: Sequence[str]) -> None:
-    project = launch.project
+def explain(context: RunContext, base: str, head: str, patterns: Sequence[str]) -> None:
+    project = context.project
     cases = own_cases.of_suite(project, patterns)
     with project.exclusive(), project.cache.scratch() as scratch:
-        builds = build_both(launch, resolve(launch, base, head, scratch))
-        cases += own_cases.of_head(launch, builds[1], patterns, cases)
-        with ProcessExecutor(launch, cases) as executor:
+        builds = build_both(context, resolve(context, base, head, scratch))
+        cases += own_cases.of_head(context, builds[1], patterns, cases)
+        with ProcessExecutor(context, cases) as executor:
             servers = executor.servers(builds, cases)
             for case in cases:
                 stem = re.sub(r"[^\w.]+", "-", case.name).strip("-")
@@ -30,15 +29,4 @@ def explain(launch: Launch, base: str, head: str, patterns: Sequence[str]) -> No
                     explanation = servers.explain(case, 0, files)
                 except NotMeasuredError as problem:
                     raise Error(f"{case.name} does not run on both sides: {problem}") from None
-                print(f"\n{render.plain(case.name)}\n{_describe(explanation)}")
-                print(f"Profiles, for pstats or snakeviz:\n  {files[0]}\n  {files[1]}")
-
-
-def _describe(explanation: Explanation) -> str:
-    lines = [document.counts(explanation.python_calls, explanation.tensor_operations)]
-    lines.append("Functions, with the change in their own time as a share of one call on base:")
-    lines += [f"  {render.plain(document.suspect_line(s))}" for s in explanation.suspects] or [
-        "  None changed by more than noise."
-    ]
-    moved = [f"  {name}: {a} to {b}" for name, (a, b) in explanation.operations.items() if a != b]
-    return "\n".join(lines + ["Tensor operations:", *moved] * bool(moved))
+                output.show(profiles.difference(case.name, explanation, files))

@@ -1,22 +1,20 @@
 """`torchrl-asv footprints`: renews the map that ships with the suite."""
 
-from ..engine.launch import Launch
-from ..suite import footprints
+from ..engine.context import RunContext
+from ..selection import footprints
+from ..selection.analyzer import ChangeAnalyzer
 from ..suite.cases import OWN
 from ..support.console import count, say
 from ..support.errors import NO_ANSWER
-from .affected import Survey
 
 
-def renew(launch: Launch, revision: str | None) -> int:
-    project = launch.project
+def renew(context: RunContext, revision: str | None) -> int:
+    project = context.project
     cases = [case for case in project.runnable() if case.set != OWN]
     path = project.suite_folder / footprints.SHIPPED
     with project.exclusive():
-        build = launch.environment.builder.build(
-            project.repository.commit(revision or project.branches[0])
-        )
-        with Survey(launch).footprints(build) as known:
+        build = context.environment.builder.build(project.commit(revision))
+        with ChangeAnalyzer(context).footprints(build) as known:
             known.renew(cases)
     found = {case.name: footprint for case in cases if (footprint := known.current(case))}
     footprints.write(path, found)

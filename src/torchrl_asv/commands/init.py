@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..git.repository import DEFAULT_BRANCHES, URL, Repository
 from ..project import config, layout
+from ..report.output import show
 from ..support.errors import Error
 
 
@@ -24,4 +25,4 @@ def init(repo: str | None, path: Path) -> None:
             )
     path.write_text(text, "utf-8")
     where = f" for the repository {repo!r}. Next:" if repo else ". Next: TORCHRL_REPO=/path/to/rl"
-    print(f"Wrote {path}{where} asv continuous {branch} HEAD")
+    show(f"Wrote {path}{where} asv continuous {branch} HEAD")

@@ -5,24 +5,25 @@ import pstats
 from collections.abc import Callable
 
 from ..engine import single
-from ..engine.launch import Launch
+from ..engine.context import RunContext
 from ..engine.server import Server
 from ..support.console import say, show_output
 from ..support.errors import Error
 
 
 def profile(
-    launch: Launch, pattern: str, revision: str | None, deliver: Callable[[str], object] | None
+    context: RunContext, pattern: str, revision: str | None, deliver: Callable[[str], object]
 ) -> None:
-    """`deliver` gets the profile's file. Without it, the profile is printed."""
-    project, stats = launch.project, pstats.Stats()
+    """Profile the benchmark's cases, and give `deliver` the file that holds them all."""
+    project, stats = context.project, pstats.Stats()
     cases = project.choose([pattern])
     if (families := sorted({case.family for case in cases}))[1:]:
         raise Error(f"{pattern!r} matches several benchmarks. Name one: {', '.join(families)}")
     with project.exclusive(), project.cache.scratch() as scratch:
-        commit = project.repository.commit(revision or project.branches[0])
-        build, path = launch.environment.builder.build(commit), scratch / "profile"
-        with contextlib.closing(Server(launch, build, cases)) as server:
+        commit = project.commit(revision)
+        build = context.environment.builder.build(commit)
+        path = scratch / "profile"
+        with contextlib.closing(Server(context, build, cases)) as server:
             for case in cases:
                 say(f"Profiling {case.name}")
                 samples = single.measure(server, case, path)
@@ -34,7 +35,4 @@ def profile(
         if not path.exists():
             raise Error("There is no profile, because the case did not run.")
         stats.dump_stats(path)
-        if deliver:
-            deliver(str(path))
-        else:
-            pstats.Stats(str(path)).strip_dirs().sort_stats("cumulative").print_stats()
+        deliver(str(path))

@@ -68,7 +68,8 @@ def _groups(controller: str) -> Sequence[Path]:
     found: list[Path] = []
     for _, controllers, path in (line.split(":", 2) for line in _read(OWN_GROUPS).splitlines()):
         if not controllers or controller in controllers.split(","):
-            root, own = SYSTEM / "fs/cgroup" / controllers, Path(path.lstrip("/"))
+            root = SYSTEM / "fs/cgroup" / controllers
+            own = Path(path.lstrip("/"))
             found += [root / folder for folder in (own, *own.parents)]
     return found
 

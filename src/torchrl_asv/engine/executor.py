@@ -5,12 +5,12 @@ import math
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
 
-from ..builds.builder import Build, Prover
+from ..builds.builder import Build, ImportCheck
 from ..suite.cases import Case
 from ..support.clock import clock
 from . import cores
-from .jobs import CASES_FOR_JOINING, Agenda, Jobs
-from .launch import Launch
+from .context import RunContext
+from .jobs import CASES_FOR_JOINING, Jobs, WorkQueue
 from .outcomes import Outcome
 from .paired import ServerPair
 from .pool import Pool
@@ -19,21 +19,24 @@ from .turns import NeedsMachineError
 
 # Which cores are free is looked up again after this long.
 RECOUNT_SECONDS = 60
-# No case is likely to need fewer pairs, so that many turns may be prepared before it is known.
-TURNS_AHEAD = 4
+# No case is likely to need fewer pairs, so that many rounds may be prepared before it is known.
+ROUNDS_AHEAD = 4
 
 
 class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
     """Its processes end with its block."""
 
     def __init__(
-        self, launch: Launch, cases: Sequence[Case], quick: bool = False, spare: int = 0
+        self, context: RunContext, cases: Sequence[Case], quick: bool = False, spare: int = 0
     ) -> None:
         """`quick` makes one call of each case. The other two are the pool's."""
-        self.launch, self.pool, self._quick = launch, Pool(launch, cases, spare), quick
+        self.context = context
+        self.pool = Pool(context, cases, spare)
+        self._quick = quick
         self.hash_seeds: list[int] = []
         self._cores: list[cores.Cpus] = []
-        self._counted_at, self._last_turn = -math.inf, 0
+        self._counted_at = -math.inf
+        self._last_round = 0
         self._concurrent: set[Case] = set()
 
     def __exit__(self, *_: object) -> None:
@@ -42,60 +45,67 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
     @property
     def jobs(self) -> int:
         if clock.now() - self._counted_at > RECOUNT_SECONDS:
-            settings = self.launch.project.settings
-            single = settings.device != "cpu" or "cpu_affinity" in self.launch.attributes
+            settings = self.context.project.settings
+            single = settings.device != "cpu" or "cpu_affinity" in self.context.attributes
             self._cores = cores.usable(1 if single else settings.jobs)
             self._counted_at = clock.now()
         return len(self._cores)
 
-    def prover(self, cases: Sequence[Case], turns: int = TURNS_AHEAD) -> Prover:
+    def import_check(self, cases: Sequence[Case], rounds: int = ROUNDS_AHEAD) -> ImportCheck:
         """For a Builder, whose proofs then leave the imports for `cases` behind."""
-        turns = 1 if self._quick else min(self.jobs, turns)
-        return partial(self.pool.proves, cases=cases, turns=turns)
+        rounds = 1 if self._quick else min(self.jobs, rounds)
+        return partial(self.pool.proves, cases=cases, rounds=rounds)
 
     def pairs(
         self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
     ) -> Generator[Outcome, None, None]:
         self.hash_seeds = sorted({*self.hash_seeds, *(self.pool.first_seed + t for t in plan)})
-        self.pool.trim(range(min(plan), max(plan) + TURNS_AHEAD))
+        self.pool.trim(range(min(plan), max(plan) + ROUNDS_AHEAD))
         done: set[tuple[Case, int]] = set()
         for outcome in self._side_by_side(builds, plan, wanted):
-            done.add((outcome.case, outcome.turn))
+            done.add((outcome.case, outcome.round_number))
             yield outcome
         left = {
             t: [c for c in cases if (c, t) not in done and wanted(c)] for t, cases in plan.items()
         }
-        for turn in (turn for turn, cases in left.items() if cases):
-            self.pool.started(builds, plan[turn], turn)  # all turns import before any measures
+        for round_number in (round_number for round_number, cases in left.items() if cases):
+            self.pool.started(
+                builds, plan[round_number], round_number
+            )  # all rounds import before any measures
         pairs = {t: self.servers(builds, plan[t], t) for t, cases in left.items() if cases}
-        for turn, servers in pairs.items():
-            for case in filter(wanted, left[turn]):
+        for round_number, servers in pairs.items():
+            for case in filter(wanted, left[round_number]):
                 suspensions = None
                 while suspensions != clock.suspensions:  # one side ran on while we were stopped
                     suspensions, outcome = clock.suspensions, self._try(servers, case)
                 yield outcome
 
     def servers(
-        self, builds: Sequence[Build], cases: Sequence[Case], turn: int | None = None
+        self, builds: Sequence[Build], cases: Sequence[Case], round_number: int | None = None
     ) -> ServerPair:
-        """With the machine to themselves. By default, those of the last turn."""
-        turn = self._last_turn if turn is None else turn
-        return self._servers(builds, cases, turn, 0, self._cores[0] if self.jobs else frozenset())
+        """With the machine to themselves. By default, those of the last round."""
+        round_number = self._last_round if round_number is None else round_number
+        return self._servers(
+            builds, cases, round_number, 0, self._cores[0] if self.jobs else frozenset()
+        )
 
     def _side_by_side(
         self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
     ) -> Generator[Outcome, None, None]:
         """The tries that can share the machine. A try that is lost here is made alone later."""
-        shared = {turn: [c for c in cases if self._shares(c)] for turn, cases in plan.items()}
+        shared = {
+            round_number: [c for c in cases if self._shares(c)]
+            for round_number, cases in plan.items()
+        }
         useful = sum(max(1, len(cases) // CASES_FOR_JOINING) for cases in shared.values() if cases)
         if (jobs := min(self.jobs, useful)) < 2:
             return
-        agenda = Agenda(shared, lambda case: self._shares(case) and wanted(case))
+        work_queue = WorkQueue(shared, lambda case: self._shares(case) and wanted(case))
 
         def work(core: cores.Cpus) -> Generator[tuple[int, Outcome], None, None]:
-            while joined := agenda.join():
+            while joined := work_queue.join():
                 servers = self._servers(builds, plan[joined[0]], *joined, core, alone=False)
-                for case in agenda.cases(joined[0]):
+                for case in work_queue.cases(joined[0]):
                     try:
                         yield clock.suspensions, self._try(servers, case)
                     except NeedsMachineError:
@@ -111,15 +121,16 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
         self,
         builds: Sequence[Build],
         cases: Sequence[Case],
-        turn: int,
+        round_number: int,
         copy: int,
         core: cores.Cpus,
         alone: bool = True,
     ) -> ServerPair:
-        servers, self._last_turn = self.pool.started(builds, cases, turn, copy), turn
+        servers = self.pool.started(builds, cases, round_number, copy)
+        self._last_round = round_number
         for server in servers:
             server.settle()
-        return ServerPair(servers, turn, len(cases), core, alone)
+        return ServerPair(servers, round_number, len(cases), core, alone)
 
     def _try(self, servers: ServerPair, case: Case) -> Outcome:
         started = clock.now()

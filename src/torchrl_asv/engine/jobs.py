@@ -14,41 +14,52 @@ from . import cores
 
 T = TypeVar("T")
 
-# A job helps with a turn that has begun, and imports for it, if this many cases are left for each.
+# A job helps with a round that has begun, and imports for it, if this many cases are left for each.
 CASES_FOR_JOINING = 4
 # Python lets a thread run for 5 ms, which is half of a side's turn in a long call.
 SWITCH_SECONDS = 1e-4
 
 
-class Agenda:
-    """The cases that are still to be tried in each turn. Any thread may use it."""
+class WorkQueue:
+    """The cases that are still to be tried in each round. Any thread may use it."""
 
     def __init__(self, plan: Mapping[int, Sequence[Case]], wanted: Callable[[Case], bool]) -> None:
-        # Turns start at different cases, so that a verdict can spare the other turns' pairs.
-        self._left = {turn: list(cases[:: -1 if turn % 2 else 1]) for turn, cases in plan.items()}
-        self._wanted, self._jobs, self._lock = wanted, Counter[int](), threading.Lock()
+        # Rounds start at different cases, so that a verdict can spare the other rounds' pairs.
+        self._left = {
+            round_number: list(cases[:: -1 if round_number % 2 else 1])
+            for round_number, cases in plan.items()
+        }
+        self._wanted = wanted
+        self._jobs = Counter[int]()
+        self._lock = threading.Lock()
 
     def join(self) -> tuple[int, int] | None:
-        """The turn that most needs another job, and how many jobs have had it before."""
+        """The round that most needs another job, and how many jobs have had it before."""
         with self._lock:
-            shares = {turn: len(left) / (self._jobs[turn] + 1) for turn, left in self._left.items()}
-            open_turns = [
-                turn
-                for turn, share in shares.items()
-                if share >= (CASES_FOR_JOINING if self._jobs[turn] else 1)
+            shares = {
+                round_number: len(left) / (self._jobs[round_number] + 1)
+                for round_number, left in self._left.items()
+            }
+            open_rounds = [
+                round_number
+                for round_number, share in shares.items()
+                if share >= (CASES_FOR_JOINING if self._jobs[round_number] else 1)
             ]
-            if not open_turns:
+            if not open_rounds:
                 return None
-            turn = min(open_turns, key=lambda turn: (bool(self._jobs[turn]), -shares[turn]))
-            self._jobs[turn] += 1
-            return turn, self._jobs[turn] - 1
+            round_number = min(
+                open_rounds,
+                key=lambda round_number: (bool(self._jobs[round_number]), -shares[round_number]),
+            )
+            self._jobs[round_number] += 1
+            return round_number, self._jobs[round_number] - 1
 
-    def cases(self, turn: int) -> Iterator[Case]:
+    def cases(self, round_number: int) -> Iterator[Case]:
         while True:
             with self._lock:
-                if not self._left[turn]:
+                if not self._left[round_number]:
                     return
-                case = self._left[turn].pop(0)
+                case = self._left[round_number].pop(0)
             if self._wanted(case):
                 yield case
 

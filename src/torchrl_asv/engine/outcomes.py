@@ -50,7 +50,7 @@ class Outcome:
     problems: list[NotMeasuredError | None] = field(default_factory=lambda: [None, None])
     outputs: list[str] = field(default_factory=lambda: ["", ""])
     seconds: float = 0
-    turn: int = 0
+    round_number: int = 0
 
 
 def describe(problems: Problems) -> str:

@@ -39,26 +39,33 @@ PROFILE_SECONDS = 0.3
 
 
 class ServerPair:
-    """The servers of base and head. Which goes first follows from `turn`, so that it varies."""
+    """The servers of base and head. Which goes first follows from the round, so it varies."""
 
     def __init__(
-        self, servers: Sequence[Server], turn: int, cases: int, core: Cpus, alone: bool = True
+        self,
+        servers: Sequence[Server],
+        round_number: int,
+        cases: int,
+        core: Cpus,
+        alone: bool = True,
     ) -> None:
         """Both sides run on the physical `core`. `alone` says that no other pair is running."""
-        self._servers, self._turn, self._alone = servers, turn, alone
-        self._order = (BASE, HEAD) if turn % 2 == 0 else (HEAD, BASE)
+        self._servers = servers
+        self._round = round_number
+        self._alone = alone
+        self._order = (BASE, HEAD) if round_number % 2 == 0 else (HEAD, BASE)
         self._import_share = IMPORT_SECONDS / cases
-        self._attributes = servers[0].launch.attributes
+        self._attributes = servers[0].context.attributes
         self._cpu = frozenset(sorted(core)[-1:])
 
     def measure(self, case: Case) -> Outcome:
-        outcome = Outcome(case, turn=self._turn)
+        outcome = Outcome(case, round_number=self._round)
         outcome.pair = self._run(case, outcome, self._sample)
         return outcome
 
     def try_out(self, case: Case) -> Outcome:
         """One call on each side, which shows only that it runs."""
-        outcome = Outcome(case, turn=self._turn)
+        outcome = Outcome(case, round_number=self._round)
         outcome.pair = self._run(case, outcome, self._once)
         return outcome
 

@@ -66,7 +66,8 @@ class CaseProcess:
         end: Callable[[], int | None],
     ):
         """`end` ends whatever is left of it, and gives its exit code."""
-        self._name, self.pid = name, pid
+        self._name = name
+        self.pid = pid
         self.failure: NotMeasuredError | None = None
         # Whether its `setup` has started threads or processes.
         self.concurrent = False

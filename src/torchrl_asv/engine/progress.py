@@ -32,9 +32,11 @@ def measure(
             needs = {m: n for m in measurements if not m.problems and (n := policy.pairs_wanted(m))}
             if not needs:
                 continue
-            turn = min(measurement.tries for measurement in needs)
+            round_number = min(measurement.tries for measurement in needs)
             costs = {m: m.seconds / m.tries for m in measurements if m.seconds}
-            known = len(costs) >= CASES_FOR_ESTIMATE or (costs and turn)
+            known = len(costs) >= CASES_FOR_ESTIMATE or (costs and round_number)
             estimate = seconds_left(needs, costs, jobs) if known else None
-            left = sum(measurement.tries == turn for measurement in needs)
-            progress.show(f"Pair {turn + 1}: {left} to go; {len(needs)} to decide", estimate)
+            left = sum(measurement.tries == round_number for measurement in needs)
+            progress.show(
+                f"Pair {round_number + 1}: {left} to go; {len(needs)} to decide", estimate
+            )

@@ -14,7 +14,7 @@ from .outcomes import HEAD, FailedError, Outcome, Problems, TimedOutError
 # A failure counts when it comes this many times in a row, each time in fresh processes.
 ATTEMPTS, ATTEMPTS_AT_TIMEOUT = 3, 2
 
-# The cases to try in each turn. No two turns share a process.
+# The cases to try in each round. No two rounds share a process.
 Plan = Mapping[int, Sequence[Case]]
 
 
@@ -32,7 +32,7 @@ class Measurement:
     seconds: float = 0
     # The policy's view of the pairs.
     judgement: Judgement = field(default=Judgement(Verdict.UNDECIDED))
-    next_turn: int = 0
+    next_round: int = 0
     _failing: int = 0
 
     @property
@@ -40,8 +40,9 @@ class Measurement:
         return len(self.pairs) + len(self.failures)
 
     def add(self, outcome: Outcome) -> None:
-        self.outputs, self.seconds = outcome.outputs, self.seconds + outcome.seconds
-        self.next_turn = max(self.next_turn, outcome.turn + 1)
+        self.outputs = outcome.outputs
+        self.seconds = self.seconds + outcome.seconds
+        self.next_round = max(self.next_round, outcome.round_number + 1)
         if outcome.pair:
             self.pairs.append(outcome.pair)
             self._failing = 0
@@ -92,9 +93,12 @@ def sample(
         return 0 if by_case[case].problems else policy.pairs_wanted(by_case[case])
 
     while needs := {case: pairs for case in by_case if (pairs := need(case))}:
-        first = max(by_case[case].next_turn for case in needs)
-        turns = range(min(executor.jobs, max(needs.values())))
-        plan = {first + turn: [case for case in needs if needs[case] > turn] for turn in turns}
+        first = max(by_case[case].next_round for case in needs)
+        rounds = range(min(executor.jobs, max(needs.values())))
+        plan = {
+            first + round_number: [case for case in needs if needs[case] > round_number]
+            for round_number in rounds
+        }
         with contextlib.closing(executor.pairs(builds, plan, lambda c: need(c) > 0)) as outcomes:
             for outcome in outcomes:
                 if not (measurement := by_case[outcome.case]).problems:

@@ -17,7 +17,7 @@ from ..support.threads import TICK_SECONDS, checkpoint
 from ..worker.channel import Channel
 from ..worker.system import SYSTEM
 from . import cores
-from .launch import Launch
+from .context import RunContext
 from .outcomes import FailedError, KilledError, NotMeasuredError, SkippedError, TimedOutError
 from .process import CaseProcess, ending, failure
 from .zygote import Preload, Zygote, fresh_seed
@@ -30,13 +30,14 @@ class Server:
     """It starts when first needed, and again after it dies."""
 
     def __init__(
-        self, launch: Launch, build: Build, cases: Sequence[Case], zygote: Zygote | None = None
+        self, context: RunContext, build: Build, cases: Sequence[Case], zygote: Zygote | None = None
     ) -> None:
         """Without a `zygote`, it has one of its own."""
-        self.launch, self.build = launch, build
+        self.context = context
+        self.build = build
         self.modules = list(dict.fromkeys(case.module for case in cases if not case.error))
         self.zygote = zygote or Zygote(
-            launch, build, Preload.of(launch, build, cases, fresh_seed())
+            context, build, Preload.of(context, build, cases, fresh_seed())
         )
         self._running: contextlib.ExitStack | None = None
         self._kept = contextlib.ExitStack()
@@ -53,10 +54,12 @@ class Server:
         if self._running or self._import_failure:
             return
         with contextlib.ExitStack() as stack:
-            self._folder = stack.enter_context(self.launch.project.cache.scratch())
+            self._folder = stack.enter_context(self.context.project.cache.scratch())
             variables = stack.enter_context(self.zygote.places()) | self.build.variables()
             variables["ASV_COMMIT"] = self.build.commit.hash
-            self._pid, self._status, self._imported = None, None, False
+            self._pid = None
+            self._status = None
+            self._imported = False
             self._control = self.zygote.fork(variables, self._folder / "server.log")
             stack.callback(self._stop)
             with contextlib.suppress(OSError):  # the wait for its import reports its death
@@ -82,7 +85,8 @@ class Server:
             self._halt()
 
     def _halt(self) -> None:
-        running, self._running = self._running, None
+        running = self._running
+        self._running = None
         if running:
             running.close()
 
@@ -102,13 +106,13 @@ class Server:
             error = FailedError(f"its module fails to import: {cause_in(case.error)}")
             error.output = case.error
             raise error
-        if case.cuda_skip and self.launch.project.settings.device == "cuda":
+        if case.cuda_skip and self.context.project.settings.device == "cuda":
             raise SkippedError(case.cuda_skip)
-        attributes = dict(self.launch.attributes)
+        attributes = dict(self.context.attributes)
         cpus = attributes.pop("cpu_affinity", None)
         if cpus and not SYSTEM.linux:
             raise Error("Processes cannot be pinned on this system. Leave out --cpu-affinity.")
-        process = self._fork(case.name, timeout or self.launch.timeout(case))
+        process = self._fork(case.name, timeout or self.context.timeout(case))
         empty = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
         try:
             if not SYSTEM.forks:
@@ -125,14 +129,14 @@ class Server:
                 records=records and str(records),
                 fork_workers=(case.multiprocess or case.module == PYTEST)
                 and SYSTEM.forks
-                and not self.launch.import_each_time,
+                and not self.context.import_each_time,
             )
             yield process
         finally:
             process.close()
             empty.cleanup()
             # A case that skips has run next to nothing, so its server is as good as new.
-            if self.launch.import_each_time and not isinstance(process.failure, SkippedError):
+            if self.context.import_each_time and not isinstance(process.failure, SkippedError):
                 self._halt()
                 self.zygote.close()
 
@@ -146,8 +150,8 @@ class Server:
         """The folder in which the case's `setup_cache` has run, if it has one."""
         key = case.benchmark.get("setup_cache_key")
         if key and key not in self._setup_caches:
-            folder = self._kept.enter_context(self.launch.project.cache.scratch())
-            with self.case(case, folder, timeout=self.launch.setup_cache_timeout(case)) as process:
+            folder = self._kept.enter_context(self.context.project.cache.scratch())
+            with self.case(case, folder, timeout=self.context.setup_cache_timeout(case)) as process:
                 process.ask("make_cache")
             self._setup_caches[key] = folder
         return self._setup_caches[key] if key else None

@@ -28,7 +28,7 @@ class Samples:
 
 def measure(server: Server, case: Case, profile: Path | None = None) -> Samples:
     """Each of its rounds in a fresh process. The last one also writes the `profile`."""
-    rounds = server.launch.attributes.get("rounds") or case.benchmark.get("rounds", 1)
+    rounds = server.context.attributes.get("rounds") or case.benchmark.get("rounds", 1)
     samples, left = Samples(), rounds if case.timed else 1
     while left and not samples.problem:
         suspensions = clock.suspensions
@@ -40,7 +40,7 @@ def measure(server: Server, case: Case, profile: Path | None = None) -> Samples:
                 else:
                     values = [process.value()]
                 if profile and left == 1:
-                    until = clock.now() + PROFILE_SECONDS * bool(timing)
+                    until = clock.now() + (PROFILE_SECONDS if timing else 0)
                     process.ask("profile_calls", calls=1)
                     while clock.now() < until:
                         process.ask("profile_calls", calls=samples.calls_each)
@@ -48,9 +48,11 @@ def measure(server: Server, case: Case, profile: Path | None = None) -> Samples:
                 process.ask("teardown")
             samples.output = process.output
         except NotMeasuredError as problem:
-            samples.problem, samples.output = problem, problem.output
+            samples.problem = problem
+            samples.output = problem.output
         if suspensions == clock.suspensions:
-            samples.values, left = samples.values + values, left - 1
+            samples.values = samples.values + values
+            left = left - 1
     return samples
 
 

@@ -1,4 +1,4 @@
-"""The driver's handle on a zygote, which imports torch and tensordict for the servers of a turn."""
+"""The driver's handle on a zygote, which imports torch and tensordict for a round's servers."""
 
 import contextlib
 import getpass
@@ -20,7 +20,7 @@ from ..support.processes import signal_group
 from ..support.scratch import temporary_folder
 from ..worker.channel import Channel
 from ..worker.system import SYSTEM
-from .launch import Launch
+from .context import RunContext
 
 WORKER = "_torchrl_asv_worker"
 MEGABYTE = 2**20
@@ -56,11 +56,13 @@ class Preload:
     hash_seed: int
 
     @classmethod
-    def of(cls, launch: Launch, build: Build, cases: Sequence[Case], hash_seed: int) -> "Preload":
+    def of(
+        cls, context: RunContext, build: Build, cases: Sequence[Case], hash_seed: int
+    ) -> "Preload":
         packages = {case.module.partition(".")[0] for case in cases if not case.error}
         paths = {Path(path) for case in cases for path in case.paths}
-        if any(case.set == OWN for case in cases) and launch.environment.test_packages:
-            paths.add(launch.environment.test_packages)
+        if any(case.set == OWN for case in cases) and context.environment.test_packages:
+            paths.add(context.environment.test_packages)
         python = shell_safe(build.runtime.folder) / "bin" / "python"
         return cls(
             python, build.tensordict_folder, (*sorted(packages),), (*sorted(paths),), hash_seed
@@ -70,17 +72,20 @@ class Preload:
 class Zygote:
     """It starts when first needed, and again after it dies. Any thread may use it."""
 
-    def __init__(self, launch: Launch, build: Build, preload: Preload) -> None:
-        self._launch, self._runtime, self.preload = launch, build.runtime, preload
+    def __init__(self, context: RunContext, build: Build, preload: Preload) -> None:
+        self._context = context
+        self._runtime = build.runtime
+        self.preload = preload
         self._process: subprocess.Popen[bytes] | None = None
-        self._stack, self._lock = contextlib.ExitStack(), threading.RLock()
+        self._stack = contextlib.ExitStack()
+        self._lock = threading.RLock()
 
     def start(self) -> None:
         """Begin importing, without waiting for it."""
         with self._lock:
             if self._process and self._process.poll() is None:
                 return
-            folder = self._stack.enter_context(self._launch.project.cache.scratch())
+            folder = self._stack.enter_context(self._context.project.cache.scratch())
             environ = self._environ(folder / "path") | self._stack.enter_context(self.places())
             ours, theirs = socket.socketpair()
             self.log = folder / "zygote.log"
@@ -127,7 +132,7 @@ class Zygote:
         """The variables that give a process a temporary folder of its own."""
         # Sockets go here, and their paths must be short.
         with temporary_folder() as temporary:
-            compiled = shell_safe(self._launch.project.cache.workspace("inductor"))
+            compiled = shell_safe(self._context.project.cache.workspace("inductor"))
             # Inductor keeps its precompiled headers here, wherever its cache is.
             Path(temporary, f"torchinductor_{_user()}").symlink_to(compiled)
             yield {"TMPDIR": str(temporary), "TORCHINDUCTOR_CACHE_DIR": str(compiled)}
@@ -135,7 +140,7 @@ class Zygote:
     def _environ(self, path: Path) -> dict[str, str]:
         # Links expose the suite and the worker without their neighbours, which may shadow a Build.
         path.mkdir()
-        project, paths = self._launch.project, self.preload.paths
+        project, paths = self._context.project, self.preload.paths
         packages = [folder for folder in paths if (folder / "__init__.py").exists()]
         for package in (project.suite_folder, *packages):
             (path / package.name).symlink_to(package)
@@ -151,7 +156,7 @@ class Zygote:
             **self._runtime.environ(),
             **VARIABLES,
             **hidden,
-            **self._launch.environment.variables,
+            **self._context.environment.variables,
             guard.VARIABLES["tensordict"]: str(self.preload.tensordict),
             "PYTHONHASHSEED": str(self.preload.hash_seed),
             "PYTHONPATH": os.pathsep.join(map(str, folders)),

@@ -25,7 +25,9 @@ class Remote:
     @classmethod
     def named(cls, name: str) -> "Remote":
         """`name` is a remote of the repository around the working folder, a URL or a path."""
-        here, url, settings = Path.cwd(), name, ""
+        here = Path.cwd()
+        url = name
+        settings = ""
         with contextlib.suppress(GitError):
             settings = git(
                 here, "config", "--local", "--includes", "-z", "--get-regexp", ACCESS_SETTINGS

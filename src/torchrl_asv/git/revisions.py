@@ -59,7 +59,9 @@ def resolve(
     """A branch as base means its merge base with head. A tag or a hash is taken as given."""
     from_fork_point = False
     if base is None and (dots := re.fullmatch(r"(.*?)(\.{2,3})(.*)", head)):
-        base, head, from_fork_point = dots[1] or "HEAD", dots[3] or "HEAD", dots[2] == "..."
+        base = dots[1] or "HEAD"
+        head = dots[3] or "HEAD"
+        from_fork_point = dots[2] == "..."
 
     def commit(name: str) -> Commit:
         return _worktree(repository, scratch) if name == WORKTREE else repository.commit(name)

@@ -81,7 +81,8 @@ def body(group: Sequence[Regression], site: str | None, project_url: str) -> str
     for each in group[:LISTED_CASES]:
         chart = f" ([chart]({site}{regression.address(each.shift)}))" if site else ""
         lines.append(f"- {render.marked(regression.line(each))}{chart}")
-    lines += [f"- and {len(group) - LISTED_CASES} more"] * (len(group) > LISTED_CASES)
+    if len(group) > LISTED_CASES:
+        lines.append(f"- and {len(group) - LISTED_CASES} more")
     lines += ["", "To reproduce it:", "", f"    {render.plain(lead.command)}", ""]
     lines.append("This issue closes when its cases recover. Once closed, it stays closed.")
     return "\n".join(lines)

@@ -7,7 +7,9 @@ from github import Auth, Github, GithubRetry
 
 RETRIES = 5
 METHODS = frozenset({"GET", "POST", "PATCH", "DELETE"})
-TOO_MANY_REQUESTS, RATE_LIMITS, SERVER_ERRORS = 429, (403, 429), range(500, 600)
+TOO_MANY_REQUESTS = 429
+RATE_LIMITS = (403, 429)
+SERVER_ERRORS = range(500, 600)
 # The first wait, where the reply names none. Each further one is twice as long.
 RATE_LIMIT_SECONDS, ERROR_SECONDS = 60, 2
 

@@ -46,7 +46,9 @@ def body(report: Report, marker: str, head: str, run_url: str) -> str:
     while True:
         shown = replace(report, notes=notes[:limit]) if notes else report
         text = render.markdown(shown, [_cut(section, limit) for section in sections])
-        cut = " Lists are cut short here; the run's report has them whole." * (limit < longest)
+        cut = ""
+        if limit < longest:
+            cut = " Lists are cut short here; the run's report has them whole."
         whole = f"{marker}\n{text}\n{footer}{cut}\n".encode(errors="replace")
         if len(whole) <= MOST_BYTES or not limit:
             return whole.decode()
@@ -55,7 +57,9 @@ def body(report: Report, marker: str, head: str, run_url: str) -> str:
 
 def _cut(section: document.Section, limit: int) -> document.Section:
     left_out = len(section.items[limit:])
-    items = section.items[:limit] + [document.Item([f"and {left_out} more"])] * bool(left_out)
+    items = section.items[:limit]
+    if left_out:
+        items.append(document.Item([f"and {left_out} more"]))
     return dataclasses.replace(
         section,
         items=items,

@@ -68,10 +68,7 @@ def analyse(
         for line in history.lines
     ]
     shifts = list(regressions.shifts(history, fits, _filters(project)))
-    cases = (
-        Case(name, "", {"name": case.family}, 0, "", upstream_ids=ids.get(name, ()))
-        for name, case in history.cases.items()
-    )
+    cases = (Case.named(name, ids.get(name, ())) for name in history.cases)
     suite, notes = Suite(store.root, tuple(cases)), list[str]()
     any_trailer = project.repository.git(
         "log", "-1", "--all", "-i", f"--grep={trailers.MENTION}", "--format=%H"

@@ -88,7 +88,8 @@ class _Series:
         sums, length = self._sums, b - a
         w, wy, wyy = sums[:3, new[1]] - sums[:3, old[0]]
         rw, rwy, _, rwx, rwxx, rwxy = sums[:, b] - sums[:, a]
-        tail, tail_y = sums[0, new[1]] - sums[0, b], sums[1, new[1]] - sums[1, b]
+        tail = sums[0, new[1]] - sums[0, b]
+        tail_y = sums[1, new[1]] - sums[1, b]
         # The regressor u is 0 up to a, 1 from b on, and linear between.
         wu = (rwx - a * rw) / length + tail
         wuu = (rwxx - 2 * a * rwx + a * a * rw) / length**2 + tail

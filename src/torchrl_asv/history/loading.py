@@ -42,7 +42,8 @@ def load(
             for name, row, combination in record.cases():
                 if name not in cases:
                     continue
-                benchmark, cell = benchmarks[cases[name].family], row.cells[combination]
+                benchmark = benchmarks[cases[name].family]
+                cell = row.cells[combination]
                 recipes = ("", benchmark.get("recipes", {}).get(name))
                 if row.version in (None, benchmark.get("version")) and cell.recipe in recipes:
                     line.series[name].append(point_of(revision, cell))

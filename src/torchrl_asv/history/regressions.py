@@ -125,7 +125,7 @@ class Shift:
     def command(self, program: str = "find") -> str:
         old, new = (revision.hash[:12] for revision in self.span)
         words = (
-            f"{'--invert ' * (not self.worse)}{old}..{new}"
+            f"{'' if self.worse else '--invert '}{old}..{new}"
             if program == "find"
             else f"{old} {new} -b"
         )

@@ -21,8 +21,10 @@ class StoredSeries:
     def __init__(
         self, store: Store, machine: str, environment: str, repository: Repository
     ) -> None:
-        self._store, self._repository = store, repository
-        self._machine, self._environment = machine, environment
+        self._store = store
+        self._repository = repository
+        self._machine = machine
+        self._environment = environment
         self._references: dict[Case, Reference | None] = {}
         # The references that the repository lacks, for the cases that have no other.
         self.lost: dict[Case, Reference] = {}

@@ -140,7 +140,8 @@ class Store:
             if not (kind := kind_of(name)):
                 continue
             path = self.root / name
-            present, committed = self._on_disk(path, kind), self._in_git(path, kind)
+            present = self._on_disk(path, kind)
+            committed = self._in_git(path, kind)
             if not committed:
                 self._set_aside_if_damaged(path, kind)
             elif not present:

@@ -79,11 +79,13 @@ class Timeline:
 
     @property
     def name(self) -> str:
-        """The site's addresses hold it."""
+        """The line's name, which is a part of the site's addresses."""
         torch = self.versions.get("torch")
         parts = [self.machine, self.branch, torch and f"torch {torch}"]
         parts += [f"{name}={value}" for name, value in self.variables.items()]
-        return " · ".join(filter(None, [*parts, "raw" * (not self.paired), self.distinction]))
+        if not self.paired:
+            parts.append("raw")
+        return " · ".join(filter(None, [*parts, self.distinction]))
 
     def assignments(self) -> str:
         """The variables that a command about this line must start with."""
@@ -124,7 +126,9 @@ class History:
 
 
 def point_of(revision: Revision, cell: Cell) -> Point:
-    low, high, error = cell.stats_ci_99_a or 0, cell.stats_ci_99_b or 0, None
+    low = cell.stats_ci_99_a or 0
+    high = cell.stats_ci_99_b or 0
+    error = None
     if cell.pairs and 0 < low <= high:
         error = math.log(high / low) / 2 / ERRORS_IN_INTERVAL
     reference, scale = "", 1.0

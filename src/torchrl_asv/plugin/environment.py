@@ -101,8 +101,10 @@ def asv_config(project: Project) -> Config:
     """The config with which asv's own code uses the types above."""
     conf = Config()
     vars(conf).update(vars(project.conf))
-    conf.repo, conf.dvcs = ProjectHandle(project.conf.repo), TYPE
-    conf.repo.project, conf.benchmark_dir = project, str(project.suite_folder)
+    conf.repo = ProjectHandle(project.conf.repo)
+    conf.dvcs = TYPE
+    conf.repo.project = project
+    conf.benchmark_dir = str(project.suite_folder)
     return conf
 
 

@@ -8,10 +8,15 @@ from typing import Any
 from asv.commands import common_args
 from asv.commands.asv_profiling import Profile
 
-from ..commands import compare, find, profile, prune, publish, recording, run, stored
-from ..engine.launch import Launch
+from ..bisection import bisecting
+from ..commands import compare, continuous, find, profile, prune, publish, run, show
+from ..comparison.request import Request
+from ..engine.context import RunContext
 from ..git.ranges import Range
+from ..history.queries import ResultFilter
 from ..project.project import Project
+from ..recording import recorder
+from ..report import profiles, stored
 from ..stats.rule import Verdict
 from ..support.errors import Error
 from .environment import environments, one_environment
@@ -28,7 +33,7 @@ def _continuous(project: Project, args: Any) -> int:
         ("-a repeat", "repeat" in attributes, "pairs decide, not samples; use -a rounds=N"),
         ("-a version", "version" in attributes, "a comparison stores no series"),
     )
-    request = compare.Request(
+    request = Request(
         args.base,
         args.branch,
         args.bench or (),
@@ -41,13 +46,13 @@ def _continuous(project: Project, args: Any) -> int:
         by_name=args.sort != "ratio",
         expand=not args.only_changed,
     )
-    return compare.compare(_launch(project, args), request)
+    return continuous.continuous(_context(project, args), request)
 
 
 def _find(project: Project, args: Any) -> int:
     wanted = Verdict.FASTER if args.invert else Verdict.SLOWER
-    request = find.Request(args.range, args.bench, wanted, args.machine, args.show_stderr)
-    return find.find(_launch(project, args), request)
+    request = bisecting.Request(args.range, args.bench, wanted, args.machine, args.show_stderr)
+    return find.find(_context(project, args), request)
 
 
 def _run(project: Project, args: Any) -> int:
@@ -57,11 +62,13 @@ def _run(project: Project, args: Any) -> int:
         ("--set-commit-hash", args.set_commit_hash, "a result is that of the commit measured"),
     )
     skip = [s for s in ("successful", "failed", "commits") if getattr(args, f"skip_existing_{s}")]
-    request = recording.Request(
+    if args.skip_existing:
+        skip += ["successful", "failed"]
+    request = recorder.Request(
         Range(args.range, args.steps, args.date_period),
         args.bench or (),
         args.machine,
-        skip=skip + ["successful", "failed"] * args.skip_existing,
+        skip=skip,
         quick=args.quick,
         dry_run=args.dry_run or args.quick,  # asv's help promises this; it would store them
         profile=args.profile,
@@ -70,17 +77,23 @@ def _run(project: Project, args: Any) -> int:
         durations=args.durations,
     )
     found = environments(project, args.env_spec)
-    return run.run([Launch(e, args.attribute or {}, args.launch_method) for e in found], request)
+    return run.run(
+        [RunContext(e, args.attribute or {}, args.launch_method) for e in found], request
+    )
 
 
 def _profile(project: Project, args: Any) -> None:
     Profile.find_guis()
     if args.gui and args.gui not in Profile.guis:
         raise Error(f"There is no profiler GUI {args.gui!r}. `asv profile --gui=list` names them.")
-    save = functools.partial(shutil.copyfile, dst=args.output) if args.output else None
-    deliver = Profile.guis[args.gui].open_profiler_gui if args.gui else save
-    launch = Launch(environments(project, args.env_spec)[0], {"rounds": 1}, args.launch_method)
-    profile.profile(launch, args.benchmark or "", args.revision, deliver)
+    if args.gui:
+        deliver = Profile.guis[args.gui].open_profiler_gui
+    elif args.output:
+        deliver = functools.partial(shutil.copyfile, dst=args.output)
+    else:
+        deliver = profiles.show_profile
+    context = RunContext(environments(project, args.env_spec)[0], {"rounds": 1}, args.launch_method)
+    profile.profile(context, args.benchmark or "", args.revision, deliver)
 
 
 def _compare(project: Project, args: Any) -> bool:
@@ -91,21 +104,21 @@ def _compare(project: Project, args: Any) -> bool:
         args.split,
         args.sort,
     )
-    stored.compare(project, (args.revision1, args.revision2), _whose(project, args), view)
+    compare.compare(project, (args.revision1, args.revision2), _filter(project, args), view)
     return True
 
 
 def _show(project: Project, args: Any) -> bool:
     if ours := bool(args.commit and not args.durations):
-        stored.show(project, args.commit, _whose(project, args), args.bench or (), args.details)
+        show.show(project, args.commit, _filter(project, args), args.bench or (), args.details)
     return ours
 
 
-def _whose(project: Project, args: Any) -> stored.Whose:
+def _filter(project: Project, args: Any) -> ResultFilter:
     names = (
         [found.name for found in environments(project, args.env_spec)] if args.env_spec else None
     )
-    return stored.Whose(args.machine, names)
+    return ResultFilter(args.machine, names)
 
 
 MEASURING = {"continuous": _continuous, "find": _find, "run": _run, "profile": _profile}
@@ -114,13 +127,13 @@ READING = {"compare": _compare, "show": _show}
 OVER_RESULTS = {
     "publish": lambda project, args: publish.publish(project, args.html_dir, args.range),
     "githubpages": lambda p, args: publish.gh_pages(p, "origin", args.rewrite, not args.no_push),
-    "rm": lambda project, args: prune.remove(project, args.patterns, args.y),
+    "rm": lambda project, args: prune.rm(project, args.patterns, args.y),
 }
 
 
-def _launch(project: Project, args: Any) -> Launch:
+def _context(project: Project, args: Any) -> RunContext:
     attributes = getattr(args, "attribute", None) or {}
-    return Launch(one_environment(project, args.env_spec), attributes, args.launch_method)
+    return RunContext(one_environment(project, args.env_spec), attributes, args.launch_method)
 
 
 def _refuse(*flags: tuple[str, Any, str]) -> None:

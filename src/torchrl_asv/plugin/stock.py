@@ -8,8 +8,8 @@ from unittest.mock import patch
 from asv import environment
 from asv.machine import Machine
 
-from ..commands.ends import build_both
-from ..engine.launch import Launch
+from ..comparison.sides import build_both
+from ..engine.context import RunContext
 from ..git.revisions import Ends
 from ..project import machine
 from ..project.project import Project
@@ -36,7 +36,7 @@ def run(name: str, original: Original, project: Project, args: Any) -> int | Non
         found = list(environment.get_environments(conf, args.env_spec))
         for env in found:
             if isinstance(env, TorchRLEnvironment):
-                env.builds |= {b.commit.hash: b for b in build_both(Launch(env.ours), ends)}
+                env.builds |= {b.commit.hash: b for b in build_both(RunContext(env.ours), ends)}
         with patch.object(environment, "get_environments", lambda *_: found):
             return original(conf, args)
 

@@ -1,13 +1,15 @@
 """asv.conf.json: reading it, the mistakes that asv would pass over, and what `init` writes."""
 
 import difflib
-import sys
 from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
+import msgspec
 from asv.config import Config
 from asv.util import UserError
+from msgspec import Meta
 
-from ..support.console import escaped
+from ..support.console import warn
 from ..support.errors import Error
 from . import layout
 
@@ -15,10 +17,21 @@ NAME = "asv.conf.json"
 PLUGIN = ".torchrl_asv.plugin"
 # The keys that asv reads and has no default for.
 MORE_KEYS = ("$schema", "build_cache_size", "wheel_cache_size")
-KINDS: dict[type, str] = {
-    list: "a list, in brackets",
-    dict: "an object, in braces",
-    str: "a text, in quotes",
+Text = Annotated[str, Meta(description="a text, in quotes")]
+Texts = Annotated[list[str], Meta(description="a list of texts, in brackets")]
+Rows = Annotated[list[dict[str, Any]], Meta(description="a list of objects, in brackets")]
+Table = Annotated[dict[str, Any], Meta(description="an object, in braces")]
+# asv checks none of these, and fails far from the cause.
+TYPES: dict[str, Any] = {
+    **dict.fromkeys(("project", "project_url", "repo", "repo_subdir", "show_commit_url"), Text),
+    **dict.fromkeys(("benchmark_dir", "env_dir", "html_dir", "results_dir"), Text),
+    **dict.fromkeys(("conda_channels", "plugins", "pythons"), Texts),
+    **dict.fromkeys(("exclude", "include"), Rows),
+    **dict.fromkeys(("matrix", "regressions_first_commits", "regressions_thresholds"), Table),
+    "branches": Annotated[list[str | None], Meta(description="a list of texts, in brackets")],
+    "launch_method": Annotated[
+        Literal["auto", "forkserver", "spawn"] | None, Meta(description="forkserver or spawn")
+    ],
 }
 
 
@@ -53,15 +66,14 @@ def load(path: str | None = None) -> Config:
 
 
 def check(conf: Config) -> None:
-    defaults = vars(Config()) | {"repo": ""}
+    known = [*vars(Config()), "repo", *MORE_KEYS]
     for key, value in vars(conf).items():
-        kind = type(defaults.get(key))
-        if kind in KINDS and not isinstance(value, kind):
-            raise Error(f"`{key}` in {NAME} is {value!r}. Make it {KINDS[kind]}.")
-        if key not in defaults and key not in MORE_KEYS:
-            if near := difflib.get_close_matches(key, defaults, n=1, cutoff=0.8):
+        if key not in known:
+            if near := difflib.get_close_matches(key, known, n=1, cutoff=0.8):
                 raise Error(f"`{key}` in {NAME} is not a key of asv's. Write `{near[0]}`.")
-            message = f"`{key}` in {NAME} is not a key of asv's, and has no effect."
-            print(escaped(message), file=sys.stderr)
-    if conf.launch_method not in (None, "auto", "forkserver", "spawn"):
-        raise Error(f"`launch_method` is {conf.launch_method!r}. Use forkserver or spawn.")
+            warn(f"`{key}` in {NAME} is not a key of asv's, and has no effect.")
+        try:
+            msgspec.convert(value, TYPES.get(key, Any))
+        except msgspec.ValidationError:
+            _, meta = get_args(TYPES[key])
+            raise Error(f"`{key}` in {NAME} is {value!r}. Make it {meta.description}.") from None

@@ -38,8 +38,11 @@ class Environment:
         torch: str | None = None,
     ) -> None:
         """The middle three are one row of asv's matrix. Variables are tagged build or nobuild."""
-        self.project, self.python, settings = project, python, project.settings
-        self._packages, self.row = pins(), (python, requirements, tagged)
+        self.project = project
+        self.python = python
+        settings = project.settings
+        self._packages = pins()
+        self.row = (python, requirements, tagged)
         chosen: dict[str, str] = {
             canonicalize_name(k.removeprefix("pip+")): v for k, v in requirements.items()
         }

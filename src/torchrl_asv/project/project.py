@@ -14,11 +14,11 @@ from ..builds import releases, tensordicts
 from ..builds.cache import Cache
 from ..builds.index import Index
 from ..builds.interpreter import Interpreter
-from ..git.repository import URL, Repository
+from ..git.repository import URL, Commit, Repository
 from ..suite import extra
 from ..suite.cases import Case, Suite
 from ..suite.discovery import discover
-from ..suite.selection import select
+from ..suite.patterns import select
 from ..support.errors import Error
 from . import config, layout
 from .settings import AFFECTED, PREFIX, Settings
@@ -52,7 +52,8 @@ class Project:
         self.conf = conf
         self.settings = Settings.read()
         self.suite_folder = layout.suite_folder(conf.benchmark_dir)
-        self.typed_in, self._fetch = typed_in.absolute(), fetch
+        self.typed_in = typed_in.absolute()
+        self._fetch = fetch
 
     @cached_property
     def logs(self) -> Path:
@@ -127,16 +128,24 @@ class Project:
             raise Error(f"{error} Correct `branches` in {config.NAME}.") from None
         return names
 
+    def commit(self, revision: str | None) -> Commit:
+        """The named commit, or else the tip of the first branch."""
+        return self.repository.commit(revision or self.branches[0])
+
     def choose(self, patterns: Sequence[str]) -> list[Case]:
-        """With no change to go by, the affected cases are the core set."""
+        """The cases of `-b` or of the set. With no change to go by, `affected` means `core`."""
         name = "core" if self.settings.set == AFFECTED else self.settings.set
         return select(self.suite, patterns, name, self.settings.device)
+
+    def chooses_by_change(self, patterns: Sequence[str]) -> bool:
+        """Whether neither `-b` nor a set names the cases."""
+        return self.settings.set == AFFECTED and not patterns
 
     def runnable(self) -> list[Case]:
         return [c for c in self.suite.cases if self.settings.device in c.devices or c.error]
 
     def refuse_variables(self, what: str, stock: bool = False) -> None:
-        """For a command that would otherwise ignore them."""
+        """Raise if a variable is set that the command `what` would ignore."""
         if self.settings.shard:
             raise Error(f"TORCHRL_ASV_SHARD does not apply to {what}. Unset it.")
         if self.settings.sides_differ:
@@ -146,7 +155,7 @@ class Project:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Those that the commands in a report must repeat."""
+        """The variables that the commands in a report must repeat."""
         names = [PREFIX + name for name in REPEATED_VARIABLES]
         variables = {name: os.environ[name] for name in names if os.environ.get(name)}
         return variables | (
@@ -155,7 +164,7 @@ class Project:
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:
-        """For anything that builds or measures: one run at a time."""
+        """Wait until no other command builds or measures here. Afterwards, trim the cache."""
         with self.cache.locked():
             yield
             self.cache.release_all()

@@ -2,44 +2,72 @@
 
 import difflib
 import os
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote
+
+import msgspec
+from msgspec import Meta
 
 from ..builds.index import is_version
 from ..support.errors import Error
 
 PREFIX = "TORCHRL_ASV_"
-NAMES = (
-    "ALERTS",
-    "BASE_TENSORDICT",
-    "BASE_TORCH",
-    "CACHE_MB",
-    "DEVICE",
-    "EXTRA",
-    "JOBS",
-    "PAGES_FOLDER",
-    "PORTABLE",
-    "PYTHON",
-    "SET",
-    "SHARD",
-    "SITE_URL",
-    "STOCK",
-    "TENSORDICT",
-    "TENSORDICT_REPO",
-    "TIMEOUT",
-    "TORCH",
-)
 AFFECTED = "affected"
-SETS = ("core", "compiled", "extended", "extended-eager", "all")
-DEFAULT_CACHE_MB = 2048
-DEFAULT_PAGES_FOLDER = "asv"
+Set = Literal["core", "compiled", "extended", "extended-eager", "all", "affected"]
 MOST_SHARDS = 256
 
+# Each description ends the sentence "Set it to ...".
+Switch = Annotated[Literal["0", "1"], Meta(description="one of: 0, 1")]
+Torch = Annotated[str, Meta(description="a torch version, such as 2.13.0")]
+Folder = Annotated[
+    str, Meta(pattern=r"^\w[\w .-]*(/\w[\w .-]*)*/?$", description="a path such as dev/asv")
+]
+Address = Annotated[
+    str, Meta(pattern=r"^https?://[^\s<>()#?]+$", description="the site's address, with https://")
+]
+GitHubRepository = Annotated[
+    str, Meta(pattern=r"^[\w-]+/[\w.-]+$", description="a repository: owner/name")
+]
+Jobs = Annotated[
+    str, Meta(pattern=r"^(auto|0*[1-9][0-9]*)$", description="auto, or to a whole number from 1")
+]
+Shard = Annotated[
+    str,
+    Meta(
+        pattern=r"^[0-9]{1,3}/[0-9]{1,3}$",
+        description=f"1/4 for the first of 4, up to {MOST_SHARDS}",
+    ),
+]
 
-@dataclass(frozen=True)
-class Settings:
+
+class Variables(msgspec.Struct, frozen=True, rename=lambda name: PREFIX + name.upper()):
+    """As the user sets them. An empty text is an unset variable."""
+
+    alerts: GitHubRepository = ""
+    base_tensordict: str = ""
+    base_torch: Torch = ""
+    cache_mb: Annotated[int, Meta(ge=0, description="a whole number of megabytes")] = 2048
+    device: Annotated[Literal["cpu", "cuda"], Meta(description="one of: cpu, cuda")] = "cpu"
+    extra: str = ""
+    jobs: Jobs = "auto"
+    pages_folder: Folder = "asv"
+    portable: Switch = "0"
+    python: str = ""
+    set: Annotated[Set, Meta(description=f"one of: {', '.join(get_args(Set))}")] = "affected"
+    shard: Shard = ""
+    site_url: Address = ""
+    stock: Switch = "0"
+    tensordict: str = ""
+    tensordict_repo: str = ""
+    timeout: Annotated[int, Meta(ge=0, description="a whole number of seconds")] = 0
+    torch: Torch = ""
+
+
+FIELDS = {field.encode_name: field for field in msgspec.structs.fields(Variables)}
+
+
+class Settings(msgspec.Struct, frozen=True):
     repo: str | None
     tensordict: str | None
     torch: str | None
@@ -69,79 +97,67 @@ class Settings:
 
     @classmethod
     def read(cls, environ: Mapping[str, str] = os.environ) -> "Settings":
-        """An empty variable counts as unset."""
-        ours = {
-            name.removeprefix(PREFIX): value.strip()
-            for name, value in environ.items()
-            if name.startswith(PREFIX) and value.strip()
-        }
-        for name in sorted(ours.keys() - set(NAMES)):
-            near = difflib.get_close_matches(name, NAMES, n=1, cutoff=0.7)
-            known = [PREFIX + name for name in near or NAMES] + ([] if near else ["TORCHRL_REPO"])
-            raise Error(f"{PREFIX}{name} is not a setting. Unset it, or use {', '.join(known)}.")
-
-        def choice(name: str, allowed: Sequence[str], default: str = "") -> str:
-            value = ours.get(name, default or allowed[0])
-            if value not in allowed:
-                raise Error(f"{PREFIX}{name} is {value!r}. Set it to one of: {', '.join(allowed)}.")
-            return value
-
-        def number(name: str, unit: str, default: int) -> int:
-            value = ours.get(name, str(default))
-            if not value.isdecimal():
-                raise Error(f"{PREFIX}{name} is {value!r}. Set it to a whole number of {unit}.")
-            return int(value)
-
-        for name in ("TORCH", "BASE_TORCH"):
-            if name in ours and not is_version(ours[name]):
-                raise Error(
-                    f"{PREFIX}{name} is {ours[name]!r}. Set it to a torch version, such as 2.13.0."
-                )
-        folder = ours.get("PAGES_FOLDER", DEFAULT_PAGES_FOLDER).removesuffix("/")
-        if not re.fullmatch(r"\w[\w .-]*(/\w[\w .-]*)*", folder):
-            raise Error(f"{PREFIX}PAGES_FOLDER is {folder!r}. Set it to a path such as dev/asv.")
-        jobs = ours.get("JOBS", "auto")
-        if jobs != "auto" and not (jobs.isdecimal() and int(jobs)):
-            raise Error(f"{PREFIX}JOBS is {jobs!r}. Set it to auto, or to a whole number from 1.")
-        if not re.fullmatch(r"[\w-]+/[\w.-]+", ours.get("ALERTS", "a/b")):
-            raise Error(
-                f"{PREFIX}ALERTS is {ours['ALERTS']!r}. Set it to a repository: owner/name."
-            )
-        owner, _, name = environ.get("GITHUB_REPOSITORY", "").partition("/")
-        site = ours.get("SITE_URL") or (
-            name and f"https://{owner}.github.io/{name}/{quote(folder)}"
-        )
-        if site and not re.fullmatch(r"https?://[^\s<>()#?]+", site):
-            raise Error(
-                f"{PREFIX}SITE_URL is {site!r}. Set it to the site's address, with https://."
-            )
-        choice("PORTABLE", ("0", "1"))
+        given = _variables(environ)
+        for name, version in (("TORCH", given.torch), ("BASE_TORCH", given.base_torch)):
+            if version and not is_version(version):
+                raise _refusal(PREFIX + name, version)
+        folder = given.pages_folder.removesuffix("/")
+        site = given.site_url
+        if not site and (repository := environ.get("GITHUB_REPOSITORY")):
+            owner, _, name = repository.partition("/")
+            site = f"https://{owner}.github.io/{name}/{quote(folder)}"
         return cls(
-            jobs=None if jobs == "auto" else int(jobs),
-            alerts=ours.get("ALERTS"),
-            site_url=site.removesuffix("index.html").rstrip("/") + "/" if site else None,
-            python=ours.get("PYTHON"),
             repo=environ.get("TORCHRL_REPO") or None,
-            tensordict=ours.get("TENSORDICT"),
-            torch=ours.get("TORCH"),
-            base_tensordict=ours.get("BASE_TENSORDICT"),
-            tensordict_repo=ours.get("TENSORDICT_REPO"),
-            base_torch=ours.get("BASE_TORCH"),
-            extra=[path for path in ours.get("EXTRA", "").split(os.pathsep) if path],
-            device=choice("DEVICE", ("cpu", "cuda")),
-            set=choice("SET", (*SETS, AFFECTED), AFFECTED),
-            stock=choice("STOCK", ("0", "1")) == "1",
-            cache_bytes=number("CACHE_MB", "megabytes", DEFAULT_CACHE_MB) * 2**20,
-            timeout=number("TIMEOUT", "seconds", 0) or None,
+            tensordict=given.tensordict or None,
+            torch=given.torch or None,
+            base_tensordict=given.base_tensordict or None,
+            base_torch=given.base_torch or None,
+            tensordict_repo=given.tensordict_repo or None,
+            extra=[path for path in given.extra.split(os.pathsep) if path],
+            device=given.device,
+            set=given.set,
+            stock=given.stock == "1",
+            cache_bytes=given.cache_mb * 2**20,
             pages_folder=folder,
-            shard=_shard(ours["SHARD"]) if "SHARD" in ours else None,
+            timeout=given.timeout or None,
+            jobs=None if given.jobs == "auto" else int(given.jobs),
+            python=given.python or None,
+            alerts=given.alerts or None,
+            site_url=site.removesuffix("index.html").rstrip("/") + "/" if site else None,
+            shard=_shard(given.shard) if given.shard else None,
         )
+
+
+def _variables(environ: Mapping[str, str]) -> Variables:
+    values: dict[str, Any] = {}
+    for name, text in sorted(environ.items()):
+        if not (name.startswith(PREFIX) and (text := text.strip())):
+            continue
+        if name not in FIELDS:
+            raise _unknown(name)
+        try:
+            values[FIELDS[name].name] = msgspec.convert(text, FIELDS[name].type, strict=False)
+        except msgspec.ValidationError:
+            raise _refusal(name, text) from None
+    return Variables(**values)
 
 
 def _shard(text: str) -> tuple[int, int]:
-    parts = re.fullmatch(r"(\d{1,3})/(\d{1,3})", text)
-    if not (parts and 1 <= int(parts[1]) <= int(parts[2]) <= MOST_SHARDS):
-        raise Error(
-            f"{PREFIX}SHARD is {text!r}. Write 1/4 for the first of 4, up to {MOST_SHARDS}."
-        )
-    return int(parts[1]), int(parts[2])
+    number, shards = map(int, text.split("/"))
+    if not 1 <= number <= shards <= MOST_SHARDS:
+        raise _refusal(f"{PREFIX}SHARD", text)
+    return number, shards
+
+
+def _refusal(name: str, text: str) -> Error:
+    _, meta = get_args(FIELDS[name].type)
+    return Error(f"{name} is {text!r}. Set it to {meta.description}.")
+
+
+def _unknown(name: str) -> Error:
+    names = [known.removeprefix(PREFIX) for known in FIELDS]
+    if near := difflib.get_close_matches(name.removeprefix(PREFIX), names, n=1, cutoff=0.7):
+        known = [PREFIX + near[0]]
+    else:
+        known = [*FIELDS, "TORCHRL_REPO"]
+    return Error(f"{name} is not a setting. Unset it, or use {', '.join(known)}.")

@@ -61,7 +61,8 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     changes = {
         wording.verdict(rows[0]): _by_cause(rows) for rows in _grouped(unaccepted, wording.verdict)
     }
-    same, few = having(Verdict.SAME), sum(bool(row.pairs) for row in ordered) <= ONE_TABLE
+    same = having(Verdict.SAME)
+    few = sum(bool(row.pairs) for row in ordered) <= ONE_TABLE
     tabled = [row for row in changed + close_calls + same * few if row.base is not None]
     found = [
         explained("Broken: ran on base, not on head", broken),
@@ -105,7 +106,10 @@ def _origin(row: CaseResult) -> list[Text]:
 
 
 def _left_out(report: ComparisonReport) -> Iterator[Section]:
-    for compiles, title in ((False, "others depend on the change more"), (True, "they compile")):
+    for compiles, title in (
+        (False, "the chosen cases spend more of their time in your edit"),
+        (True, "they compile"),
+    ):
         if names := [case.name for case in report.left_out if case.compiles == compiles]:
             families = dict.fromkeys(name.partition("(")[0] for name in names)
             commands = [_again(report, names if len(names) <= ONE_TABLE else families)]
@@ -155,7 +159,8 @@ def _shortened(lines: list[Text], expand: bool, most: int = LISTED_IN_GROUP) -> 
 
 def _change(group: Rows, expand: bool) -> Item:
     lead = max(group, key=_size)
-    others, details = [row for row in group if row is not lead], _origin(lead) + why(lead.why)
+    others = [row for row in group if row is not lead]
+    details = _origin(lead) + why(lead.why)
     for text in dict.fromkeys(row.acceptance for row in group if row.acceptance):
         details.append(["accepted " if lead.accepted else "beyond what is accepted, ", Code(text)])
     if expand or len(others) <= LISTED_IN_GROUP:
@@ -177,7 +182,9 @@ def _one_tensordict(report: ComparisonReport) -> str:
 
 
 def _commands(report: ComparisonReport, leads: Rows, close_calls: Rows) -> list[str]:
-    base, head, commands = report.base.revision, report.head.revision, []
+    base = report.base.revision
+    head = report.head.revision
+    commands = []
     for row in leads:
         name = quoted(row.name)
         commands.append(_again(report, [row.name], "-e "))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import UNSET
 
+from ..changes.reach import unreached
 from ..stats.rule import UNKNOWN_SHARE, Verdict
 from ..support.console import count
 from ..support.errors import NO_ANSWER
@@ -17,8 +18,8 @@ RAN = frozenset(Verdict) - {Verdict.FAILED, Verdict.NEW, Verdict.SKIPPED}
 
 def concluded(report: ComparisonReport) -> ComparisonReport:
     if report.changed is not UNSET:
-        run = {name for row in report.cases if row.verdict in RAN for name in row.runs}
-        report = replace(report, unreached=[name for name in report.changed if name not in run])
+        runs = [row.runs for row in report.cases if row.verdict in RAN]
+        report = replace(report, unreached=unreached(report.changed, runs))
     summary, status = _conclusion(report)
     if report.unreached and report.changed and report.chosen:
         share = f"{len(report.unreached)} of the {len(report.changed)} changed functions"
@@ -30,8 +31,9 @@ def concluded(report: ComparisonReport) -> ComparisonReport:
 def _conclusion(report: ComparisonReport) -> tuple[str, int]:
     cases, shards = report.chosen, report.shards or []
     missing = sum(shard.missing for shard in shards)
-    gaps = ["interrupted"] * report.interrupted
-    gaps += [f"{missing} of {count(len(shards), 'shard')} missing"] * bool(missing)
+    gaps = ["interrupted"] if report.interrupted else []
+    if missing:
+        gaps.append(f"{missing} of {count(len(shards), 'shard')} missing")
     if report.unmeasured:
         gaps.append(f"{len(report.unmeasured)} that no shard measured")
     absent = all(case.verdict in (Verdict.NEW, Verdict.SKIPPED) for case in cases)
@@ -114,5 +116,5 @@ def _gain(cases: Sequence[CaseResult]) -> str:
         return ""
     best = min(better, key=lambda case: case.judgement.as_cost().ratio or 0)
     size = f" at {best.ratio:.3f}x of base" if best.ratio else ""
-    others = f", and {count(len(better) - 1, 'more case')}" * (len(better) > 1)
+    others = f", and {count(len(better) - 1, 'more case')}" if len(better) > 1 else ""
     return f"{wording.verdict(best).capitalize()}: {wording.benchmark(best)}{size}{others}. "

@@ -83,7 +83,7 @@ def table(rows: Sequence[CaseResult]) -> list[list[Text]]:
 def edited(functions: Sequence[str]) -> Text:
     """The first, by its name where that says enough."""
     path, _, name = functions[0].partition("::") if functions else ("", "", "")
-    more = f" and {len(functions) - 1} more" * (len(functions) > 1)
+    more = f" and {len(functions) - 1} more" if len(functions) > 1 else ""
     return [Code(path if name == "<module>" else name), more] if functions else []
 
 
@@ -106,7 +106,10 @@ def suspect_line(suspect: Suspect) -> Text:
         facts += f", calls {_from_to(suspect.base_calls, suspect.head_calls)}"
     around = [", around ", Code(suspect.around)] if suspect.around else []
     where = Code(f"{suspect.file}:{suspect.line}")
-    return [f"{suspect.share:+.1%} in ", Code(suspect.function), " at ", where, facts, *around]
+    share = (
+        f"{'saves' if suspect.share < 0 else 'adds'} {abs(suspect.share):.1%} of the case's time"
+    )
+    return [Code(suspect.function), f" {share}, at ", where, facts, *around]
 
 
 def _from_to(base: float, head: float) -> str:

@@ -11,7 +11,7 @@ import msgspec
 
 from ..project import layout
 from ..support.atomic import replace_text
-from ..support.program import offer
+from ..support.program import print_safely
 from . import reading, render
 from .document import Section
 from .model import CaseResult, ComparisonReport, ErrorReport, Report, Side
@@ -53,7 +53,7 @@ def present(report: Report, sections: Sections, shown: Sections | None = None) -
     """Save the report and print it, in the view `shown` if there is one. Returns its status."""
     saved = save(report, sections)
     text = render.terminal(report, (shown or sections)(report))
-    offer(f"\n{text}\n\nThe report is in {saved} and latest.json.\n", sys.stdout)
+    print_safely(f"\n{text}\n\nThe report is in {saved} and latest.json.\n", sys.stdout)
     return report.exit_status
 
 

@@ -39,7 +39,9 @@ def merge(paths: Sequence[Path]) -> Part:
         shards.append(shard := MergedShard(number=number, cases=len(planned), missing=True))
         if part := by_number.get(number):
             shard.cases = len(part.chosen)
-            shard.missing, shard.seconds, shard.machine = False, part.seconds, part.machine
+            shard.missing = False
+            shard.seconds = part.seconds
+            shard.machine = part.machine
         reason = f"shard {number} of {len(plan)} is missing"
         unrun = [
             CaseResult(name=name, upstream_ids=ids, verdict=Verdict.UNDECIDED, reason=reason)

@@ -112,7 +112,8 @@ class ErrorReport(Report, kw_only=True):
     culprits: tuple[()] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
-        self.summary, self.exit_status = f"No answer: {self.error}", NO_ANSWER
+        self.summary = f"No answer: {self.error}"
+        self.exit_status = NO_ANSWER
 
 
 class TwoCommits(Report, kw_only=True):

@@ -9,7 +9,10 @@ import msgspec
 from ..support.errors import Error
 from .model import ComparisonReport, ErrorReport, IdenticalReport
 
-MOST_BYTES, MOST_ITEMS, MOST_DEPTH, LARGEST = 2**24, 20_000, 12, 1e100
+MOST_BYTES = 2**24
+MOST_ITEMS = 20_000
+MOST_DEPTH = 12
+LARGEST = 1e100
 
 
 class UnusableReportError(Error):

@@ -44,5 +44,8 @@ def remarks(found: Regression) -> Text:
     if found.acceptance:
         joint = "; accepted " if found.recovery else " "
         parts += [joint if found.accepted else "; accepted only ", Code(found.acceptance)]
-    parts += ["; confirmed by fresh pairs"] * found.confirmed
-    return parts + ["; found by the audit, and missed by selection"] * found.missed
+    if found.confirmed:
+        parts.append("; confirmed by fresh pairs")
+    if found.missed:
+        parts.append("; found by the audit, and missed by selection")
+    return parts

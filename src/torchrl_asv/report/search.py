@@ -51,7 +51,8 @@ def _phrase(row: Culprit) -> str:
 
 
 def _not_found(report: SearchReport, slower: bool, bounds: Sequence[float]) -> tuple[str, int]:
-    overall, faults = report.overall, {row.commit: row.fault for row in report.stepped_over}
+    overall = report.overall
+    faults = {row.commit: row.fault for row in report.stepped_over}
     if not overall:
         tried = f"{' or '.join(dict.fromkeys(faults.values()))} on {count(len(faults), 'commit')}"
         return f"No answer: no two commits give a value. The case {tried}.", NO_ANSWER

@@ -59,7 +59,8 @@ class Search:
         """
         self._evidence = evidence
         self._last = last
-        self._find_likely, self._cheap = likely, cheap
+        self._find_likely = likely
+        self._cheap = cheap
         self._likely: Collection[int] = ()
         self._sign = sign(evidence.wanted)
         # Valid at every moment, so an interrupted search can report it.
@@ -100,7 +101,9 @@ class Search:
         doubling = [2**power for power in range(reach.bit_length())]
         distances = range(1, reach) if reach <= FEW_COMMITS else doubling
         outward = (start + direction * distance for distance in (*distances, reach))
-        works, fails, passed = None, start, set()
+        works = None
+        fails = start
+        passed = set()
         while True:
             if works is None:
                 commit = next(outward, None)

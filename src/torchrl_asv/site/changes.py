@@ -32,7 +32,8 @@ def describe(revision: Revision) -> Entry:
 
 class Changes:
     def __init__(self, found: Analysis) -> None:
-        self._history, self._found = found.history, found
+        self._history = found.history
+        self._found = found
         self._places = {id(line): place for place, line in enumerate(found.history.lines)}
         self._regressions = {id(each.shift): each for each in found.regressions}
 
@@ -57,7 +58,8 @@ class Changes:
         lead, (old, new) = group[0], group[0].span
         places = self._history.branches[lead.line.branch]
         tensordicts = [lead.line.tensordicts[old], lead.line.tensordicts[new]]
-        commits, moved = places[new.hash] - places[old.hash], tensordicts[0] != tensordicts[1]
+        commits = places[new.hash] - places[old.hash]
+        moved = tensordicts[0] != tensordicts[1]
         return {
             "kind": lead.kind,
             "line": self._places[id(lead.line)],

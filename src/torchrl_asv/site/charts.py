@@ -69,7 +69,8 @@ def write(
     shown |= {revision for revision in history.revisions.values() if revision.tags}
     benchmarks = {chart_name(name): _benchmark(known) for name, known in history.benchmarks.items()}
     conf = copy.copy(conf)
-    conf.html_dir, revisions = str(folder), {revision.hash: revision.order for revision in shown}
+    conf.html_dir = str(folder)
+    revisions = {revision.hash: revision.order for revision in shown}
     repo = Git(str(repository), "")
     for publisher in (SummaryGrid, SummaryList):
         publisher.publish(conf, repo, benchmarks, graphs, revisions)
@@ -116,7 +117,8 @@ def _regressions(
 ) -> list[Any]:
     """asv's list without its feed, which would read every result again."""
     listed: list[Any] = []
-    chosen, params = regressions._GraphDataFilter(conf, repo, revisions), graphs.get_params()
+    chosen = regressions._GraphDataFilter(conf, repo, revisions)
+    params = graphs.get_params()
     hashes = {order: known for known, order in revisions.items()}
     for name, graph in graphs:
         if "summary" not in graph.params:
@@ -166,7 +168,8 @@ def _fill(
             row[column] = point.value if point.reference == reference else None
     for order, row in values.items():
         graph.add_data_point(order, row if has_params else row[0])
-    graph.n_series, graph.scalar_series = len(names), not has_params
+    graph.n_series = len(names)
+    graph.scalar_series = not has_params
     graph._steps = [_pieces(fits.get(name, []), line.branch == RELEASES) for name in names]
 
 

@@ -21,7 +21,9 @@ PAGE_BYTES = 150_000
 
 def write(folder: Path, found: Analysis, project_url: str) -> None:
     shutil.copytree(Path(__file__).with_name("static"), folder, dirs_exist_ok=True)
-    data, history, changes = folder / "entry", found.history, Changes(found)
+    data = folder / "entry"
+    history = found.history
+    changes = Changes(found)
     pages = {"changes": list(_paged(changes.listed())), "slow": list(_paged(changes.regressions()))}
     for name, listed in pages.items():
         for number, page in enumerate(listed):
@@ -98,7 +100,8 @@ def _write_commits(data: Path, history: History, names: Sequence[str]) -> dict[i
         groups[line.machine, line.environment, line.paired].append(index)
     places = {}
     for indexes in groups.values():
-        lines, folder = [history.lines[index] for index in indexes], f"commits-{indexes[0]}"
+        lines = [history.lines[index] for index in indexes]
+        folder = f"commits-{indexes[0]}"
         for line in reversed(lines):  # a branch's own line knows most, so it writes last
             for revision, cells in _cells(history, line, names):
                 record = {"tensordict": line.tensordicts[revision], "cells": cells}

@@ -38,10 +38,9 @@ def write(folder: Path, regressions: Sequence[Regression], site: str, project_ur
         lead, new = group[0], group[0].shift.span[1]
         number = pull_request(new) if len(lead.commits) == 1 else None
         lines = [plain(regression.line(each)) for each in group]
-        lines += [
-            f"{project_url}/commit/{new.hash}",
-            *[f"{project_url}/pull/{number}"] * bool(number),
-        ]
+        lines.append(f"{project_url}/commit/{new.hash}")
+        if number:
+            lines.append(f"{project_url}/pull/{number}")
         _fill(
             SubElement(feed, "entry"),
             f"{site or './'}{regression.address(lead.shift)}",

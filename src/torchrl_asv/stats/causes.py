@@ -61,14 +61,19 @@ def explain(base: Mapping[str, Any], head: Mapping[str, Any], direction: int = 0
     near = _below(edited, old) | _below(edited | (new.keys() - old.keys()), new)
     ranks = {}
     for key in old.keys() | new.keys():
-        was, now, known = old.get(key, absent), new.get(key, absent), new.get(key) or old[key]
-        code: Any = (
-            "new" if key not in old else "gone" if key not in new else "edited" * (key in edited)
-        )
+        was = old.get(key, absent)
+        now = new.get(key, absent)
+        known = new.get(key) or old[key]
+        code: Any = "edited" if key in edited else ""
+        if key not in old:
+            code = "new"
+        elif key not in new:
+            code = "gone"
         moved = now["seconds"] / drift - was["seconds"]
         recounted = not math.isclose(was["calls"], now["calls"], rel_tol=0.05)
         of_case, of_itself = NEAR_NOISE if key in near or recounted else FAR_NOISE
-        real = abs(moved) >= max(of_case * total, of_itself * was["seconds"] * (not recounted))
+        own_noise = 0 if recounted else of_itself * was["seconds"]
+        real = abs(moved) >= max(of_case * total, own_noise)
         if real or key in edited or ((code or recounted) and key in near):
             around = known["callee"] if code == "new" else None
             where = (known["function"], known["file"], known["line"])

@@ -133,7 +133,8 @@ class Rule:
             return Judgement(self._judge(shifts, None, exact).verdict)
         if pooled is None:
             return self._judge(_logs(pairs), None, exact)
-        logs, within = _logs(pairs), statistics.fmean(pair.variance for pair in pairs)
+        logs = _logs(pairs)
+        within = statistics.fmean(pair.variance for pair in pairs)
         outlying = OUTLIER_FACTOR * (pooled + within)
         if len(logs) > 1 and _variance(logs) > outlying:
             return self._judge_time(logs, None)
@@ -186,7 +187,9 @@ class Rule:
             error = math.sqrt((prior[0] * prior[1] + squares) / freedom / count)
             return math.hypot(_quantile(freedom, tail) * error, _quantile(math.inf, tail) * bias)
 
-        size, bias, verdict = abs(mean), 0 if exact else SYSTEMATIC, Verdict.UNDECIDED
+        size = abs(mean)
+        bias = 0 if exact else SYSTEMATIC
+        verdict = Verdict.UNDECIDED
         if size > math.log(self.floor) and count >= PAIRS_FOR_CHANGE:
             # A floor above the default moves "no change" out with it.
             lead = size - max(0, math.log(self.floor / DEFAULT_FLOOR))

@@ -36,6 +36,11 @@ class Case:
     # Why its module cannot even be listed. Such a case fails.
     error: str | None = None
 
+    @classmethod
+    def named(cls, name: str, upstream_ids: tuple[str, ...] = ()) -> "Case":
+        """One of which only the name is known, as from a stored result. Patterns can match it."""
+        return cls(name, "", {"name": name.partition("(")[0]}, 0, "", upstream_ids=upstream_ids)
+
     def __hash__(self) -> int:
         return hash(self.name)
 

@@ -95,7 +95,9 @@ def direction_of(benchmark: Any) -> dict[str, bool]:
 
 def failed_cases(module: str, source: Path, error: str) -> Iterator[dict[str, Any]]:
     """The benchmarks that a module's text names, or else one case that stands for the module."""
-    prefix, owner, names = module.split(".")[1:], "", []
+    prefix = module.split(".")[1:]
+    owner = ""
+    names = []
     for line in BENCHMARK_LINE.finditer(source.read_text(errors="replace")):
         owner = line["cls"] or owner
         if line["name"]:

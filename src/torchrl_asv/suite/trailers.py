@@ -6,7 +6,7 @@ from ..git.repository import Repository
 from ..support.errors import Error
 from .acceptance import Acceptance
 from .cases import Suite
-from .selection import matching
+from .patterns import matching
 
 FORM = "Accepted-Slowdown: PATTERN up to N%: reason"
 # For git, which finds the commits that may have one.
@@ -45,7 +45,9 @@ def read(repository: Repository, span: str, suite: Suite) -> tuple[list[Acceptan
 
 def _trailers_in(message: str) -> tuple[list[str], list[str]]:
     """What follows the key in each trailer, and the lines that have the key in another place."""
-    texts, misplaced, continues = [], [], False
+    texts = []
+    misplaced = []
+    continues = False
     for line in message.splitlines():
         if trailer := TRAILER.fullmatch(line):
             whole_line_marked = not trailer["closing"].strip(": \t") and trailer["marks"].endswith(

@@ -10,7 +10,8 @@ UNWATCHED_SECONDS = 0.5
 class Clock:
     def __init__(self) -> None:
         self.suspensions = 0
-        self._lost, self._read_at = 0.0, time.monotonic()
+        self._lost = 0.0
+        self._read_at = time.monotonic()
 
     def now(self) -> float:
         if threading.current_thread() is not threading.main_thread():
@@ -22,7 +23,8 @@ class Clock:
     def resume(self, *_: object) -> None:
         """For SIGCONT. The process may have stopped at any time since the last reading."""
         moment = time.monotonic()
-        self._lost, self._read_at = self._lost + moment - self._read_at, moment
+        self._lost = self._lost + moment - self._read_at
+        self._read_at = moment
         self.suspensions += 1
 
 

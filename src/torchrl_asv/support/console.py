@@ -2,12 +2,18 @@
 
 import re
 import shlex
+import sys
 
 # They command the terminal, or reorder or break the text around them, and show nothing themselves.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
+def warn(message: str) -> None:
+    print(escaped(message), file=sys.stderr)
+
+
 def say(message: str) -> None:
+    """Print a line of progress."""
     print(f"· {escaped(message)}", flush=True)
 
 
@@ -21,7 +27,7 @@ def escaped(text: str) -> str:
 
 
 def quoted(word: str) -> str:
-    """For a shell. Case names are full of single quotes, so double ones read better where safe."""
+    """The word, quoted for a shell: in double quotes where that is safe and reads better."""
     if _INVISIBLE.search(word):
         return "$'" + escaped(re.sub(r"[\\']", r"\\\g<0>", word)) + "'"
     return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)

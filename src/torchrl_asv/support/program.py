@@ -32,15 +32,15 @@ def run_program(
         message = "Interrupted."
     except Exception:  # Python would exit 1, which scripts read as an answer
         message = f"This is a fault in torchrl-asv. Please report it.\n{traceback.format_exc()}"
-    offer("", sys.stdout)
-    offer(f"{name}: {escaped(message)}\n", sys.stderr)
+    print_safely("", sys.stdout)
+    print_safely(f"{name}: {escaped(message)}\n", sys.stderr)
     if failed:
         with contextlib.suppress(OSError):
             failed(message)
     return NO_ANSWER
 
 
-def offer(text: str, stream: Any) -> None:
+def print_safely(text: str, stream: Any) -> None:
     """Print it, unless the reader has gone, as `| head` does. That must not change the status."""
     try:
         print(text, end="", file=stream, flush=True)

@@ -31,7 +31,9 @@ from .system import SYSTEM
 
 CACHE_FILE = "cache.pickle"
 # While tracing, a shorter call is repeated: this often or for this long, and for a whole cycle.
-TRACED_CALLS, TRACED_SECONDS, MOST_TRACED_SECONDS = 20, 0.1, 2
+TRACED_CALLS = 20
+TRACED_SECONDS = 0.1
+MOST_TRACED_SECONDS = 2
 
 # The kinds of function whose call returns before any of the body has run.
 DEFERRED = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
@@ -90,7 +92,9 @@ class Case:
     def __init__(
         self, modules: Modules, channel: Channel, load: Callable[[list[str]], Modules] | None
     ) -> None:
-        self.modules, self.channel, self._load = modules, channel, load
+        self.modules = modules
+        self.channel = channel
+        self._load = load
         # For a test: its `root`, its `node`, and whether this Build is `older` than it.
         self.test: dict[str, Any] | None = None
         self.benchmark: Any = None
@@ -100,7 +104,8 @@ class Case:
         # What a call took in each timed slice.
         self.call_seconds: list[float] = []
         self.profiler = cProfile.Profile(builtins=False)
-        self.profiled_calls, self.cycle = 0, 1
+        self.profiled_calls = 0
+        self.cycle = 1
 
     def load(self, module: str) -> None:
         assert self._load
@@ -125,7 +130,7 @@ class Case:
         if cpus:
             os.sched_setaffinity(0, cpus)
         if SYSTEM.linux:
-            speculation.steady()
+            speculation.disable_store_bypass()
         self.package = module.partition(".")[0]
         if eager:  # compiled code runs no Python function that could be traced
             os.environ["TORCHDYNAMO_DISABLE"] = "1"
@@ -134,7 +139,8 @@ class Case:
             self.tracer = tracing.Tracer(records, *map(os.path.dirname, filter(None, packages)))
             self.tracer.start()
         self.forkserver = WorkerForkServer(share_imports=not test) if fork_workers else None
-        self.test, self.overrides = test, type("Overrides", (), attributes)
+        self.test = test
+        self.overrides = type("Overrides", (), attributes)
         if test:
             return
         benchmarks = self.modules[module]
@@ -264,7 +270,8 @@ class Case:
         self.refresh()
         self.used = True
         self.profiled_calls += calls
-        function, arguments = self.benchmark.func, self.benchmark._build_params()
+        function = self.benchmark.func
+        arguments = self.benchmark._build_params()
         profiling.enable(self.profiler)
         try:
             for _ in itertools.repeat(None, calls):

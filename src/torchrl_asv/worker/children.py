@@ -18,7 +18,8 @@ def start(
 
     A new Python finds `run` by its `role`. Returns the child, and our copy of its channel.
     """
-    descriptor, output = parent.take_descriptor(), parent.take_descriptor()
+    descriptor = parent.take_descriptor()
+    output = parent.take_descriptor()
     for ours in (descriptor, output):
         os.set_inheritable(ours, False)
     sys.stdout.flush()

@@ -5,7 +5,9 @@ import os
 import platform
 import random
 
-PAGE, ALIGNMENT, HEADER = 4096, 16, 8
+PAGE = 4096
+ALIGNMENT = 16
+HEADER = 8
 # Large blocks first, then every size for which glibc keeps a list of its own.
 SIZES = (2**16, 2**12, *range(1032, HEADER, -ALIGNMENT))
 # Where another allocator is preloaded, its blocks may never pass the heap's end.
@@ -22,7 +24,8 @@ def seal() -> None:
         return
     libc = ctypes.CDLL(None)
     for function in (libc.malloc, libc.sbrk):
-        function.argtypes, function.restype = [ctypes.c_size_t], ctypes.c_size_t
+        function.argtypes = [ctypes.c_size_t]
+        function.restype = ctypes.c_size_t
     offset = random.Random(os.environ.get("PYTHONHASHSEED")).randrange(0, PAGE, ALIGNMENT)
     end, filled = libc.sbrk(0), 0
     for size in SIZES:

@@ -93,7 +93,8 @@ def summarize(profile: cProfile.Profile, calls: int, origins: Iterable[str]) -> 
 def shares(profile: cProfile.Profile, packages: Iterable[str]) -> dict[str, int]:
     """The whole percentage of the time that was spent in each function and below it."""
     entries: list[Any] = [e for e in profile.getstats() if isinstance(e.code, CodeType)]
-    total, found = sum(entry.inlinetime for entry in entries) or 1, dict[str, int]()
+    total = sum(entry.inlinetime for entry in entries) or 1
+    found = dict[str, int]()
     for entry in entries:
         if name := name_of(entry.code.co_filename, entry.code.co_qualname, packages):
             found[name] = max(found.get(name, 0), min(100, int(100 * entry.totaltime / total)))

@@ -56,8 +56,10 @@ class _Session:
 
     def __init__(self, host: Host) -> None:
         self.collected: list[str] = []
-        self.hosted, self.skipped = False, ""
-        self._host, self._failure = host, ""
+        self.hosted = False
+        self.skipped = ""
+        self._host = host
+        self._failure = ""
 
     def run(self, root: str, selectors: Sequence[str], *options: str) -> None:
         for name in [name for name in sys.modules if name.partition(".")[0] == "benchmarks"]:

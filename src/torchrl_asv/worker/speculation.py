@@ -4,11 +4,13 @@ import contextlib
 import ctypes
 from pathlib import Path
 
-PR_SET_SPECULATION_CTRL, PR_SPEC_STORE_BYPASS, PR_SPEC_DISABLE = 53, 0, 4
+PR_SET_SPECULATION_CTRL = 53
+PR_SPEC_STORE_BYPASS = 0
+PR_SPEC_DISABLE = 4
 PROCESSORS = Path("/proc/cpuinfo")
 
 
-def steady() -> None:
+def disable_store_bypass() -> None:
     """On AMD, this process and its children let no load pass an earlier store.
 
     The predictor that decides this otherwise sticks in one state or the other, by chance. A kernel

@@ -29,7 +29,8 @@ class Tracer:
     """Writes each function at once, since a worker may be killed at any time."""
 
     def __init__(self, folder: str, *packages: str) -> None:
-        self.packages, self.folder = packages, folder
+        self.packages = packages
+        self.folder = folder
         self.timed = False
         # By identity, which is quick. Keeping the code keeps that unique.
         self._seen: dict[int, CodeType] = {}

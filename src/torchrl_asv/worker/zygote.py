@@ -1,4 +1,4 @@
-"""Imports torch and tensordict once for a turn, and forks the servers of that turn's Builds."""
+"""Imports torch and tensordict once for a round, and forks the servers of that round's Builds."""
 
 import contextlib
 import importlib

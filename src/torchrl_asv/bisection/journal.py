@@ -1,0 +1,75 @@
+"""An executor that keeps each outcome. A search is deterministic, so replaying them resumes it."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Callable, Generator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..builds.builder import Build
+from ..engine import outcomes
+from ..engine.outcomes import MachineFaultError, Outcome
+from ..engine.sampler import Executor, Plan
+from ..stats.samples import Pair
+from ..suite.cases import Case
+from ..support.atomic import replace_text
+from ..support.console import say
+
+
+class Journal:
+    def __init__(
+        self, path: Path, executor: Executor, show: Callable[[Sequence[Build], Outcome], None]
+    ) -> None:
+        """`show` gets each new outcome of a case that is measured alone."""
+        self._path = path
+        self._executor = executor
+        self._show = show
+        self.entries: dict[str, Any] = {}
+        try:
+            self.entries = json.loads(path.read_bytes())
+            say(f"Resuming an interrupted search. To start again, delete {path}")
+        except FileNotFoundError:
+            pass
+        except ValueError:
+            say(f"{path} is damaged, so the search starts again.")
+
+    @property
+    def jobs(self) -> int:
+        return self._executor.jobs
+
+    def pairs(
+        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
+    ) -> Generator[Outcome, None, None]:
+        def key(case: Case, round_number: int) -> str:
+            return f"{case.name} {builds[0].name} {builds[1].name} {round_number}"
+
+        new: dict[int, list[Case]] = {}
+        for round_number, case in (
+            (round_number, case) for round_number, cases in plan.items() for case in cases
+        ):
+            if key(case, round_number) not in self.entries:
+                new.setdefault(round_number, []).append(case)
+                continue
+            pair, problems, seconds = self.entries[key(case, round_number)]
+            errors = [problem and getattr(outcomes, problem[0])(problem[1]) for problem in problems]
+            yield Outcome(
+                case, pair and Pair(*pair), errors, seconds=seconds, round_number=round_number
+            )
+        if not any(wanted(case) for cases in new.values() for case in cases):
+            return
+        with contextlib.closing(self._executor.pairs(builds, new, wanted)) as measured:
+            for outcome in measured:
+                if not any(isinstance(problem, MachineFaultError) for problem in outcome.problems):
+                    self.entries[key(outcome.case, outcome.round_number)] = (
+                        outcome.pair and dataclasses.astuple(outcome.pair),
+                        [p and (type(p).__name__, str(p)) for p in outcome.problems],
+                        outcome.seconds,
+                    )
+                    replace_text(self._path, json.dumps(self.entries))
+                if len(plan[outcome.round_number]) == 1:
+                    self._show(builds, outcome)
+                yield outcome
+
+    def discard(self) -> None:
+        self._path.unlink(missing_ok=True)

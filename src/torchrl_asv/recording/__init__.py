@@ -1,0 +1,1 @@
+"""Filling a history: which commits and cases it measures, confirming a step, and clusters."""

@@ -1,0 +1,37 @@
+"""What `torchrl-asv affected` says."""
+
+from dataclasses import dataclass
+
+from ..support.console import count
+from . import output
+
+
+@dataclass(frozen=True)
+class AffectedReport:
+    changed: list[str]
+    unreached: list[str]
+    # The cases that would run, and the other affected ones, each with the edits that reach it.
+    cases: dict[str, list[str]]
+    left_out: dict[str, list[str]]
+    notes: list[str]
+
+    def as_json(self) -> str:
+        cases, left_out = (
+            [{"name": name, "because": because} for name, because in group.items()]
+            for group in (self.cases, self.left_out)
+        )
+        facts = {"changed": self.changed, "unreached": self.unreached, "notes": self.notes}
+        return output.as_json({"cases": cases, "left_out": left_out, **facts})
+
+    def as_text(self) -> str:
+        changed = count(len(self.changed), "changed function")
+        lines = ["", f"{count(len(self.cases), 'case')} would run, for {changed}."]
+        lines += [f"Note: {note}" for note in self.notes]
+        for name in self.changed:
+            if cases := [f"  {case}" for case, because in self.cases.items() if name in because]:
+                lines += ["", name, *cases]
+            if more := sum(name in because for because in self.left_out.values()):
+                lines.append(f"  Also affected, and left out: {count(more, 'case')}")
+        if self.unreached:
+            lines += ["", "No case runs:", *(f"  {name}" for name in self.unreached)]
+        return "\n".join(lines)

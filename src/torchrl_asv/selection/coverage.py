@@ -1,0 +1,81 @@
+"""Which of TorchRL's public classes or edited functions the cases run, and why not the others."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from ..changes.history import edited_functions
+from ..changes.reach import unreached
+from ..changes.source import Source, owner_of, split
+from ..engine.context import RunContext
+from ..git.repository import Commit
+from ..report.coverage import NOT_YET, ClassCoverage, CoveredClass, EditCoverage
+from ..suite.discovery import reasons_in
+from ..support.console import say
+from ..support.progress import Progress
+from .analyzer import ChangeAnalyzer
+
+# In the suite's folder: reasons, each with patterns of dotted names.
+REASONS = "uncovered.json"
+ABSTRACT = "Abstract"
+NO_METHODS = "No hot path: it defines no method"
+
+
+class Coverage:
+    """What all cases run on one commit. It traces those that have no valid footprint."""
+
+    def __init__(self, context: RunContext, commit: Commit) -> None:
+        self._project = context.project
+        self._analyzer = ChangeAnalyzer(context)
+        cases = context.project.runnable()
+        with self._analyzer.footprints(context.environment.builder.build(commit)) as known:
+            known.renew(cases)
+        for case, reason in known.failures.items():
+            say(f"{case.name} could not be traced, and is not counted: {reason}")
+        self._source = known.source
+        self._untraced = [case.name for case in known.failures]
+        # The functions of each case that could be traced.
+        self.runs = {case.name: found.functions for case in cases if (found := known.current(case))}
+
+    def of_classes(self) -> ClassCoverage:
+        reasons = reasons_in(self._project.suite_folder / REASONS, "patterns")
+        return ClassCoverage(list(_classes(self._source, self.runs, reasons)), self._untraced)
+
+    def of_edits(self, commits: Sequence[Commit]) -> EditCoverage:
+        """`commits` are a line, oldest first, that ends at ours."""
+        changed = sorted(edited_functions(self._sources(commits)))
+        return EditCoverage(changed, unreached(changed, self.runs.values()), self._untraced)
+
+    def _sources(self, commits: Sequence[Commit]) -> Iterator[Source]:
+        with Progress() as progress:
+            for done, commit in enumerate(commits):
+                progress.show(f"Reading commit {done + 1} of {len(commits)}")
+                yield self._analyzer.source(commit)
+
+
+def _classes(
+    source: Source, runs: Mapping[str, frozenset[str]], reasons: Mapping[str, Sequence[str]]
+) -> Iterator[CoveredClass]:
+    """Each public class, with the cases that run one of its own methods."""
+    users = defaultdict(list)
+    for case, functions in runs.items():
+        for owner in set(map(owner_of, functions)):
+            users[owner].append(case)
+    for class_ in source.classes:
+        path, name = split(class_)
+        if path.startswith("torchrl/") and not name.startswith("_") and "." not in name:
+            module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+            dotted, cases = f"{module}.{name}", users[class_]
+            yield CoveredClass(
+                dotted, cases, None if cases else _reason(source, class_, dotted, reasons)
+            )
+
+
+def _reason(source: Source, class_: str, dotted: str, reasons: Mapping[str, Sequence[str]]) -> str:
+    for reason, patterns in reasons.items():
+        if any(fnmatchcase(dotted, pattern) for pattern in patterns):
+            return reason
+    if not (methods := source.methods.get(class_)):
+        return NO_METHODS
+    read = {name for method in methods for name in source.functions[method].reads}
+    return ABSTRACT if any(name.endswith("abstractmethod") for name in read) else NOT_YET

@@ -1,0 +1,112 @@
+"""The cases that a user brings: the repository's own tests, and scratch files."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Sequence
+
+from ..builds import testing
+from ..builds.builder import Build
+from ..changes.outline import outline
+from ..engine.context import RunContext
+from ..engine.outcomes import NotMeasuredError
+from ..engine.server import Server
+from ..git.repository import Commit
+from ..project.project import Project
+from ..suite import extra
+from ..suite.cases import DEVICES, OWN, PYTEST, Case
+from ..support.console import say
+from ..support.errors import Error
+
+PREFIX = f"{PYTEST}:"
+TEST_FILE = re.compile(r"(^|/)test_[^/]*\.py$")
+TIMEOUT = 300
+
+
+class UncollectedError(Error):
+    pass
+
+
+def names_tests(pattern: str) -> bool:
+    return pattern.strip().startswith(PREFIX)
+
+
+def of_suite(project: Project, patterns: Sequence[str]) -> list[Case]:
+    """What the patterns choose before anything is built."""
+    others = [pattern for pattern in patterns if not names_tests(pattern)]
+    return project.choose(others) if others or not patterns else []
+
+
+def of_head(
+    context: RunContext, head: Build, patterns: Sequence[str], chosen: Sequence[Case]
+) -> list[Case]:
+    """The tests that the patterns name. It also proves that chosen scratch files import."""
+    scratch = {case.module: case for case in chosen if case.set == OWN}
+    with contextlib.closing(Server(context, head, list(scratch.values()))) as server:
+        for case in scratch.values():
+            try:
+                with server.case(case):
+                    pass
+            except NotMeasuredError as problem:
+                raise extra.unimportable(case, str(problem)) from None
+    selectors = [pattern.strip().removeprefix(PREFIX) for pattern in filter(names_tests, patterns)]
+    return collected(context, head, selectors)
+
+
+def collected(context: RunContext, head: Build, selectors: Sequence[str]) -> list[Case]:
+    """A case for each of head's tests that pytest collects for these selectors."""
+    if not selectors:
+        return []
+    cache = context.project.cache
+    root = testing.tests_of(head.commit, cache)
+    for path in (selector.partition("::")[0] for selector in selectors):
+        if not ((root / path).exists() and (root / path).resolve().is_relative_to(root)):
+            raise Error(
+                f"{head.commit.label} has no {path}. Give a path from the top of the repository,"
+                " and WORKTREE as head for a file that is not committed."
+            )
+    facts = {"type": "time", "unit": "seconds", "params": [], "timeout": TIMEOUT}
+    facts |= {"version": head.commit.hash, "root": str(root)}
+    testing.packages_for(context.environment.runtime, cache)  # without pytest, this is the error
+    blank = Case(
+        PREFIX, PYTEST, facts, 0, "One of the repository's own tests.", OWN, devices=DEVICES
+    )
+    say(f"Collecting the tests of {head.commit.label}")
+    try:
+        with (
+            contextlib.closing(Server(context, head, [blank])) as server,
+            server.case(blank) as process,
+        ):
+            nodes = process.ask("collect", selectors=list(selectors))["nodes"]
+    except NotMeasuredError as problem:
+        lacking = "No module named" in f"{problem} {problem.output}"
+        remedy = "Add the package to `matrix` in asv.conf.json." if lacking else "Correct that."
+        cause = next(iter(re.findall(r"^E +(\w.*)", problem.output, re.MULTILINE)[-1:]), problem)
+        raise UncollectedError(
+            f"pytest cannot collect {' '.join(selectors)}: {cause}. {remedy}"
+        ) from None
+    if not nodes:
+        raise UncollectedError(f"pytest skips all of {' '.join(selectors)} here. Name other tests.")
+    return [
+        dataclasses.replace(
+            blank, name=PREFIX + node, benchmark=facts | {"name": PREFIX + node.partition("[")[0]}
+        )
+        for node in nodes
+    ]
+
+
+def edited_tests(base: Commit, head: Commit) -> list[str]:
+    """The test functions that head adds or edits, as pytest names them."""
+    found = []
+    for path, blob in head.files.items():
+        if TEST_FILE.search(path) and base.files.get(path) != blob:
+            old, new = (
+                outline(c.read(path).encode(errors="surrogateescape"), "").functions
+                for c in (base, head)
+            )
+            found += [
+                f"{path}::{name.replace('.', '::')}"
+                for name, function in new.items()
+                if re.fullmatch(r"(Test\w*\.)*test\w*", name) and old.get(name) != function
+            ]
+    return found

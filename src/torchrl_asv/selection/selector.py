@@ -1,0 +1,280 @@
+"""From edits and footprints to the cases worth measuring. docs/selection.md explains it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..changes.change import EXTENSIONS, Edit
+from ..changes.nearness import Nearness
+from ..changes.reach import unreached
+from ..changes.source import MODULE, split
+from ..report.affected import AffectedReport
+from ..suite.cases import OWN, Case
+from ..support.console import count
+from .footprints import Footprint, Footprints
+from .shards import expected
+
+# For each edit, beside the core cases.
+OTHER_CASES = 3
+# A case is no use for an edit when another spends this many times its share there.
+OUTWEIGHED = 10
+# The percentage that a function counts for when it has less than 1, or is in a worker; in `setup`.
+SLIGHT_SHARE, SETUP_SHARE = 0.5, 0.01
+# For an edit that no old footprint holds: the nearest cases to trace at once, and in all.
+NEAR_AT_ONCE, MOST_NEAR = 6, 24
+
+
+@dataclass
+class Selection:
+    changed: list[str]
+    # The cases to measure, and the other affected ones, each with the edits that reach it.
+    chosen: dict[Case, list[str]] = field(default_factory=dict)
+    left_out: dict[Case, list[str]] = field(default_factory=dict)
+    # Of the edits, those that each chosen case was seen to run.
+    runs: dict[Case, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    # The tests that head adds or edits and that are not measured, as patterns.
+    tests: list[str] = field(default_factory=list)
+
+    @property
+    def unreached(self) -> list[str]:
+        return unreached(self.changed, self.runs.values())
+
+    def report(self) -> AffectedReport:
+        chosen, left_out = (
+            {case.name: because for case, because in group.items()}
+            for group in (self.chosen, self.left_out)
+        )
+        return AffectedReport(self.changed, self.unreached, chosen, left_out, self.notes)
+
+    @property
+    def cases_by_edit(self) -> list[frozenset[Case]]:
+        """For each edit, the cases that it brought in, and those that run it."""
+        groups = defaultdict(set)
+        for kind, edits_of in enumerate((self.chosen, self.runs)):
+            for case, names in edits_of.items():
+                for name in names:
+                    groups[kind, name].add(case)
+        return list(set(map(frozenset, groups.values())))
+
+
+class Selector:
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        base: Footprints,
+        durations: Mapping[str, float],
+        go_on: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """`go_on` says whether there is still time to renew old footprints."""
+        self._cases = cases
+        self._base = base
+        self._go_on = go_on
+        self._seconds = expected(cases, durations)
+        self._near: dict[str, list[Case]] = {}
+
+    def select(
+        self, edits: Sequence[Edit], head: Callable[[], Footprints] | None = None
+    ) -> Selection:
+        selection = Selection([edit.name for edit in edits])
+        if not edits:
+            selection.chosen = selection.runs = {c: [] for c in self._cases if c.set == OWN}
+            return selection
+        base = self._base
+        base.renew(case for case in self._cases if not base.best(case) and not case.error)
+        while (wanted := self._worth_tracing(edits)) and self._go_on():
+            base.renew(wanted, self._go_on)
+        reached = {edit.name: self._reached(edit) for edit in edits}
+        chosen = self._chosen([*reached.values(), *self._own_groups(edits)])
+        unsure = self._chosen_to_be_safe(edits, chosen, selection.notes)
+        for case in self._cases:
+            possible = unsure.get(case, ())
+            because = [e.name for e in edits if case in reached[e.name] or e.name in possible]
+            taken = case in chosen or case in unsure or case.set == OWN
+            if because or taken:
+                (selection.chosen if taken else selection.left_out)[case] = because
+        selection.runs = {
+            case: [edit.name for edit in edits if case in reached[edit.name] and not edit.new]
+            for case in selection.chosen
+        }
+        if head and selection.chosen and (new := [edit.name for edit in edits if edit.new]):
+            self._note_new(selection, new, head())
+        return selection
+
+    def _reached(self, edit: Edit) -> dict[Case, float]:
+        """The affected cases, each with the share of its time that depends on the edit."""
+        found, importers = {}, []
+        modules = self._modules(edit) if edit.on_import else set()
+        for case in self._cases:
+            if footprint := self._base.best(case):
+                if hit := edit.reaches & footprint.functions:
+                    found[case] = _share(footprint, hit)
+                elif _is_row_of(case, edit) or (
+                    edit.unknown_reach and case.set == "core" and modules & footprint.functions
+                ):
+                    found[case] = SETUP_SHARE
+                elif modules & footprint.timed and not case.compiles:
+                    importers.append(case)
+        return found | dict.fromkeys(sorted(importers, key=self._cost)[:1], math.inf)
+
+    def _own_groups(self, edits: Sequence[Edit]) -> Iterator[dict[Case, float]]:
+        """Groups that get cases of their own, whatever else depends on their edit more.
+
+        They are the cases that will run a replaced function's replacement, and the rows that read
+        a changed name.
+        """
+        known = {case: found for case in self._cases if (found := self._base.best(case))}
+        for edit in edits:
+            yield {case: SLIGHT_SHARE for case in known if _is_row_of(case, edit)}
+            for old in sorted(edit.replaced, key=lambda old: (old.function, sorted(old.users))):
+                yield {
+                    case: _share(footprint, {old.function})
+                    for case, footprint in known.items()
+                    if old.function in footprint.functions
+                    and not (old.users and old.users.isdisjoint(footprint.functions))
+                    and edit.reaches & footprint.functions
+                }
+
+    def _modules(self, edit: Edit) -> set[str]:
+        """The edit's module; or for a new module, the nearest package around it."""
+        path = split(edit.name)[0]
+        while path not in self._base.source.files and path.count("/"):
+            folder = path.removesuffix("/__init__.py").rpartition("/")[0]
+            path = folder and f"{folder}/__init__.py"
+        return {f"{path}::{MODULE}"}
+
+    def _chosen(self, reached: Iterable[Mapping[Case, float]]) -> set[Case]:
+        chosen: set[Case] = set()
+        for shares in reached:
+            chosen |= {c for c, share in shares.items() if c.set == "core" or share == math.inf}
+            eager = {c: share for c, share in shares.items() if not c.compiles and share < math.inf}
+            if eager:
+                chosen.update(self._most_dependent(eager, chosen))
+            elif shares and chosen.isdisjoint(shares):
+                chosen.add(min(shares, key=self._cost))
+        return chosen
+
+    def _most_dependent(self, shares: Mapping[Case, float], chosen: set[Case]) -> list[Case]:
+        """The cases outside the core set that spend the largest share of their time in an edit.
+
+        Of like shares, one that is measured anyway goes first. Cases on one path count once.
+        """
+
+        def rank(case: Case) -> tuple[object, ...]:
+            return -math.frexp(shares[case])[1], case not in chosen, self._cost(case)
+
+        least = max(shares.values()) / OUTWEIGHED
+        ranked = sorted((c for c in shares if c.set != "core" and shares[c] >= least), key=rank)
+        paths = {getattr(self._base.best(case), "timed", None): case for case in ranked[::-1]}
+        return sorted(ranked, key=lambda case: case not in paths.values())[:OTHER_CASES]
+
+    def _cost(self, case: Case) -> tuple[float, str]:
+        return self._seconds[case], case.name
+
+    def _worth_tracing(self, edits: Sequence[Edit]) -> list[Case]:
+        """Cases with an old footprint, where a new one could change the choice or its report."""
+        settled = self._base.is_settled
+        if not (stale := [case for case in self._cases if not settled(case)]):
+            return []
+        reached = [self._reached(edit) for edit in edits]
+        chosen = self._chosen([*reached, *self._own_groups(edits)])
+        wanted = {case for case in chosen if case.set != "core"}
+        for edit, shares in zip(edits, reached, strict=True):
+            witnesses = sorted(chosen.intersection(shares), key=self._cost)
+            wanted.update(() if any(map(settled, witnesses)) else witnesses[:1])
+            near = self._near_cases(edit, stale)
+            wanted |= {case for case in near if case.set == "core"} - chosen
+            if all(case.compiles for case in shares):
+                others = [case for case in near if case.set != "core"][:MOST_NEAR]
+                wanted.update([case for case in others if not settled(case)][:NEAR_AT_ONCE])
+        return sorted(wanted.intersection(stale), key=lambda c: (c.set != "core", self._cost(c)))
+
+    def _near_cases(self, edit: Edit, stale: Sequence[Case]) -> list[Case]:
+        """The cases whose old footprints may lead to the edit: nearest first, siblings apart."""
+        if edit.name not in self._near:
+            steps = self._nearness.to(
+                edit.reaches | (self._modules(edit) if edit.unknown_reach else set())
+            )
+            ranks, seen = {}, dict[object, int]()
+            for case in sorted(stale, key=self._cost):
+                footprint = self._base.best(case)
+                if footprint and (hits := [steps[f] for f in steps.keys() & footprint.functions]):
+                    alike = case.family, len(footprint.functions)
+                    seen[alike] = seen.get(alike, 0) + 1
+                    ranks[case] = case.compiles, seen[alike], min(hits), -len(hits)
+            self._near[edit.name] = sorted(ranks, key=ranks.__getitem__)
+        return self._near[edit.name]
+
+    @cached_property
+    def _nearness(self) -> Nearness:
+        footprints = filter(None, map(self._base.best, self._cases))
+        return Nearness(self._base.source, set().union(*(f.functions for f in footprints)))
+
+    def _chosen_to_be_safe(
+        self, edits: Sequence[Edit], chosen: set[Case], notes: list[str]
+    ) -> dict[Case, list[str]]:
+        """The cases that run because it is not known that they need not."""
+        found: dict[Case, list[str]] = {}
+        core = [case for case in self._cases if case.set == "core"]
+        for edit in edits:
+            late = [c for c in self._near.get(edit.name, ()) if not self._base.is_settled(c)]
+            for case in core if edit.everywhere else set(core).intersection(late) - chosen:
+                found.setdefault(case, []).append(edit.name)
+        if (untraced := found) and not any(edit.everywhere for edit in edits):
+            notes.append(f"{count(len(untraced), 'case')} with an old footprint may be affected.")
+        unknown = defaultdict(list)
+        all_skip = all(getattr(self._base.best(case), "skipped", "") for case in self._cases)
+        for case in (case for case in self._cases if case.set != OWN):
+            if why := "every case skips on base" if all_skip else _unknown(case, self._base):
+                found[case] = [edit.name for edit in edits]
+                unknown[why].append(case.name)
+        for why, (first, *others) in unknown.items():
+            more = f" Likewise {count(len(others), 'more case')}." if others else ""
+            notes.append(f"{first} counts as affected, since {why}.{more}")
+        reasons = [
+            e.unknown_reach for e in edits if e.unknown_reach and (e.everywhere or self._reached(e))
+        ]
+        notes += [f"The core cases run, since {reason}." for reason in reasons]
+        return found
+
+    def _note_new(self, selection: Selection, new: Sequence[str], head: Footprints) -> None:
+        """Trace the chosen cases on head, to see which of its new functions they run.
+
+        There is no time limit, since a function that is not seen is reported as run by no case.
+        """
+
+        def open_question() -> bool:
+            seen = [f.functions for f in map(head.current, selection.chosen) if f]
+            return not all(any(name in f for f in seen) for name in new)
+
+        if open_question():
+            head.renew(sorted(selection.chosen, key=self._cost), open_question)
+        for case, because in selection.chosen.items():
+            if footprint := head.current(case):
+                running = [name for name in new if name in footprint.functions]
+                selection.runs[case] += running
+                because += [name for name in running if name not in because]
+
+
+def _is_row_of(case: Case, edit: Edit) -> bool:
+    """Whether one of the case's parameters is the key of a row that reads what the edit binds."""
+    if not edit.rows:
+        return False
+    path = f"{case.module.replace('.', '/')}.py"
+    return any((path, key) in edit.rows for key in case.combination)
+
+
+def _share(footprint: Footprint, functions: set[str]) -> float:
+    least = SLIGHT_SHARE if functions & footprint.timed else SETUP_SHARE
+    return max(footprint.shares.get(function, least) for function in functions)
+
+
+def _unknown(case: Case, base: Footprints) -> str:
+    if not (footprint := base.best(case)):
+        return f"it could not be traced: {base.failures.get(case, 'its module fails to import')}"
+    ours = (name for name in footprint.functions if name.partition("/")[0] in EXTENSIONS)
+    if footprint.skipped or any(not name.endswith(MODULE) for name in ours):
+        return "its code is a text" if ".timeraw_" in f".{case.family}" else ""
+    return "it runs no function of TorchRL or tensordict, so what it depends on is not known"

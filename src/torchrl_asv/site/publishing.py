@@ -1,0 +1,45 @@
+"""Builds the whole site from the stored results, and sends it to a remote."""
+
+from pathlib import Path
+
+from ..git.remote import Remote
+from ..history import analysis
+from ..history.analysis import Analysis
+from ..history.store import Store
+from ..project.project import Project
+from ..support.console import say
+from ..support.memory import uncollected
+from . import charts, entry, feed, libraries, output, pages
+
+
+@uncollected()
+def build(project: Project, store: Store, folder: Path, range_spec: str | None = None) -> Analysis:
+    conf = project.conf
+    with store.locked(), output.replacing(folder) as draft:
+        only = set(project.repository.hashes(range_spec)) if range_spec else None
+        found = analysis.analyse(project, store, only)
+        machines = {line.machine: store.machine(line.machine) for line in found.history.lines}
+        analysis.require_results(found, project, store)
+        for note in found.notes:
+            say(note)
+        say("Writing the charts and the entry page")
+        page = charts.write(
+            draft, conf, project.repository.path, found.history, found.fits, machines
+        )
+        libraries.localize(page)
+        entry.write(draft, found, conf.project_url)
+        feed.write(draft, found.regressions, project.settings.site_url or "", conf.project_url)
+    say(f"The site is in {folder}")
+    return found
+
+
+def to_pages(project: Project, name: str, rewrite: bool = False, push: bool = True) -> Analysis:
+    """Build the site, and put it on the gh-pages branch of the remote `name`."""
+    remote = Remote.named(name)
+    folder = Path(project.conf.html_dir).absolute()
+    store = Store(project.results)
+    # One lock over both, or a second publisher here could replace the folder while it is sent.
+    with store.locked():
+        found = build(project, store, folder)
+        pages.publish(folder, remote, project.settings.pages_folder, rewrite, push)
+    return found
