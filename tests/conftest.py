@@ -5,6 +5,7 @@ import signal
 
 import pytest
 from fakes import ROOT, TENSORDICTS, Checkout, Project, make_wheel
+from filelock import FileLock
 
 from torchrl_asv.project import layout
 
@@ -23,12 +24,17 @@ NEEDED = re.compile(
 
 
 @pytest.fixture(scope="session")
-def real_state(tmp_path_factory):
+def real_state(tmp_path_factory, testrun_uid):
     """The real environment, Builds and history. They stay in the repository's .asv between runs."""
     links = {name: ROOT / ".asv" / name for name in ("env", "cache", "npm")}
-    project = Project(tmp_path_factory.mktemp("setup"), {}, links)
-    project.configure(layout.BUILT_IN_HISTORY, layout.INSTALLED_SUITE)
-    project.asv("setup")
+    # Once for all test processes, or a late one would wait for the lock that the real tests hold.
+    done = tmp_path_factory.getbasetemp().parent / f"set-up-{testrun_uid}"
+    with FileLock(f"{done}.lock"):
+        if not done.exists():
+            project = Project(tmp_path_factory.mktemp("setup"), {}, links)
+            project.configure(layout.BUILT_IN_HISTORY, layout.INSTALLED_SUITE)
+            project.asv("setup")
+            done.touch()
     return links
 
 

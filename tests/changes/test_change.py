@@ -247,6 +247,15 @@ def test_an_import_that_now_runs_changes_the_import(tmp_path, old, new):
     assert [edit.on_import for edit in between(tmp_path, SUBTLE, WORK, old, new)] == [True]
 
 
+@pytest.mark.parametrize(
+    "statement", ["import torch.heavy", "import torch.heavy as h", "from torch.heavy import part"]
+)
+def test_a_further_part_of_a_known_library_changes_the_import(tmp_path, statement):
+    files = SUBTLE | {WORK: "import torch\n"}
+    found = between(tmp_path, files, WORK, "import torch", f"import torch\n{statement}")
+    assert [edit.on_import for edit in found] == [True]
+
+
 def test_a_name_that_a_package_loses_reaches_the_row_and_the_look_ups_that_read_it(tmp_path):
     files = SUBTLE | {INIT: "from .work import Env, size"}
     (edit,) = between(tmp_path, files, INIT, ", size", "")

@@ -13,6 +13,7 @@ import pytest
 
 from torchrl_asv.engine.paired import ServerPair
 from torchrl_asv.engine.process import Timing
+from torchrl_asv.suite.cases import Case
 from torchrl_asv.worker import speculation
 
 
@@ -76,7 +77,7 @@ def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, second
     )
     sides = ServerPair([SimpleNamespace(context=SimpleNamespace(attributes={}))], turn, 1, ())
     with patch("time.perf_counter", itertools.count(step=10).__next__):
-        pair = sides._sample(turns)
+        pair = sides._sample(turns, Case.named("a.time_b")).pair
     assert (pair.base, pair.head, len(orders)) == (*seconds, calls)
 
 
@@ -85,11 +86,9 @@ def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, second
     [(0.1, True, True), (0.02, True, False), (0.1, False, False)],
 )
 def test_slices_alternate_within_when_long_and_suspendable(seconds, suspendable, alternates):
-    turns = SimpleNamespace(
-        warm_up=lambda *_: seconds, time=lambda *_: seconds, time_together=lambda *_: [7, 7]
-    )
+    turns = SimpleNamespace(time=lambda *_: seconds, time_together=lambda *_: [7, 7])
     sides = ServerPair([SimpleNamespace(context=SimpleNamespace(attributes={}))], 0, 1, ())
-    slices = sides._slices(turns, Timing(0, 0, 0.01, -1, 1, suspendable), [])
+    slices = sides._slices(turns, Timing(0, 0, 0.01, -1, 1, suspendable), 1)
     assert list(itertools.islice(slices, 4)) == [7 if alternates else seconds] * 4
 
 

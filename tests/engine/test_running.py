@@ -314,6 +314,7 @@ def test_each_timed_slice_waits_for_the_gpu(project, checkout):
             def setup(self):
                 self.queued = 99
                 sys.modules["torch.cuda"] = types.SimpleNamespace(
+                    reset_peak_memory_stats=int, memory_allocated=int,
                     is_initialized=lambda: True, synchronize=self.synchronize,
                     current_device=lambda: 0, device_count=lambda: 1,
                 )

@@ -137,6 +137,28 @@ def test_the_default_set_audits_confirms_and_alerts(project, checkout, remote):
     ]
 
 
+def test_a_worse_measure_is_a_regression_until_it_recovers(project, checkout, remote):
+    project.suite(basic=CLOCKED.replace("* torchrl.VALUE", "* torchrl.cost()"))
+    source = "VALUE = 1\ndef cost():\n    {}\n    return 1\n".format
+    checkout.commit({"torchrl/work.py": source("pass")})
+    with serving() as github:
+        variables = {"TORCHRL_ASV_SET": "", "TORCHRL_ASV_ALERTS": REPOSITORY}
+        variables |= {"GITHUB_TOKEN": TOKEN, "GITHUB_API_URL": github.url}
+        project.run(*command(project, remote, "--backfill=0"), **variables)
+        commit = checkout.commit({"torchrl/work.py": source("c = [bytes(10**5)]; c.append(c)")})
+        project.run(*command(project, remote, "--backfill=0"), **variables)
+        found = project.json("regressions", status=1)["regressions"]
+        (found,) = (each for each in found if each["measure"] == "garbage")
+        assert found["commits"] == [commit] and found["confirmed"] and len(github.issues) == 1
+        assert found["command"].startswith("TORCHRL_ASV_MEASURE=garbage asv find")
+        assert (
+            "in its measure garbage" in (project.path / ".asv/html/entry/slow-0.json").read_text()
+        )
+        mended = checkout.commit({"torchrl/work.py": source("c = [bytes(10**5)]")})
+        assert "Closed issue" in project.run(*command(project, remote, "--backfill=0"), **variables)
+    assert {each["recovered_at"] for each in project.json("regressions")["regressions"]} == {mended}
+
+
 LATER = """
 import os, torchrl
 class Work:
@@ -169,9 +191,9 @@ def test_a_new_series_starts_from_its_first_pairs(project, checkout, remote, tmp
     notes = project.stored(commit)["torchrl_asv"]["cases"]
     slower, added = notes[f"{family}('slower')"], notes[f"{family}('added')"]
     assert (slower["reference"][0], added["reference"][0]) == (reference, commit)
-    # One more setup on the reference is the one that traces the case.
+    # One more setup on the reference is the one that traces the case. Two pairs read its measures.
     setups = Counter((tmp_path / "slower").read_text())
-    assert setups == {"1": slower["pairs"] + 1, "2": slower["pairs"]}
+    assert setups == {"1": slower["pairs"] + 3, "2": slower["pairs"] + 2}
 
 
 def test_a_commit_that_does_not_build_is_tried_three_times(project, checkout, remote):

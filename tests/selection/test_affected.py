@@ -89,7 +89,8 @@ def test_setup_threads_and_workers_are_in_a_footprint(project, edit):
         STEP: named("Env.__init__"),
         WORKERS: named("in_fork", "in_spawn", "in_thread"),
     }
-    assert found["unreached"] == named("unused") and len(found["changed"]) == 5
+    assert found["unreached"] == named("Env.__init__", "unused") and len(found["changed"]) == 5
+    assert found["set_up_only"] == named("Env.__init__")
 
 
 def test_the_report_says_what_ran_why_and_what_did_not(project, checkout, edit):

@@ -67,7 +67,7 @@ class Bisection:
         commits = self._candidates.commits
         for note in self._candidates.range.notes:
             say(note)
-        versions = [(case.name, case.version) for case in cases]
+        versions = [(case.name, case.version, case.measure) for case in cases]
         where = context.environment.name, machine.describe(request.machine)["machine"]
         key = digest(commits[0].hash, commits[-1].hash, versions, request.wanted, where)
         file = layout.state_folder("searches") / f"{key}.json"
@@ -93,7 +93,7 @@ class Bisection:
         for low, high in result.doubts:
             span = f"{commits[low].revision}..{commits[high].revision}"
             notes.append(f"A further change in {span} is neither shown nor ruled out.")
-        if not culprits:
+        if not (culprits or case.measure):
             notes += self._stored_steps(case)
         report = SearchReport(
             base=rows.side(commits[0], candidates.built(0)),
@@ -101,6 +101,7 @@ class Bisection:
             notes=notes + describer.notes,
             seconds=round(clock.now() - self._started, 1),
             case=case.name,
+            measure=case.measure,
             upstream_ids=list(case.upstream_ids),
             overall=result.overall,
             measurements=evidence.tries,

@@ -1,5 +1,6 @@
 """The commits of a search: their Builds, and which of them can reach a case."""
 
+import dataclasses
 from functools import lru_cache
 
 from ..builds.builder import Build
@@ -9,6 +10,7 @@ from ..git import revisions
 from ..search.bisect import Span
 from ..search.evidence import Fault, Point, Problem
 from ..selection.analyzer import ChangeAnalyzer
+from ..stats.measures import Measure
 from ..suite.cases import Case
 from ..support.console import count, say
 from ..support.errors import BuildError
@@ -48,8 +50,9 @@ class Candidates:
     def reaching(self, case: Case, ends: Span) -> set[int]:
         """The commits whose edits meet what the case runs at either end."""
         changing = {place for place in self.range.change_source if ends[0] < place <= ends[1]}
-        if len(changing) <= 1:
+        if len(changing) <= 1 or case.measure == Measure.IMPORT:
             return changing
+        case = dataclasses.replace(case, measure=None)
         analyzer = ChangeAnalyzer(self._context, [case])
         functions: set[str] = set()
         for build in filter(None, map(self.built, ends)):

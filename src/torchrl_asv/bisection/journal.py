@@ -45,9 +45,8 @@ class Journal:
             return f"{case.name} {builds[0].name} {builds[1].name} {round_number}"
 
         new: dict[int, list[Case]] = {}
-        for round_number, case in (
-            (round_number, case) for round_number, cases in plan.items() for case in cases
-        ):
+        tries = [(number, case) for number, cases in plan.items() for case in cases]
+        for round_number, case in tries:
             if key(case, round_number) not in self.entries:
                 new.setdefault(round_number, []).append(case)
                 continue

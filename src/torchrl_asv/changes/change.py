@@ -99,7 +99,7 @@ class _Change:
             edit = self.edit(path, name)
             edit.nodes.add(edit.name)
             edit.new = name not in old.functions
-            (owner, _, method) = name.rpartition(".")
+            owner, _, method = name.rpartition(".")
             if owner in old.classes and (edit.new or name not in new.functions):
                 edit.nodes.add(f"{path}::{owner}.{METHODS}")
                 edit.reaches |= {f"{c}.{method}" for c in self._base.ancestors(f"{path}::{owner}")}
@@ -191,7 +191,8 @@ class _Change:
         roots = path, f"{path.partition('/')[0]}/__init__.py"
         before = self._base.loaded_by(*roots)
         after = self._head.loaded_by(*roots)
-        if after - before and path in self._base.files:
+        further = _foreign_loads(self._head, after) - _foreign_loads(self._base, before)
+        if (after - before or further) and path in self._base.files:
             self.edit(path, MODULE).on_import = True
         for source, modules in ((self._base, before - after), (self._head, after - before)):
             # The statements of a module that is new or gone are edits of its own.
@@ -234,6 +235,13 @@ class _Change:
         modules = map(self._base.module, self._base.files)
         imported = {name for module in modules for name in _libraries(module, module.imports)}
         return imported | set(sys.stdlib_module_names) | EXTENSIONS.keys()
+
+
+def _foreign_loads(source: Source, paths: Collection[str]) -> set[str]:
+    """What these modules import from other libraries. A known library can have a costly part."""
+    cheap = sys.stdlib_module_names | EXTENSIONS.keys()
+    loads = {name for path in paths for name in source.module(path).loads}
+    return {name for name in loads if name.partition(".")[0] not in cheap}
 
 
 def _starred(module: Outline) -> set[str]:

@@ -19,6 +19,8 @@ def explain(context: RunContext, base: str, head: str, patterns: Sequence[str]) 
     with project.exclusive(), project.cache.scratch() as scratch:
         builds = build_both(context, resolve(context, base, head, scratch))
         cases += own_cases.of_head(context, builds[1], patterns, cases)
+        if measure := project.settings.measure:
+            cases = [case.under(measure) for case in cases]
         with ProcessExecutor(context, cases) as executor:
             servers = executor.servers(builds, cases)
             for case in cases:

@@ -22,6 +22,8 @@ def find(context: RunContext, request: Request) -> int:
             last = revisions.search_range(project.repository, request.range).commits[-1]
             build = context.environment.builder.build(last)
             cases += own_cases.of_head(context, build, [request.pattern], cases)
+        if measure := project.settings.measure:
+            cases = [case.under(measure) for case in cases]
         bisection = stack.enter_context(bisecting(context, request, cases))
         try:
             report = bisection.run()

@@ -1,8 +1,9 @@
 """A comparison, from the revisions that a user typed to its report."""
 
 import contextlib
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec import UNSET
 
@@ -10,6 +11,7 @@ from ..builds.builder import Build
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import NotMeasuredError
+from ..engine.policies import UntilCount
 from ..engine.progress import measure
 from ..engine.sampler import Measurement
 from ..project.project import Project
@@ -17,6 +19,7 @@ from ..report import files
 from ..report.conclusion import concluded
 from ..report.model import (
     CaseResult,
+    Change,
     ComparisonReport,
     IdenticalReport,
     LeftOut,
@@ -26,18 +29,23 @@ from ..report.model import (
 )
 from ..search.evidence import sign
 from ..selection import analyzer, own_cases, shards
+from ..stats.measures import TRACED, Measure
 from ..stats.rule import CHANGES, Verdict
 from ..suite import acceptance, trailers
+from ..suite.acceptance import Acceptance
 from ..suite.cases import Case, Suite
 from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import Error
 from ..support.progress import Progress
 from . import rows, sides
+from .following_up import FollowUp
 from .request import Request
 
 # `same` cannot be shown for a time within less than this, because of `rule.SYSTEMATIC`.
 FINEST_FACTOR = 1.015
+# A profile of the calls says nothing of these. Their witnesses name the cause.
+UNPROFILED = (Measure.IMPORT, Measure.THREADS, *TRACED)
 
 
 def cases_before_building(project: Project, request: Request) -> list[Case]:
@@ -97,14 +105,21 @@ class Comparison:
     def of_change(self, cases: list[Case]) -> ComparisonReport:
         """Measure the cases that the difference between the Builds reaches."""
         selection = analyzer.select(self.executor.context, self.builds[0], self.builds[1])
-        candidates = list(dict.fromkeys([*cases, *selection.chosen]))
+        traced = {} if self.request.quick else selection.traced
+        chosen = selection.chosen | traced
+        candidates = list(dict.fromkeys([*cases, *chosen]))
         durations = shards.durations(self._project.suite)
-        parts = shards.divide_chosen(selection.chosen, candidates, durations, self._shard_count)
+        parts = shards.divide_chosen(chosen, candidates, durations, self._shard_count)
+        parts = [
+            [case.under(Measure.GRAPH_BREAKS) if case in traced else case for case in part]
+            for part in parts
+        ]
         report = self._measure(parts, selection.notes, selection.cases_by_edit)
-        by_name = {case.name: case for case in selection.chosen}
+        by_name = {case.name: case for case in chosen}
         for row in report.cases:
-            row.because = selection.chosen[by_name[row.name]]
-            row.runs = selection.runs[by_name[row.name]]
+            row.because = chosen[by_name[row.name]]
+            row.runs = selection.runs.get(by_name[row.name], [])
+            row.sets_up = selection.sets_up.get(by_name[row.name], [])
         report.cases += [
             CaseResult(
                 name=case.name,
@@ -116,7 +131,7 @@ class Comparison:
             for case in cases
             if case.set == "core" and case not in selection.chosen
         ]
-        left_out = [LeftOut(case.name, case.compiles) for case in selection.left_out]
+        left_out = [LeftOut(c.name, c.compiles) for c in selection.left_out if c not in traced]
         return replace(report, changed=selection.changed, left_out=left_out, tests=selection.tests)
 
     def _measure(
@@ -125,20 +140,30 @@ class Comparison:
         """Measure this shard. `parts` holds each shard's cases, and `edits` each edit's."""
         executor = self.executor
         request = self.request
-        (base, head) = self.builds
+        base, head = self.builds
         policy = request.policy(max(1, sum(map(len, parts))), edits)
         shard = self._project.settings.shard
         cases = executor.pool.cases = parts[shard[0] - 1 if shard else 0]
         measurements = [Measurement(case) for case in cases]
         started = clock.now()
+        accepted, faults = self._trailers(cases)
         results, interrupted = None, True
         with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C reports what is known
             if cases:
                 at_once = count(executor.jobs, "pair")
                 say(f"Comparing {count(len(cases), 'case')}, {at_once} at a time")
-                measure(executor, self.builds, measurements, policy)
+                self._sample(measurements, policy)
             results = [rows.case_result(each, policy, request) for each in measurements]
-            self._explain(dict(zip(cases, results, strict=True)))
+            follow_up = FollowUp(
+                executor,
+                self.builds,
+                policy.judge.rule,
+                dict(zip(measurements, results, strict=True)),
+                partial(acceptance.covers, accepted),
+            )
+            follow_up.run()
+            worse = {c: row for c, row in follow_up.worse.items() if c.measure not in UNPROFILED}
+            self._explain({**dict(zip(cases, results, strict=True)), **worse})
             interrupted = False
         if request.show_output:
             for measurement in measurements:
@@ -148,7 +173,7 @@ class Comparison:
         report = ComparisonReport(
             base=rows.side(base.commit, base),
             head=rows.side(head.commit, head),
-            notes=self.notes + notes + self._limits(),
+            notes=self.notes + notes + self._limits() + faults,
             seconds=round(clock.now() - started, 1),
             floor=policy.judge.rule.floor,
             margin=policy.judge.rule.margin,
@@ -161,10 +186,21 @@ class Comparison:
         previous = files.previous_ratios(report.base, report.device)
         for row in report.cases:
             row.previous = previous.get(row.name)
-        self._apply_trailers(report, cases)
+            _apply_trailers(row, accepted)
         return report
 
-    def _explain(self, results: dict[Case, CaseResult]) -> None:
+    def _sample(self, measurements: Sequence[Measurement], policy: UntilCount) -> None:
+        """The cases that are only traced need one look."""
+        self.executor.with_costs = not self.request.quick
+        if own := [each for each in measurements if not each.case.measure]:
+            measure(self.executor, self.builds, own, policy)
+        if traced := [each for each in measurements if each.case.measure]:
+            say(f"Checking {count(len(traced), 'compiled case')} for graph breaks and recompiles")
+            for each in traced:
+                each.next_round = max((other.next_round for other in own), default=0)
+            measure(self.executor, self.builds, traced, UntilCount(policy.judge))
+
+    def _explain(self, results: Mapping[Case, Change]) -> None:
         """Profile each changed case on both sides, and put the cause into its row."""
         if not (changed := [case for case, row in results.items() if row.verdict in CHANGES]):
             return
@@ -178,15 +214,11 @@ class Comparison:
                 except NotMeasuredError as problem:
                     row.reason = row.reason or f"no profile: {problem}"
 
-    def _apply_trailers(self, report: ComparisonReport, cases: Sequence[Case]) -> None:
+    def _trailers(self, cases: Sequence[Case]) -> tuple[list[Acceptance], list[str]]:
+        """The slowdowns that the commits accept, and what is wrong with any other trailer."""
         base, head = (build.commit for build in self.builds)
         suite = Suite(self._project.suite_folder, (*self._project.suite.cases, *cases))
-        accepted, faults = trailers.read(head.repository, f"{base.hash}..{head.hash}", suite)
-        report.notes += faults
-        for row in report.cases:
-            if row.verdict == Verdict.SLOWER and (found := acceptance.for_case(accepted, row.name)):
-                row.accepted = found.covers(row.judgement.as_cost().ratio)
-                row.acceptance = str(found)
+        return trailers.read(head.repository, f"{base.hash}..{head.hash}", suite)
 
     def _limits(self) -> list[str]:
         """What a reader must know that this comparison cannot show."""
@@ -213,3 +245,12 @@ class Comparison:
         chooser = "-b" if self.request.patterns else f"TORCHRL_ASV_SET={settings.set}"
         device = "" if settings.device == "cpu" else f" on {settings.device}"
         return [f"Not run: {count(left_out, 'case')} of the suite outside {chooser}{device}."]
+
+
+def _apply_trailers(row: CaseResult, accepted: Sequence[Acceptance]) -> None:
+    if not (found := acceptance.for_case(accepted, row.name)):
+        return
+    if row.verdict == Verdict.SLOWER:
+        row.accepted = found.covers(row.judgement.as_cost().ratio)
+    if row.verdict == Verdict.SLOWER or any(each.worse for each in row.measures.values()):
+        row.acceptance = str(found)

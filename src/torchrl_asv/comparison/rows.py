@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import statistics
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import UNSET
@@ -16,7 +17,9 @@ from ..git.repository import Commit
 from ..project import machine
 from ..report.model import CaseResult, Side, Why, replace
 from ..stats.causes import Explanation
-from ..stats.rule import Verdict
+from ..stats.measures import plain_ratio
+from ..stats.rule import Judgement, Verdict
+from ..stats.samples import Pair
 from ..suite.cases import Case
 from ..support.console import count
 from .request import Request
@@ -42,20 +45,24 @@ def circumstances(executor: ProcessExecutor, machine_name: str | None) -> dict[s
 
 
 def values(measurement: Measurement) -> dict[str, Any]:
-    """The fields of a report's row. Its two values agree with its ratio."""
-    pairs, ratio = measurement.pairs, measurement.judgement.ratio
+    """The fields of a report's row."""
+    case, judgement = measurement.case, measurement.judgement
+    if case.measure:
+        judgement = plain_ratio(judgement.verdict, case.measure, measurement.pairs)
+    return sized(judgement, measurement.pairs, case.benchmark["unit"])
+
+
+def sized(judgement: Judgement, pairs: Sequence[Pair], unit: str) -> dict[str, Any]:
+    """The judgement's fields, with two values that agree with its ratio."""
     base = head = None
     if pairs:
         base = statistics.median(pair.base for pair in pairs)
         head = statistics.median(pair.head for pair in pairs)
-        if ratio and not math.isclose(head, base * ratio):  # two medians need not be of one pair
-            head = base * ratio
-    return dataclasses.asdict(measurement.judgement) | {
-        "unit": measurement.case.benchmark["unit"],
-        "base": base,
-        "head": head,
-        "pairs": len(pairs),
-    }
+        # Two medians need not be of one pair.
+        if judgement.ratio and not math.isclose(head, base * judgement.ratio):
+            head = base * judgement.ratio
+    facts = {"unit": unit, "base": base, "head": head, "pairs": len(pairs)}
+    return dataclasses.asdict(judgement) | facts
 
 
 def why(case: Case, found: Explanation) -> Why:
@@ -69,7 +76,7 @@ def case_result(
     case = measurement.case
     pairs = measurement.pairs
     problems = measurement.problems
-    shown = Measurement(case) if request.quick else measurement
+    shown = Measurement(case) if request.quick or case.measure else measurement
     row = CaseResult(
         name=case.name,
         upstream_ids=list(case.upstream_ids),
@@ -79,7 +86,11 @@ def case_result(
     )
     if problems:
         return _without_value(measurement, row)
-    if policy.pairs_wanted(measurement):
+    if case.measure and pairs:
+        row.verdict = Verdict.SKIPPED
+        row.reason = "it compiles, so it was traced for graph breaks and recompiles, and not timed"
+        row.unit = ""
+    elif policy.pairs_wanted(measurement):
         row.verdict = Verdict.UNDECIDED
         row.reason = "not finished" if pairs else "not run"
     elif request.quick:

@@ -38,6 +38,9 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
         self._counted_at = -math.inf
         self._last_round = 0
         self._concurrent: set[Case] = set()
+        # Whether pairs also say what else they paid. Counts need only one look.
+        self.with_costs = False
+        self._looked_at: set[Case] = set()
 
     def __exit__(self, *_: object) -> None:
         self.pool.__exit__()
@@ -59,20 +62,19 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
     def pairs(
         self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
     ) -> Generator[Outcome, None, None]:
-        self.hash_seeds = sorted({*self.hash_seeds, *(self.pool.first_seed + t for t in plan)})
+        self.hash_seeds = sorted({*self.hash_seeds, *(self.pool.first_seed + n for n in plan)})
         self.pool.trim(range(min(plan), max(plan) + ROUNDS_AHEAD))
         done: set[tuple[Case, int]] = set()
         for outcome in self._side_by_side(builds, plan, wanted):
             done.add((outcome.case, outcome.round_number))
             yield outcome
-        left = {
-            t: [c for c in cases if (c, t) not in done and wanted(c)] for t, cases in plan.items()
-        }
-        for round_number in (round_number for round_number, cases in left.items() if cases):
-            self.pool.started(
-                builds, plan[round_number], round_number
-            )  # all rounds import before any measures
-        pairs = {t: self.servers(builds, plan[t], t) for t, cases in left.items() if cases}
+        left = {}
+        for number, cases in plan.items():
+            if untried := [case for case in cases if (case, number) not in done and wanted(case)]:
+                left[number] = untried
+        for number in left:  # all rounds import before any measures
+            self.pool.started(builds, plan[number], number)
+        pairs = {number: self.servers(builds, plan[number], number) for number in left}
         for round_number, servers in pairs.items():
             for case in filter(wanted, left[round_number]):
                 suspensions = None
@@ -134,6 +136,12 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
 
     def _try(self, servers: ServerPair, case: Case) -> Outcome:
         started = clock.now()
-        outcome = servers.try_out(case) if self._quick else servers.measure(case)
+        if self._quick:
+            outcome = servers.try_out(case)
+        else:
+            look = self.with_costs and case not in self._looked_at
+            outcome = servers.measure(case, self.with_costs, look)
+            if outcome.pair:
+                self._looked_at.add(case)
         outcome.seconds = clock.now() - started
         return outcome

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..stats.measures import Costs
 from ..stats.samples import Pair
 from ..suite.cases import Case
 
@@ -51,6 +52,7 @@ class Outcome:
     outputs: list[str] = field(default_factory=lambda: ["", ""])
     seconds: float = 0
     round_number: int = 0
+    costs: list[Costs] = field(default_factory=list)
 
 
 def describe(problems: Problems) -> str:

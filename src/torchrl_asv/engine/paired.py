@@ -5,14 +5,17 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ..stats.causes import Explanation, explain
+from ..stats.measures import LOOKED_AT, Measure
 from ..stats.samples import Block, Pair, summarize
 from ..suite.cases import Case
+from . import costs
 from .cores import Cpus
-from .outcomes import BASE, HEAD, NotMeasuredError, Outcome, describe
+from .outcomes import BASE, HEAD, NotMeasuredError, Outcome, SkippedError, describe
 from .process import CaseProcess, Timing
 from .server import Server
 from .turns import Turns
@@ -36,6 +39,18 @@ MOST_SECONDS_AFTER_LONG_SETUP = 5.0
 # About what starting the servers takes. Each case's share counts toward its setup.
 IMPORT_SECONDS = 6
 PROFILE_SECONDS = 0.3
+# These are a loop's time: the case's own, and that under other conditions.
+LOOP_TIMES = (None, Measure.FULL_HEAP, Measure.AGED)
+SAMPLED = (*LOOP_TIMES, Measure.CPU, Measure.DRIVER_CPU, Measure.P95)
+
+
+@dataclass(frozen=True)
+class Loop:
+    pair: Pair
+    # Each side's first call, if that was timed in turns.
+    opening: dict[int, float] = field(default_factory=dict)
+    # Its blocks, if each slice was one call.
+    single_calls: Sequence[Block] = ()
 
 
 class ServerPair:
@@ -58,9 +73,26 @@ class ServerPair:
         self._attributes = servers[0].context.attributes
         self._cpu = frozenset(sorted(core)[-1:])
 
-    def measure(self, case: Case) -> Outcome:
+    def measure(self, case: Case, with_costs: bool = False, look: bool = False) -> Outcome:
+        """With `look`, the costs include what a few further calls allocate and leave behind."""
         outcome = Outcome(case, round_number=self._round)
-        outcome.pair = self._run(case, outcome, self._sample)
+
+        def work(turns: Turns) -> Pair:
+            costs.use(turns, self._order, case.measure)
+            sampled = case.measure in SAMPLED
+            loop = self._sample(turns, case) if sampled else Loop(self._once(turns))
+            if with_costs or case.measure:
+                outcome.costs = costs.read(turns, loop.opening)
+                costs.add_p95(outcome.costs, loop.single_calls)
+            seconds = max(loop.pair.base, loop.pair.head)
+            affordable = look and not case.measure and seconds < LONG_CALL_SECONDS
+            if turns.timing and (affordable or case.measure in LOOKED_AT):
+                costs.add_look(turns, outcome.costs, seconds)
+            return loop.pair
+
+        outcome.pair = self._run(case, outcome, work)
+        if outcome.pair and case.measure not in LOOP_TIMES:
+            _take_measure(outcome)
         return outcome
 
     def try_out(self, case: Case) -> Outcome:
@@ -111,9 +143,9 @@ class ServerPair:
         values = {side: turns.once(side) for side in self._order}
         return Pair(values[BASE], values[HEAD])
 
-    def _sample(self, turns: Turns) -> Pair:
+    def _sample(self, turns: Turns, case: Case) -> Loop:
         if turns.timing is None:
-            return self._once(turns)
+            return Loop(self._once(turns))
         first, second = self._order
         overhead = turns.setup_seconds + self._import_share
         most = min(max(MOST_SECONDS, overhead), MOST_SECONDS_AFTER_LONG_SETUP)
@@ -121,29 +153,38 @@ class ServerPair:
         if timing.suspendable and timing.calls_for(0, 1) == 1 and timing.warmup_time <= 0:
             opening = turns.time_together(self._order)
             if min(opening) >= most:  # its hundreds of turns do what a block is for
-                return Pair(*(opening[self._order.index(side)] for side in (BASE, HEAD)))
-        slices = self._slices(turns, timing, opening)
+                by_side = dict(zip(self._order, opening, strict=True))
+                return Loop(Pair(by_side[BASE], by_side[HEAD]), by_side)
+        first_calls = dict(zip(self._order, opening, strict=False))
+        warm = min(opening, default=0) > LONG_CALL_SECONDS
+        calls = 1 if warm else self._warm_up(turns, timing)
+        if case.measure == Measure.P95:
+            calls = 1
+        slices = self._long_slices(turns, opening) if warm else self._slices(turns, timing, calls)
+        # A rare slow call shows only in a long sample.
+        least = most if case.measure in (Measure.P95, Measure.FULL_HEAP) else LEAST_SECONDS
         blocks: list[Block] = []
         spent = 0.0
         while True:
             started = time.perf_counter()
             a, b, b_again, a_again = (next(slices) for _ in range(4))
-            by_side = {first: (a, a_again), second: (b, b_again)}
-            blocks.append(Block(by_side[BASE], by_side[HEAD]))
+            slices_of = {first: (a, a_again), second: (b, b_again)}
+            blocks.append(Block(slices_of[BASE], slices_of[HEAD]))
             spent += time.perf_counter() - started
-            if spent >= most or (spent >= LEAST_SECONDS and len(blocks) >= FEWEST_BLOCKS):
+            if spent >= most or (spent >= least and len(blocks) >= FEWEST_BLOCKS):
                 pair = summarize(blocks)
                 if spent >= most or pair.variance <= _enough(pair) ** 2:
-                    return pair
+                    return Loop(pair, first_calls, blocks if calls == 1 else [])
 
-    def _slices(self, turns: Turns, timing: Timing, opening: Sequence[float]) -> Iterator[float]:
+    def _long_slices(self, turns: Turns, opening: Sequence[float]) -> Iterator[float]:
+        """Like `_slices`, for calls that are so long that the first one counts too."""
+        yield from opening
+        for order in itertools.cycle((self._order[::-1], self._order)):
+            yield from turns.time_together(order)
+
+    def _slices(self, turns: Turns, timing: Timing, calls: int) -> Iterator[float]:
         """Seconds per call, for the sides in the order A B B A, without end."""
         forth, back = self._order, self._order[::-1]
-        if min(opening, default=0) > LONG_CALL_SECONDS:
-            yield from opening
-            for order in itertools.cycle((back, forth)):
-                yield from turns.time_together(order)
-        calls = self._warm_up(turns, timing)
         whole = (turns.time(side, calls) for side in itertools.cycle((*forth, *back)))
         first = [next(whole), next(whole)]
         if not timing.suspendable or calls * min(first) < LONG_SLICE_SECONDS:
@@ -159,8 +200,13 @@ class ServerPair:
         return timing.calls_for(self._attributes.get("sample_time", SLICE_SECONDS), max(per_call))
 
     def _profile(self, case: Case, turns: Turns, files: Sequence[Path]) -> list[dict[str, Any]]:
+        costs.use(turns, self._order, case.measure)
         calls = self._warm_up(turns, turns.timing) if turns.timing else 1
         until = time.perf_counter() + PROFILE_SECONDS * (10 if files else 1)
+        if case.measure == Measure.SETUP:
+            for side in self._order:
+                turns.ask(side, "profile_setup")
+            calls, until = 1, 0
         order = self._order
         while True:
             for side in order:
@@ -174,6 +220,18 @@ class ServerPair:
         return [
             turns.ask(side, "profile_summary", count=not case.compiles) for side in (BASE, HEAD)
         ]
+
+
+def _take_measure(outcome: Outcome) -> None:
+    """Give it the pair of its case's measure."""
+    values = [side.values.get(str(outcome.case.measure)) for side in outcome.costs]
+    base, head = values
+    if base is None or head is None:
+        outcome.pair = None
+        absent = SkippedError(f"it has no measure `{outcome.case.measure}` here")
+        outcome.problems = [absent, absent]
+    else:
+        outcome.pair = Pair(base, head)
 
 
 def _enough(pair: Pair) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ..stats import rule
 from ..stats.direction import higher_is_better
+from ..stats.measures import SCALES
 from ..stats.rule import Judgement, Rule, Verdict
 from ..suite.cases import Case
 from .sampler import Measurement
@@ -32,8 +33,16 @@ class Judge:
     # The same, by benchmark.
     _families: dict[str, dict[Measurement, float]] = field(default_factory=dict)
 
+    def rule_for(self, case: Case) -> Rule:
+        return SCALES[case.measure].rule(self.rule) if case.measure else self.rule
+
+    def alarming(self, measurement: Measurement) -> bool:
+        return measurement.judgement.alarming(self.rule_for(measurement.case).margin)
+
     def __call__(self, measurement: Measurement) -> Judgement:
         case, pairs = measurement.case, measurement.pairs
+        if case.measure:
+            return SCALES[case.measure].judge(self.rule, pairs)
         if not case.timed:
             judgement = self.rule.judge(pairs, None)
             return judgement.of_rate() if higher_is_better(case.benchmark) else judgement
@@ -104,7 +113,7 @@ class UntilDecided(UntilCount):
             and self._answer_hangs_on(measurement.case)
         ):
             seconds *= WORTHWHILE_FACTOR
-        if self.run_seconds > 0 or judgement.alarming(self.judge.rule.margin):
+        if self.run_seconds > 0 or self.judge.alarming(measurement):
             seconds = math.inf
         if judgement.verdict != Verdict.UNDECIDED or _out_of_time(measurement, seconds):
             return 0
@@ -115,14 +124,16 @@ class UntilDecided(UntilCount):
         return max(0, min(max(usual - count, count), self.most_pairs(measurement) - count))
 
     def most_pairs(self, measurement: Measurement) -> int:
-        alarming = measurement.judgement.alarming(self.judge.rule.margin)
-        return MOST_PAIRS_IF_ALARMING if alarming else MOST_PAIRS
+        return MOST_PAIRS_IF_ALARMING if self.judge.alarming(measurement) else MOST_PAIRS
 
     def hopeless(self, measurement: Measurement) -> bool:
         """Whether its pairs scatter too much for any verdict, even with all that it may get."""
-        if measurement.judgement.alarming(self.judge.rule.margin):
+        if self.judge.alarming(measurement):
             return False
-        return self.judge.rule.out_of_reach(measurement.pairs, self.most_pairs(measurement))
+        case, pairs = measurement.case, measurement.pairs
+        if case.measure:
+            pairs = SCALES[case.measure].shifted(pairs)
+        return self.judge.rule_for(case).out_of_reach(pairs, self.most_pairs(measurement))
 
 
 class UntilPrecise(UntilCount):

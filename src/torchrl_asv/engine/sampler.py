@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..builds.builder import Build
+from ..stats.measures import Costs
 from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
 from ..suite.cases import Case
@@ -24,6 +25,8 @@ class Measurement:
 
     case: Case
     pairs: list[Pair] = field(default_factory=list)
+    # What else each pair paid on base and on head, where that was asked for.
+    costs: list[Sequence[Costs]] = field(default_factory=list)
     # The tries that gave no pair.
     failures: list[Outcome] = field(default_factory=list)
     # Why it can give no more pairs, once that is established.
@@ -45,6 +48,8 @@ class Measurement:
         self.next_round = max(self.next_round, outcome.round_number + 1)
         if outcome.pair:
             self.pairs.append(outcome.pair)
+            if outcome.costs:
+                self.costs.append(outcome.costs)
             self._failing = 0
             return
         self.failures.append(outcome)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..builds.builder import Build
+from ..stats.measures import Measure
 from ..suite.cases import PYTEST, Case
 from ..support.clock import clock
 from ..support.errors import Error
@@ -24,6 +25,15 @@ from .zygote import Preload, Zygote, fresh_seed
 
 IMPORT_SECONDS = 300
 REPLY_SECONDS = 30
+# How the process of a measure differs from one that times a loop.
+CONDITIONS: dict[Measure | None, list[str]] = {
+    Measure.SETUP: ["full heap"],
+    Measure.FULL_HEAP: ["full heap"],
+    Measure.MEMORY: ["full heap"],
+    Measure.THREADS: ["users' threads"],
+    Measure.GRAPH_BREAKS: ["no compiler"],
+    Measure.RECOMPILES: ["no compiler"],
+}
 
 
 class Server:
@@ -125,6 +135,8 @@ class Server:
                 folder=str(folder or empty.name),
                 cpus=cpus,
                 test=self._test(case),
+                compiles=case.compiles,
+                conditions=CONDITIONS.get(case.measure, []),
                 eager=bool(records) and case.compiles,
                 records=records and str(records),
                 fork_workers=(case.multiprocess or case.module == PYTEST)

@@ -17,7 +17,7 @@ from ..suite.cases import Case, Suite
 from ..support.console import count, say
 from ..support.errors import Error
 from ..support.memory import uncollected
-from . import loading, regressions, steps
+from . import loading, measures, regressions, steps
 from .record import Record
 from .regressions import Filters, Fits, Regression, Shift
 from .store import Store
@@ -67,7 +67,8 @@ def analyse(
         {name: steps.levels(points, timed[name]) for name, points in line.series.items()}
         for line in history.lines
     ]
-    shifts = list(regressions.shifts(history, fits, _filters(project)))
+    filters = _filters(project)
+    shifts = list(regressions.shifts(history, fits, filters))
     cases = (Case.named(name, ids.get(name, ())) for name in history.cases)
     suite, notes = Suite(store.root, tuple(cases)), list[str]()
     any_trailer = project.repository.git(
@@ -80,7 +81,8 @@ def analyse(
         notes.extend(fault for fault in faults if fault not in notes)
         return found
 
-    return Analysis(history, fits, shifts, regressions.among(shifts, history, accepted), ids, notes)
+    found = regressions.among([*shifts, *measures.shifts(history, filters)], history, accepted)
+    return Analysis(history, fits, shifts, found, ids, notes)
 
 
 def require_results(analysis: Analysis, project: Project, store: Store) -> None:

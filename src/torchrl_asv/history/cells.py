@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from ..stats.measures import Measure
 from ..stats.rule import Verdict
 
 State = Literal["ok", "failed", "skipped"]
@@ -24,6 +25,16 @@ class Check(Struct, frozen=True):
     verdict: Verdict
     # None stands for the series' previous point.
     since: str | None = None
+
+
+class MeasureCheck(Struct, frozen=True):
+    """The verdict of fresh pairs on one measure, from the commit `since` to that of its cell."""
+
+    measure: Measure
+    since: str
+    verdict: Verdict
+    base: float
+    head: float
 
 
 class Cell(Struct, kw_only=True):
@@ -46,6 +57,7 @@ class Cell(Struct, kw_only=True):
     recipe: str = ""
     why: str = ""
     checks: tuple[Check, ...] = ()
+    measures: tuple[MeasureCheck, ...] = ()
 
     @property
     def value(self) -> float | None:

@@ -65,7 +65,8 @@ def load(
     )
     names_taken: set[str] = set()
     for line in history.lines:
-        line.distinction = line.environment * (line.name in names_taken)
+        if line.name in names_taken:
+            line.distinction = line.environment
         names_taken.add(line.name)
     return history
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ..stats.direction import cost_ratio
+from ..stats.measures import SCALES, Measure
 from ..stats.rule import DEFAULT_FLOOR, Verdict
 from ..suite.acceptance import Acceptance, for_case
 from ..support.console import quoted
@@ -58,6 +59,8 @@ class Shift:
     # Whether its reference is the series' present one.
     current: bool
     higher_is_better: bool = False
+    # What its levels are of, if not the case's own value.
+    measure: Measure | None = None
 
     @property
     def span(self) -> tuple[Revision, Revision]:
@@ -129,7 +132,10 @@ class Shift:
             if program == "find"
             else f"{old} {new} -b"
         )
-        return f"{self.line.assignments()}asv {program} {words} {quoted(self.case)}"
+        variables = self.line.assignments()
+        if self.measure and program == "find":
+            variables += f"TORCHRL_ASV_MEASURE={self.measure} "
+        return f"{variables}asv {program} {words} {quoted(self.case)}"
 
 
 @dataclass(frozen=True)
@@ -143,7 +149,10 @@ class Regression:
 
     @property
     def accepted(self) -> bool:
-        slowdown = cost_ratio(self.shift.ratio, self.shift.higher_is_better)
+        shift = self.shift
+        slowdown = cost_ratio(shift.ratio, shift.higher_is_better)
+        if shift.measure:
+            slowdown = SCALES[shift.measure].worsening(shift.before.value, shift.after.value)
         return bool(self.acceptance and self.acceptance.covers(slowdown))
 
     @property
@@ -163,10 +172,9 @@ class Regression:
     @property
     def command(self) -> str:
         """The one that reproduces it, and where several commits may hold it, searches them."""
-        tensordicts = {self.shift.line.tensordicts[revision] for revision in self.shift.span}
-        return self.shift.command(
-            "find" if self.commits[1:] or len(tensordicts) > 1 else "continuous"
-        )
+        tensordicts = {self.shift.line.tensordicts.get(revision) for revision in self.shift.span}
+        search = self.commits[1:] or len(tensordicts) > 1 or self.shift.measure
+        return self.shift.command("find" if search else "continuous")
 
 
 def shifts(history: History, fits: Fits, filters: Filters) -> Iterator[Shift]:

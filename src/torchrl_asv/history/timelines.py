@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ..stats.direction import higher_is_better
 from ..support.console import quoted
 from ..support.hashing import digest
-from .cells import Cell, Check, State
+from .cells import Cell, Check, MeasureCheck, State
 from .record import Combination, case_name
 
 # Every tagged commit is also on the first line. The second holds commits of no line at all.
@@ -47,6 +47,7 @@ class Point(NamedTuple):
     why: str = ""
     # What fresh pairs said of spans that end here.
     checks: tuple[Check, ...] = ()
+    measures: tuple[MeasureCheck, ...] = ()
 
     def rescaled(self, scale: float) -> "Point":
         """On the scale of another host, which recorded its own time for the same reference."""
@@ -137,7 +138,9 @@ def point_of(revision: Revision, cell: Cell) -> Point:
         scale = cell.reference.seconds
     why = sys.intern(cell.why)
     return Point(
-        revision, cell.value, cell.state, cell.reason, error, reference, scale, why, cell.checks
+        *(revision, cell.value, cell.state, cell.reason, error, reference, scale, why),
+        checks=cell.checks,
+        measures=cell.measures,
     )
 
 

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from ..builds.index import is_version
+from ..stats.measures import Measure
 from ..support.errors import Error
 
 PREFIX = "TORCHRL_ASV_"
@@ -51,6 +52,7 @@ class Variables(msgspec.Struct, frozen=True, rename=lambda name: PREFIX + name.u
     device: Annotated[Literal["cpu", "cuda"], Meta(description="one of: cpu, cuda")] = "cpu"
     extra: str = ""
     jobs: Jobs = "auto"
+    measure: Annotated[Measure | None, Meta(description=f"one of: {', '.join(Measure)}")] = None
     pages_folder: Folder = "asv"
     portable: Switch = "0"
     python: str = ""
@@ -77,6 +79,8 @@ class Settings(msgspec.Struct, frozen=True):
     extra: list[str]
     device: str
     set: str
+    # What `find` and `explain` follow in place of a case's own value.
+    measure: Measure | None
     stock: bool
     cache_bytes: int
     pages_folder: str
@@ -116,6 +120,7 @@ class Settings(msgspec.Struct, frozen=True):
             extra=[path for path in given.extra.split(os.pathsep) if path],
             device=given.device,
             set=given.set,
+            measure=given.measure,
             stock=given.stock == "1",
             cache_bytes=given.cache_mb * 2**20,
             pages_folder=folder,

@@ -37,6 +37,7 @@ from ..suite.cases import Case
 from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import BuildError, Error
+from .header import header
 
 QUICK = {"number": 1, "repeat": 1, "warmup_time": 0, "rounds": 1}
 # A scheduled run tries a commit that does not build this often.
@@ -312,7 +313,8 @@ class Recorder:
         self.failures += sum(cell.state == "failed" for cell in self._cells.values())
         if not self._cells:
             return None
-        record = Record(self._header(commit), {k: v for k, v in about.items() if v is not None})
+        names = header(commit, self._environment, self._host["machine"])
+        record = Record(names, {k: v for k, v in about.items() if v is not None})
         before = self.stored.cells(self.stored.record(commit.hash), list(self._cells))
         for case, cell in self._cells.items():
             facts = {key: case.benchmark[key] for key in ("params", "version")}
@@ -323,24 +325,12 @@ class Recorder:
             facts |= {"profile": p} if (p := self._profiles.get(case.family)) else {}
             cell.recipe = case.recipe
             cell.why = self._why.get(case, "")
-            cell.checks = before[case].checks if case in before else ()  # they are of the commits
+            if case in before:  # they are of the commits, and not of this measurement
+                cell.checks = before[case].checks
+                cell.measures = before[case].measures
             record.rows.setdefault(case.family, Row(facts, {})).cells[case.combination] = cell
         self.stored.learn(self._cells)
         return record
-
-    def _header(self, commit: Commit) -> dict[str, Any]:
-        env = self._environment
-        return {
-            "commit_hash": commit.hash,
-            "env_name": env.name,
-            "date": commit.timestamp * 1000,
-            # asv splits its graphs by these, so the kernel and the processor stay out of them.
-            "params": {"machine": self._host["machine"], "python": env.python, **env.requirements},
-            "python": env.python,
-            "requirements": env.requirements,
-            "env_vars": env.series_variables,
-            "durations": {},
-        }
 
     def _about(self, build: Build | None) -> dict[str, Any]:
         return {

@@ -14,6 +14,7 @@ from ..selection.analyzer import ChangeAnalyzer
 from ..suite.cases import Case
 from ..support.console import count, say
 from ..support.errors import BuildError
+from .costs import CostChecks, Finding
 from .recorder import Recorder
 
 FEWEST_AUDITED = 3
@@ -29,6 +30,7 @@ class CaseScheduler:
         self._context = context
         self._recorder = recorder
         self._cases = cases
+        self._costs = CostChecks(context, recorder.stored, cases)
         self._share = max(FEWEST_AUDITED, math.ceil(len(cases) / audit))
         # The cases that have a recent result, the longest unmeasured first.
         self._measured: dict[Case, None] = {}
@@ -56,21 +58,34 @@ class CaseScheduler:
         except BuildError:
             return self._store(commit, due[: self._share])  # which stores the reason
         base = self._before(commit)
-        reached = (
-            ChangeAnalyzer(self._context).select(base, head, trace_head=False).chosen
-            if base
-            else core
-        )
+        reached, traced = core, []
+        if base:
+            selection = ChangeAnalyzer(self._context).select(base, head, trace_head=False)
+            reached, traced = list(selection.chosen), list(selection.traced)
         affected = [case for case in self._cases if case in reached]
         audited = [case for case in due if case not in reached][: self._share]
         say(f"{count(len(affected), 'case')} affected, and {len(audited)} more for the audit")
         self._start_series(head, base, affected, audited)
+        findings = self._costs.of_commit(base, head, affected, traced) if base else []
+        # A finding is stored with its case's result, so a traced case that has one is measured too.
+        affected += [case for case, _ in findings]
         why = dict.fromkeys(affected, AFFECTED) | dict.fromkeys(audited, AUDIT)
         record = recorder.stored.record(commit.hash)
         again = recorder.wanted(commit, list(recorder.stored.cells(record, self._cases)))
         wanted = list(dict.fromkeys([*recorder.wanted(commit, list(why)), *again]))
         recorder.measure(commit, wanted, why, selected=True)
+        self._keep(commit, findings)
         return self._note(list(why))
+
+    def _keep(self, commit: Commit, findings: Sequence[Finding]) -> None:
+        stored = self._recorder.stored
+        if findings and (record := stored.record(commit.hash)):
+            cells = stored.cells(record, [case for case, _ in findings])
+            for case, check in (finding for finding in findings if finding[0] in cells):
+                key = check.measure, check.since
+                others = (old for old in cells[case].measures if (old.measure, old.since) != key)
+                cells[case].measures = (*others, check)
+            self._recorder.keep(record)
 
     def _store(self, commit: Commit, cases: Sequence[Case]) -> None:
         record = self._recorder.measure(commit, cases, dict.fromkeys(cases, AUDIT))

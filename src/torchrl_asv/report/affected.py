@@ -10,18 +10,22 @@ from . import output
 class AffectedReport:
     changed: list[str]
     unreached: list[str]
+    set_up_only: list[str]
     # The cases that would run, and the other affected ones, each with the edits that reach it.
     cases: dict[str, list[str]]
     left_out: dict[str, list[str]]
+    # Those of the left out that are traced for graph breaks.
+    traced: dict[str, list[str]]
     notes: list[str]
 
     def as_json(self) -> str:
-        cases, left_out = (
+        cases, left_out, traced = (
             [{"name": name, "because": because} for name, because in group.items()]
-            for group in (self.cases, self.left_out)
+            for group in (self.cases, self.left_out, self.traced)
         )
         facts = {"changed": self.changed, "unreached": self.unreached, "notes": self.notes}
-        return output.as_json({"cases": cases, "left_out": left_out, **facts})
+        facts["set_up_only"] = self.set_up_only
+        return output.as_json({"cases": cases, "left_out": left_out, "traced": traced, **facts})
 
     def as_text(self) -> str:
         changed = count(len(self.changed), "changed function")
@@ -32,6 +36,11 @@ class AffectedReport:
                 lines += ["", name, *cases]
             if more := sum(name in because for because in self.left_out.values()):
                 lines.append(f"  Also affected, and left out: {count(more, 'case')}")
-        if self.unreached:
-            lines += ["", "No case runs:", *(f"  {name}" for name in self.unreached)]
+        for title, names in (
+            ("Traced for graph breaks, without the compiler:", list(self.traced)),
+            ("Run only in setup:", self.set_up_only),
+            ("No case runs:", [name for name in self.unreached if name not in self.set_up_only]),
+        ):
+            if names:
+                lines += ["", title, *(f"  {name}" for name in names)]
         return "\n".join(lines)

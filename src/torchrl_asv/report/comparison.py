@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ..stats.rule import CHANGES, Verdict
 from ..support.console import count, quoted
-from . import wording
+from . import measures, wording
 from .conclusion import REGRESSION, unanswered_edits
 from .document import Code, Item, Section, Text, command, edited, measurement, table, why
 from .model import CaseResult, ComparisonReport, Report
@@ -61,12 +61,16 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     changes = {
         wording.verdict(rows[0]): _by_cause(rows) for rows in _grouped(unaccepted, wording.verdict)
     }
-    same = having(Verdict.SAME)
+    same = [row for row in having(Verdict.SAME) if not row.costlier]
+    costlier, maybe_costlier, accepted_costs = measures.sections(ordered)
+    in_setup = [measures.set_up_only(report, name) for name in report.set_up_only]
+    unreached = [name for name in report.unreached or [] if name not in report.set_up_only]
     few = sum(bool(row.pairs) for row in ordered) <= ONE_TABLE
     tabled = [row for row in changed + close_calls + same * few if row.base is not None]
     found = [
         explained("Broken: ran on base, not on head", broken),
         explained("Failed", having(Verdict.FAILED)),
+        costlier,
         *(
             Section(
                 f"{word.capitalize()} ({sum(map(len, groups))})",
@@ -75,11 +79,17 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
             for word, groups in changes.items()
         ),
         Section(f"Accepted ({len(accepted)})", [_change([row], expand) for row in accepted]),
+        accepted_costs,
+        maybe_costlier,
         measured("Undecided", [r for r in close_calls if not r.judgement.alarming(report.margin)]),
         functions(
             "Changed, and left open by its cases", [] if report.quick else unanswered_edits(report)
         ),
-        functions("Changed, and run by no case", report.unreached or []),
+        Section(
+            f"Changed, and run only in setup ({len(in_setup)})",
+            [Item(line) for line in _shortened(in_setup, expand, LISTED_FUNCTIONS)],
+        ),
+        functions("Changed, and run by no case", unreached),
         explained("Flaky", [row for row in ordered if row.flaky]),
         measured(
             f"Same, within {100 * (report.margin - 1):.3g}%",
@@ -92,7 +102,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     ]
     worse = {wording.verdict(row) for row in having(Verdict.SLOWER) if not row.accepted}
     found.insert(0, Section("Results", table=table(tabled) if tabled else []))
-    place = 3 + len(worse) if report.exit_status == REGRESSION else 0
+    place = 4 + len(worse) if report.exit_status == REGRESSION else 0
     found.insert(place, measured("Undecided, and may be slower", alarming))
     leads = broken[:1] + [max(group, key=_size) for groups in changes.values() for group in groups]
     unmeasured = [row for row in undecided if row.name in report.unmeasured]
@@ -184,13 +194,17 @@ def _one_tensordict(report: ComparisonReport) -> str:
 def _commands(report: ComparisonReport, leads: Rows, close_calls: Rows) -> list[str]:
     base = report.base.revision
     head = report.head.revision
+    searchable = "WORKTREE" not in (base, head) and "_BASE_" not in "".join(report.variables)
     commands = []
+    for row, measure, _ in measures.unaccepted(report.cases) if searchable else ():
+        search = command(report, "asv find", f"{base}..{head} {quoted(row.name)}")
+        commands.append(f"TORCHRL_ASV_MEASURE={measure} {_one_tensordict(report)}{search}")
     for row in leads:
         name = quoted(row.name)
         commands.append(_again(report, [row.name], "-e "))
         if row.verdict != Verdict.BROKEN:
             commands.append(command(report, "torchrl-asv explain", f"{base} {head} -b {name}"))
-        if "WORKTREE" not in (base, head) and "_BASE_" not in "".join(report.variables):
+        if searchable:
             invert = "--invert " if row.verdict == Verdict.FASTER else ""
             search = command(report, "asv find", f"{invert}{base}..{head} {name}")
             commands.append(_one_tensordict(report) + search)

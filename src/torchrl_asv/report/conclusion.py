@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import UNSET
 
-from ..changes.reach import unreached
+from ..changes.reach import set_up_only, unreached
 from ..stats.rule import UNKNOWN_SHARE, Verdict
 from ..support.console import count
 from ..support.errors import NO_ANSWER
@@ -18,13 +18,15 @@ RAN = frozenset(Verdict) - {Verdict.FAILED, Verdict.NEW, Verdict.SKIPPED}
 
 def concluded(report: ComparisonReport) -> ComparisonReport:
     if report.changed is not UNSET:
-        runs = [row.runs for row in report.cases if row.verdict in RAN]
-        report = replace(report, unreached=unreached(report.changed, runs))
+        ran = [row for row in report.cases if row.verdict in RAN]
+        missed = unreached(report.changed, [row.runs for row in ran])
+        in_setup = set_up_only(missed, [row.sets_up for row in ran])
+        report = replace(report, unreached=missed, set_up_only=in_setup)
     summary, status = _conclusion(report)
     if report.unreached and report.changed and report.chosen:
         share = f"{len(report.unreached)} of the {len(report.changed)} changed functions"
         some = share if report.changed[1:] else "the changed function"
-        summary += f" No case ran {some}."
+        summary += f" No case ran {some}{' outside setup' if report.set_up_only else ''}."
     return replace(report, summary=summary, exit_status=status)
 
 
@@ -36,21 +38,24 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
         gaps.append(f"{missing} of {count(len(shards), 'shard')} missing")
     if report.unmeasured:
         gaps.append(f"{len(report.unmeasured)} that no shard measured")
+    measures = [result for case in cases for result in case.measures.values()]
+    doubtful = sum(result.may_be_worse for result in measures)
     absent = all(case.verdict in (Verdict.NEW, Verdict.SKIPPED) for case in cases)
     if (
         report.changed is not UNSET
         and not gaps
         and absent
-        and (not cases or any(c.runs for c in cases))
+        and not (doubtful or any(result.worse for result in measures))
+        and (not cases or any(c.runs or c.sets_up for c in cases))
     ):
         return _nothing_to_measure(report), 0
     flaky = sum(case.flaky for case in cases)
-    accepted = sum(case.accepted for case in cases)
+    accepted = sum(case.accepted for case in cases) + sum(result.accepted for result in measures)
     remarks = ", ".join(
         gaps + [f"{n} {word}" for n, word in ((flaky, "flaky"), (accepted, "accepted")) if n]
     )
     tally = Counter(case.verdict for case in cases)
-    words = Counter(wording.verdict(case) for v in Verdict for case in cases if case.verdict == v)
+    words = Counter(_word(case) for v in Verdict for case in cases if case.verdict == v)
     counts = "".join(f"{number} {word}, " for word, number in words.items())
     of_all = f"{counts}of {count(len(cases), 'case')}{remarks and f' ({remarks})'}."
     unknown = tally[Verdict.UNDECIDED] + tally[Verdict.FAILED]
@@ -61,6 +66,10 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
         return f"Broken: {of_all}", REGRESSION
     if worse := [wording.verdict(case) for case in slower if not case.accepted]:
         return f"{max(worse).capitalize()}: {of_all}", REGRESSION
+    if costlier := [
+        m for c in cases for m, each in c.measures.items() if each.worse and not each.accepted
+    ]:
+        return f"Costs more ({', '.join(dict.fromkeys(costlier))}): {of_all}", REGRESSION
     if gaps:
         return f"No answer: {of_all}", NO_ANSWER
     if report.quick:
@@ -68,6 +77,7 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
         return f"No verdict on speed, because of --quick: {ran}.", NO_ANSWER
     for holds, cause in (
         (alarming, f"{count(alarming, 'case')} may be slower"),
+        (doubtful, f"{count(doubtful, 'measure')} may be worse"),
         (any(case.machine_fault for case in cases), "of a fault of the machine"),
         (not any(case.pairs for case in cases), "nothing was measured"),
         (_too_many_unknown(cases), "too many cases are undecided or failed"),
@@ -77,8 +87,14 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
             return f"No answer, because {cause}: {of_all}", NO_ANSWER
     margin = f"{100 * (report.margin - 1):.3g}%"
     finding = "No slowdown found" if unknown else f"Nothing is slower by {margin} or more"
-    finding = "Only accepted slowdowns" if slower else finding
+    finding = "Only accepted slowdowns" if accepted else finding
     return f"{_gain(cases)}{finding}: {of_all}", 0
+
+
+def _word(case: CaseResult) -> str:
+    if case.costlier and case.verdict != Verdict.SLOWER:
+        return "costlier"
+    return "traced" if case.measures and case.verdict == Verdict.SKIPPED else wording.verdict(case)
 
 
 def unanswered_edits(report: ComparisonReport) -> list[str]:

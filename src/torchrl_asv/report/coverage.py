@@ -19,6 +19,7 @@ class CoveredClass:
     cases: list[str]
     # Why it has no case.
     left_out: str | None
+    set_up_only: bool
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,14 @@ class ClassCoverage:
         for package, classes in [*sorted(by_package.items()), ("All", self.classes)]:
             covered = sum(class_.left_out is None for class_ in classes)
             not_yet = sum(class_.left_out == NOT_YET for class_ in classes)
-            rows.append((package, covered, not_yet, len(classes) - covered - not_yet))
+            in_setup = sum(class_.set_up_only for class_ in classes)
+            rows.append((package, covered, not_yet, len(classes) - covered - not_yet, in_setup))
         reasons = Counter(c.left_out for c in self.classes if c.left_out not in (None, NOT_YET))
         waiting = [class_.name for class_ in self.classes if class_.left_out == NOT_YET]
         parts = [
-            tabulate(rows, ["Package", "Run by a case", NOT_YET, "Left out"]),
+            tabulate(
+                rows, ["Package", "Run by a case", NOT_YET, "Left out", "Of those, only in setup"]
+            ),
             tabulate(reasons.most_common(), ["Left out", "Classes"]),
             "\n  ".join([f"{NOT_YET}:", *waiting]),
         ]
@@ -52,6 +56,7 @@ class ClassCoverage:
 class EditCoverage:
     changed: list[str]
     unreached: list[str]
+    set_up_only: list[str]
     untraced: list[str]
 
     def as_json(self) -> str:
@@ -66,6 +71,7 @@ class EditCoverage:
         files = Counter(name.partition("::")[0] for name in self.unreached)
         parts = [
             tabulate(shares, ["Package", "Edited functions", "Run by a case", "Share"]),
+            f"Run only in setup, and not counted: {len(self.set_up_only)}",
             tabulate(files.most_common(LISTED_FILES), ["File", "Run by no case"]),
         ]
         return "\n" + "\n\n".join(parts)

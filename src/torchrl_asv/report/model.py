@@ -9,6 +9,7 @@ from ..search.bisect import Kind
 from ..search.blame import Package
 from ..search.evidence import Fault
 from ..stats.causes import Suspect
+from ..stats.measures import Measure
 from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
 from ..support.errors import NO_ANSWER
@@ -58,6 +59,22 @@ class Change(Struct, kw_only=True):
         return Judgement(self.verdict, self.ratio, self.low, self.high, self.higher_is_better)
 
 
+class MeasureResult(Change, kw_only=True):
+    accepted: bool = False
+    # The case is slower, and that explains this measure.
+    follows_time: bool = False
+    # The case's own pairs show it worse, and it had no fresh ones.
+    suspected: bool = False
+    # Fresh pairs left it undecided, with an interval that lies above its floor or reaches 2.
+    may_be_worse: bool = False
+    # What its witnesses saw.
+    causes: list[str] = []
+
+    @property
+    def worse(self) -> bool:
+        return self.verdict == Verdict.SLOWER and not self.follows_time
+
+
 class CaseResult(Change, kw_only=True):
     name: Name
     upstream_ids: list[str] = []
@@ -76,6 +93,14 @@ class CaseResult(Change, kw_only=True):
     # Its ratio in the run before, if that had the same base.
     previous: Ratio | None = None
     samples: list[Pair] | UnsetType = UNSET
+    measures: dict[Measure, MeasureResult] = {}
+    # The changed functions that it runs in `setup` alone.
+    sets_up: list[str] = []
+
+    @property
+    def costlier(self) -> bool:
+        """Whether a measure is worse, and no trailer accepts that."""
+        return any(each.worse and not each.accepted for each in self.measures.values())
 
 
 class LeftOut(Struct):
@@ -127,6 +152,7 @@ class IdenticalReport(TwoCommits, kw_only=True):
     cases: tuple[()] = ()
     changed: tuple[()] = ()
     unreached: tuple[()] = ()
+    set_up_only: tuple[()] = ()
 
     def __post_init__(self) -> None:
         self.exit_status = 0
@@ -159,6 +185,8 @@ class ComparisonReport(Measured, kw_only=True):
     # Where the change chose the cases: its functions, and those that no measured case ran.
     changed: list[str] | UnsetType = UNSET
     unreached: list[str] | UnsetType = UNSET
+    # Those of the unreached that measured cases run in `setup`.
+    set_up_only: list[str] = []
     left_out: list[LeftOut] = []
     # The tests that head adds or edits, as patterns.
     tests: list[Name] = []
@@ -196,6 +224,7 @@ class SteppedOver(Struct):
 class SearchReport(Measured, kw_only=True):
     case: Name
     upstream_ids: list[str]
+    measure: Measure | None = None
     overall: Judgement | None
     measurements: Count
     builds: Count

@@ -44,6 +44,8 @@ def remarks(found: Regression) -> Text:
     if found.acceptance:
         joint = "; accepted " if found.recovery else " "
         parts += [joint if found.accepted else "; accepted only ", Code(found.acceptance)]
+    if found.shift.measure:
+        parts.append(f"; in its measure {found.shift.measure}")
     if found.confirmed:
         parts.append("; confirmed by fresh pairs")
     if found.missed:

@@ -69,6 +69,7 @@ def _as_json(found: Regression) -> dict[str, Any]:
     shift = found.shift
     return {
         "case": shift.case,
+        **({"measure": shift.measure} if shift.measure else {}),
         "ratio": shift.ratio,
         "commits": found.commits,
         "kind": shift.kind,

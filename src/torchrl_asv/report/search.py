@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..search.bisect import Kind
 from ..search.blame import Package
 from ..search.evidence import Fault
+from ..stats.measures import SCALES
 from ..stats.rule import CHANGES, DEFAULT_MARGIN, Verdict
 from ..support.console import count, quoted
 from ..support.errors import NO_ANSWER
@@ -47,7 +48,9 @@ def _phrase(row: Culprit) -> str:
     where = f"at {row.until[:8]}"
     if len(row.commits) > 1:
         where = f"within the {len(row.commits)} commits {row.after[:8]}..{row.until[:8]}"
-    return f"{size}{row.verdict} {where}{' or its tensordict' * (row.package == Package.UNKNOWN)}"
+    if row.package == Package.UNKNOWN:
+        where += " or its tensordict"
+    return f"{size}{row.verdict} {where}"
 
 
 def _not_found(report: SearchReport, slower: bool, bounds: Sequence[float]) -> tuple[str, int]:
@@ -60,7 +63,11 @@ def _not_found(report: SearchReport, slower: bool, bounds: Sequence[float]) -> t
         rest = "the commits that give a value show no such change"
         return f"No answer: the start of the range {fault}, and {rest}.", NO_ANSWER
     summary = f"No confirmed {'slowdown' if slower else 'improvement'} between the ends"
-    if overall.ratio and overall.low and overall.high:
+    margin = DEFAULT_MARGIN
+    if report.measure:
+        margin = SCALES[report.measure].floor ** 2
+        summary += f" in `{report.measure}`"
+    elif overall.ratio and overall.low and overall.high:
         summary += f": {overall.ratio:.3f}x ({overall.low:.3f} to {overall.high:.3f})"
         cost = overall.as_cost()
         bounds = [(cost.high if slower else cost.low) or 1, *bounds]
@@ -69,9 +76,9 @@ def _not_found(report: SearchReport, slower: bool, bounds: Sequence[float]) -> t
     if overall.verdict in CHANGES:
         flag = "add" if slower else "leave out"
         summary += f". The case got {overall.verdict}; to find where, {flag} --invert"
-    elif overall.suspicious:
+    elif overall.suspicious and overall.verdict != Verdict.SAME:
         summary += ". It looks like a change, but the case is too noisy on this machine to prove it"
-    return f"{summary}.", NO_ANSWER if slower and overall.alarming(DEFAULT_MARGIN) else NO_CHANGE
+    return f"{summary}.", NO_ANSWER if slower and overall.alarming(margin) else NO_CHANGE
 
 
 def sections(report: SearchReport) -> list[Section]:
@@ -80,15 +87,18 @@ def sections(report: SearchReport) -> list[Section]:
         for row in report.stepped_over
     ]
     name, commands = quoted(report.case), []
+    variable = f"TORCHRL_ASV_MEASURE={report.measure} " if report.measure else ""
+    measure = f", by its measure `{report.measure}`" if report.measure else ""
     for row in report.culprits:
         ends = f"{row.after[:12]} {row.until[:12]}"
         if row.verdict == Verdict.BROKEN:
             commands.append(command(report, "asv continuous", f"{ends} -e -b {name}"))
         elif row.package != Package.TENSORDICT:
-            commands.append(command(report, "torchrl-asv explain", f"{ends} -b {name}"))
+            explain = command(report, "torchrl-asv explain", f"{ends} -b {name}")
+            commands.append(variable + explain)
     changes = [_item(report.case, row) for row in report.culprits]
     listed = [
-        Section("Case", [Item([Code(report.case)])]),
+        Section("Case", [Item([Code(report.case), measure])]),
         Section(f"Changes ({len(changes)})", changes),
         Section(f"Commits that give no value ({len(passed)})", passed),
         Section("Next", commands=commands),

@@ -27,6 +27,8 @@ def amount(value: float | None, unit: str) -> str:
     """asv shortens times and sizes only. A count stays exact."""
     if isinstance(value, float) and unit not in ("seconds", "bytes") and not value.is_integer():
         value = round(value, 1) if abs(value) >= 100 else float(f"{value:.4g}")
+    if unit == "count" and isinstance(value, float) and (value.is_integer() or value > 100):
+        value = round(value)
     return str(human_value(value, unit))
 
 

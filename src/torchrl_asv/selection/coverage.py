@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from ..changes.history import edited_functions
-from ..changes.reach import unreached
+from ..changes.reach import set_up_only, unreached
 from ..changes.source import Source, owner_of, split
 from ..engine.context import RunContext
 from ..git.repository import Commit
@@ -34,17 +34,22 @@ class Coverage:
             say(f"{case.name} could not be traced, and is not counted: {reason}")
         self._source = known.source
         self._untraced = [case.name for case in known.failures]
-        # The functions of each case that could be traced.
-        self.runs = {case.name: found.functions for case in cases if (found := known.current(case))}
+        traced = {case.name: found for case in cases if (found := known.current(case))}
+        # The functions that each case runs in its calls, and all that it runs.
+        self.runs = {name: found.timed for name, found in traced.items()}
+        self._touches = {name: found.functions for name, found in traced.items()}
 
     def of_classes(self) -> ClassCoverage:
         reasons = reasons_in(self._project.suite_folder / REASONS, "patterns")
-        return ClassCoverage(list(_classes(self._source, self.runs, reasons)), self._untraced)
+        classes = _classes(self._source, self.runs, self._touches, reasons)
+        return ClassCoverage(list(classes), self._untraced)
 
     def of_edits(self, commits: Sequence[Commit]) -> EditCoverage:
         """`commits` are a line, oldest first, that ends at ours."""
         changed = sorted(edited_functions(self._sources(commits)))
-        return EditCoverage(changed, unreached(changed, self.runs.values()), self._untraced)
+        missed = unreached(changed, self.runs.values())
+        in_setup = set_up_only(missed, self._touches.values())
+        return EditCoverage(changed, missed, in_setup, self._untraced)
 
     def _sources(self, commits: Sequence[Commit]) -> Iterator[Source]:
         with Progress() as progress:
@@ -54,9 +59,13 @@ class Coverage:
 
 
 def _classes(
-    source: Source, runs: Mapping[str, frozenset[str]], reasons: Mapping[str, Sequence[str]]
+    source: Source,
+    runs: Mapping[str, frozenset[str]],
+    touches: Mapping[str, frozenset[str]],
+    reasons: Mapping[str, Sequence[str]],
 ) -> Iterator[CoveredClass]:
-    """Each public class, with the cases that run one of its own methods."""
+    """Each public class, with the cases whose calls run one of its own methods."""
+    set_up = {owner_of(function) for function in frozenset[str]().union(*touches.values())}
     users = defaultdict(list)
     for case, functions in runs.items():
         for owner in set(map(owner_of, functions)):
@@ -66,9 +75,8 @@ def _classes(
         if path.startswith("torchrl/") and not name.startswith("_") and "." not in name:
             module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
             dotted, cases = f"{module}.{name}", users[class_]
-            yield CoveredClass(
-                dotted, cases, None if cases else _reason(source, class_, dotted, reasons)
-            )
+            reason = None if cases else _reason(source, class_, dotted, reasons)
+            yield CoveredClass(dotted, cases, reason, not cases and class_ in set_up)
 
 
 def _reason(source: Source, class_: str, dotted: str, reasons: Mapping[str, Sequence[str]]) -> str:

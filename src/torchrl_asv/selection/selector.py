@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..changes.change import EXTENSIONS, Edit
 from ..changes.nearness import Nearness
-from ..changes.reach import unreached
+from ..changes.reach import set_up_only, unreached
 from ..changes.source import MODULE, split
 from ..report.affected import AffectedReport
 from ..suite.cases import OWN, Case
@@ -24,6 +24,8 @@ OUTWEIGHED = 10
 SLIGHT_SHARE, SETUP_SHARE = 0.5, 0.01
 # For an edit that no old footprint holds: the nearest cases to trace at once, and in all.
 NEAR_AT_ONCE, MOST_NEAR = 6, 24
+# The most compiled cases that are traced for graph breaks.
+MOST_TRACED = 4
 
 
 @dataclass
@@ -32,8 +34,11 @@ class Selection:
     # The cases to measure, and the other affected ones, each with the edits that reach it.
     chosen: dict[Case, list[str]] = field(default_factory=dict)
     left_out: dict[Case, list[str]] = field(default_factory=dict)
-    # Of the edits, those that each chosen case was seen to run.
+    # Of the edits, those that each chosen case was seen to run in its calls, or in `setup` alone.
     runs: dict[Case, list[str]] = field(default_factory=dict)
+    sets_up: dict[Case, list[str]] = field(default_factory=dict)
+    # Those of the left out that are traced for graph breaks, each with its edits.
+    traced: dict[Case, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # The tests that head adds or edits and that are not measured, as patterns.
     tests: list[str] = field(default_factory=list)
@@ -43,11 +48,14 @@ class Selection:
         return unreached(self.changed, self.runs.values())
 
     def report(self) -> AffectedReport:
-        chosen, left_out = (
+        chosen, left_out, traced = (
             {case.name: because for case, because in group.items()}
-            for group in (self.chosen, self.left_out)
+            for group in (self.chosen, self.left_out, self.traced)
         )
-        return AffectedReport(self.changed, self.unreached, chosen, left_out, self.notes)
+        in_setup = set_up_only(self.unreached, self.sets_up.values())
+        return AffectedReport(
+            self.changed, self.unreached, in_setup, chosen, left_out, traced, self.notes
+        )
 
     @property
     def cases_by_edit(self) -> list[frozenset[Case]]:
@@ -95,13 +103,38 @@ class Selector:
             taken = case in chosen or case in unsure or case.set == OWN
             if because or taken:
                 (selection.chosen if taken else selection.left_out)[case] = because
-        selection.runs = {
-            case: [edit.name for edit in edits if case in reached[edit.name] and not edit.new]
-            for case in selection.chosen
-        }
+        for case in selection.chosen:
+            met = [edit for edit in edits if case in reached[edit.name] and not edit.new]
+            selection.sets_up[case] = [edit.name for edit in met if self._in_setup(case, edit)]
+            selection.runs[case] = [edit.name for edit in met if not self._in_setup(case, edit)]
+        selection.traced = {c: selection.left_out[c] for c in self._to_trace(edits, selection)}
         if head and selection.chosen and (new := [edit.name for edit in edits if edit.new]):
             self._note_new(selection, new, head())
         return selection
+
+    def _in_setup(self, case: Case, edit: Edit) -> bool:
+        """Whether the case meets the edit in `setup`, and not in its calls."""
+        if not (footprint := self._base.best(case)):
+            return False
+        hit = edit.reaches & footprint.functions
+        return bool(hit) and hit.isdisjoint(footprint.timed)
+
+    def _to_trace(self, edits: Sequence[Edit], selection: Selection) -> list[Case]:
+        """The few compiled cases whose calls together run the most edits, the smallest first.
+
+        Those of the compiled set go before others, which may compile only a part of their call.
+        """
+        compiled = (case for case in selection.left_out if case.compiles and case.timed)
+        timed = {case: found.timed for case in compiled if (found := self._base.best(case))}
+        runs = {
+            case: {edit.name for edit in edits if edit.reaches & timed[case]}
+            for case in sorted(timed, key=lambda c: (c.set != "compiled", len(timed[c]), c.name))
+        }
+        taken: list[Case] = []
+        while any(runs.values()) and len(taken) < MOST_TRACED:
+            taken.append(best := max(runs, key=lambda case: len(runs[case])))
+            runs = {case: names - runs[best] for case, names in runs.items()}
+        return taken
 
     def _reached(self, edit: Edit) -> dict[Case, float]:
         """The affected cases, each with the share of its time that depends on the edit."""
@@ -246,7 +279,7 @@ class Selector:
         """
 
         def open_question() -> bool:
-            seen = [f.functions for f in map(head.current, selection.chosen) if f]
+            seen = [f.timed for f in map(head.current, selection.chosen) if f]
             return not all(any(name in f for f in seen) for name in new)
 
         if open_question():
@@ -254,7 +287,8 @@ class Selector:
         for case, because in selection.chosen.items():
             if footprint := head.current(case):
                 running = [name for name in new if name in footprint.functions]
-                selection.runs[case] += running
+                selection.runs[case] += [name for name in running if name in footprint.timed]
+                selection.sets_up[case] += [n for n in running if n not in footprint.timed]
                 because += [name for name in running if name not in because]
 
 

@@ -11,6 +11,7 @@ from ..history.regressions import Regression, Shift, pull_request
 from ..history.timelines import History, Revision, Timeline
 from ..report import regression
 from ..report.render import plain
+from ..stats.measures import SCALES
 from ..support.console import escaped
 
 # On each side of a step, in its small chart.
@@ -57,9 +58,9 @@ class Changes:
     def _span(self, group: Sequence[Shift]) -> Entry:
         lead, (old, new) = group[0], group[0].span
         places = self._history.branches[lead.line.branch]
-        tensordicts = [lead.line.tensordicts[old], lead.line.tensordicts[new]]
+        tensordicts = [lead.line.tensordicts.get(old), lead.line.tensordicts[new]]
         commits = places[new.hash] - places[old.hash]
-        moved = tensordicts[0] != tensordicts[1]
+        moved = tensordicts[0] != tensordicts[1] and old in lead.line.tensordicts
         return {
             "kind": lead.kind,
             "line": self._places[id(lead.line)],
@@ -72,6 +73,9 @@ class Changes:
 
     def _case(self, shift: Shift) -> Entry:
         first, points = shift.after.points[0], shift.line.series[shift.case]
+        unit = self._history.benchmark(shift.case).get("unit")
+        if shift.measure:
+            points, unit = [*shift.before.points, first], SCALES[shift.measure].unit
         place = bisect.bisect_left(points, first.revision.order, key=lambda p: p.revision.order)
         near = points[
             max(0, place - SHOWN_POINTS - len(shift.after.approach)) : place + SHOWN_POINTS
@@ -80,7 +84,7 @@ class Changes:
         found: Regression | None = self._regressions.get(id(shift))
         return {
             "name": shift.case,
-            "unit": self._history.benchmark(shift.case).get("unit"),
+            "unit": unit,
             "before": shift.before.value,
             "after": shift.after.value,
             "ratio": shift.ratio,

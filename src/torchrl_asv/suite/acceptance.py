@@ -21,3 +21,8 @@ class Acceptance:
 def for_case(acceptances: Iterable[Acceptance], name: str) -> Acceptance | None:
     """The most generous."""
     return max((a for a in acceptances if name in a.cases), key=lambda a: a.percent, default=None)
+
+
+def covers(acceptances: Iterable[Acceptance], name: str, ratio: float) -> bool:
+    found = for_case(acceptances, name)
+    return found is not None and found.covers(ratio)

@@ -2,10 +2,12 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from ..stats.measures import SCALES, TRACED, Measure
 
 # The version of a benchmark whose module cannot be listed.
 UNREADABLE = "unreadable"
@@ -35,11 +37,19 @@ class Case:
     paths: tuple[str, ...] = ()
     # Why its module cannot even be listed. Such a case fails.
     error: str | None = None
+    # What its pairs give in place of its own value.
+    measure: Measure | None = None
 
     @classmethod
     def named(cls, name: str, upstream_ids: tuple[str, ...] = ()) -> "Case":
         """One of which only the name is known, as from a stored result. Patterns can match it."""
         return cls(name, "", {"name": name.partition("(")[0]}, 0, "", upstream_ids=upstream_ids)
+
+    def under(self, measure: Measure) -> "Case":
+        """The same work, of which a pair gives that measure."""
+        scale = SCALES[measure]
+        facts = {"unit": scale.unit, "higher_is_better": scale.higher_is_better}
+        return replace(self, measure=measure, benchmark=self.benchmark | facts)
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -59,7 +69,7 @@ class Case:
     @property
     def needs_machine(self) -> bool:
         """Whether no other pair may run beside it."""
-        return self.multiprocess or self.compiles
+        return self.multiprocess or (self.compiles and self.measure not in TRACED)
 
     @cached_property
     def combination(self) -> tuple[str, ...]:

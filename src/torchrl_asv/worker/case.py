@@ -2,7 +2,6 @@
 
 import contextlib
 import cProfile
-import dis
 import functools
 import gc
 import importlib.util
@@ -14,20 +13,21 @@ import pickle
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from . import devices, heap, profiling, speculation, tracing
+from . import devices, dynamo, heap, leftovers, profiling, speculation, tracing
 from .benchmarks import combinations
 from .channel import Channel
 from .forkserver import WorkerForkServer
+from .meter import Meter
+from .serving import UnusableError, answer
 from .system import SYSTEM
+from .witnesses import WITNESSES
 
 CACHE_FILE = "cache.pickle"
 # While tracing, a shorter call is repeated: this often or for this long, and for a whole cycle.
@@ -40,10 +40,6 @@ DEFERRED = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.is
 
 # Each module's benchmarks, or the error that its import gave.
 Modules = dict[str, list[Any] | str]
-
-
-class UnusableError(Exception):
-    """The case cannot even start. The message is the whole story."""
 
 
 def origins() -> dict[str, str | None]:
@@ -62,25 +58,7 @@ def serve(
 ) -> None:
     """`load` imports modules, where the server has not."""
     os.register_at_fork(after_in_child=channel.close)  # so that our death closes it
-    _answer(channel, Case(modules, channel, load))
-
-
-def _answer(channel: Channel, case: "Case", until: str = "") -> None:
-    while (request := channel.take())["action"] != until:
-        try:
-            reply = getattr(case, request.pop("action"))(**request) or {}
-        except UnusableError as error:
-            print(error, file=sys.stderr)
-            reply = {"failed": str(error).strip().splitlines()[-1]}
-        except BaseException as error:
-            if case.is_skip(error):
-                reply = {"skipped": str(error) or "the benchmark gave no reason"}
-            else:
-                traceback.print_exc()
-                reply = {"failed": f"{type(error).__name__}: {error}".strip().splitlines()[0]}
-        sys.stdout.flush()
-        sys.stderr.flush()
-        channel.post(**reply)
+    answer(channel, Case(modules, channel, load))
 
 
 # CPython keeps frames in blocks of 16 kB, and maps and unmaps one on each call that crosses an end.
@@ -125,8 +103,20 @@ class Case:
         records: str | None,
         eager: bool,
         test: dict[str, Any] | None,
+        compiles: bool,
+        conditions: list[str],
     ) -> None:
         os.chdir(folder)
+        self.meter = Meter()
+        self.conditions = conditions
+        if compiles:
+            WITNESSES.restore_functions()
+        if "no compiler" in conditions:
+            dynamo.without_compiler()
+        if "full heap" in conditions:
+            gc.unfreeze()
+            gc.collect()  # which copies the forked pages, before anything is timed
+        WITNESSES.tell_threads = "users' threads" in conditions
         if cpus:
             os.sched_setaffinity(0, cpus)
         if SYSTEM.linux:
@@ -179,7 +169,7 @@ class Case:
             benchmark.set_param_idx(0)
             benchmark._attr_sources.insert(0, self.overrides)
             self.channel.post(**self.setup())
-            _answer(self.channel, self, until="teardown")
+            answer(self.channel, self, until="teardown")
             self.teardown()
             return self.call_seconds
 
@@ -208,9 +198,11 @@ class Case:
         timed = isinstance(benchmark, TimeBenchmark)
         if timed and SYSTEM.linux:
             heap.seal()
-        self._run_setups()
+        with self.meter.setup.running():
+            self._run_setups()
         gc.collect()
-        facts = {"origins": origins(), "concurrent": _concurrent()}
+        facts: dict[str, Any] = {"origins": origins(), "concurrent": _concurrent()}
+        self.meter.after_setup(facts["concurrent"])
         if not timed:
             return facts | {"timing": None}
         benchmark._load_vars()
@@ -247,13 +239,33 @@ class Case:
             return {"seconds": benchmark._get_timer(*arguments).timeit(calls)}
         function, timer = benchmark.func, benchmark.timer
         devices.synchronize()
+        cpu_before = time.process_time()
         started = timer()
         for _ in itertools.repeat(None, calls):
             function(*arguments)
         devices.synchronize()
         seconds = timer() - started
+        self.meter.add_slice(calls, time.process_time() - cpu_before)
         self.call_seconds.append(seconds / calls)
         return {"seconds": seconds}
+
+    def costs(self) -> dict[str, Any]:
+        if "no compiler" in self.conditions:
+            return dynamo.counts()
+        # A benchmark with a timer of its own leaves some of its work out on purpose.
+        wall_time = getattr(self.benchmark, "timer", None) is wall_timer
+        found = self.meter.read(_concurrent(), with_cpu=wall_time)
+        return found | {
+            "first_call": self.call_seconds[0] if self.call_seconds and wall_time else 0
+        }
+
+    def look(self, calls: int) -> dict[str, Any]:
+        if not self.call_seconds:  # it times code in another process
+            return {"values": {}, "witnesses": {}}
+        self.refresh()
+        self.used = True
+        call = functools.partial(self.benchmark.func, *self.benchmark._build_params())
+        return leftovers.look(call, calls)
 
     def value(self) -> dict[str, float]:
         result = self.benchmark.do_run()
@@ -276,6 +288,14 @@ class Case:
         try:
             for _ in itertools.repeat(None, calls):
                 function(*arguments)
+        finally:
+            self.profiler.disable()
+
+    def profile_setup(self) -> None:
+        self.benchmark.do_teardown()
+        profiling.enable(self.profiler)
+        try:
+            self._run_setups()
         finally:
             self.profiler.disable()
 
@@ -314,20 +334,6 @@ class Case:
 
     def teardown(self) -> None:
         self.benchmark.do_teardown()
-
-    def is_skip(self, error: BaseException) -> bool:
-        """Only the suite may skip. TorchRL's own NotImplementedError is a failure."""
-        if isinstance(error, SkipNotImplemented):
-            return True
-        last = error.__traceback__
-        while last and last.tb_next:
-            last = last.tb_next
-        return (
-            isinstance(error, NotImplementedError)
-            and last is not None
-            and last.tb_frame.f_globals.get("__name__", "").partition(".")[0] == self.package
-            and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-        )
 
     def _forking_workers(self) -> contextlib.AbstractContextManager[None]:
         return self.forkserver.serving() if self.forkserver else contextlib.nullcontext()

@@ -16,7 +16,9 @@ import psutil
 from . import case, children
 from .benchmarks import benchmarks_in
 from .channel import Channel
+from .meter import IMPORTING
 from .system import SYSTEM
+from .witnesses import WITNESSES
 
 PR_SET_CHILD_SUBREAPER = 36
 GUARD = "_torchrl_asv_guard"
@@ -60,12 +62,18 @@ def serve_alone(channel: Channel) -> None:
 
 def _load(modules: list[str]) -> case.Modules:
     loaded: case.Modules = {}
-    for name in modules:
-        try:
-            loaded[name] = list(benchmarks_in(importlib.import_module(name)))
-        except (Exception, SystemExit):
-            loaded[name] = traceback.format_exc()
-    importlib.import_module("torchrl")
+    if not SYSTEM.forks:  # or else the zygote has done this
+        for name in (*(module.partition(".")[0] for module in modules), "tensordict"):
+            with contextlib.suppress(Exception, SystemExit):
+                importlib.import_module(name)
+    WITNESSES.install()
+    with IMPORTING.running():
+        for name in modules:
+            try:
+                loaded[name] = list(benchmarks_in(importlib.import_module(name)))
+            except (Exception, SystemExit):
+                loaded[name] = traceback.format_exc()
+        importlib.import_module("torchrl")
     # Cases collect garbage, but need not walk (and so copy) the pages of everything imported.
     gc.freeze()
     gc.enable()

@@ -1,0 +1,98 @@
+"""One look at what a few calls allocate and leave behind. It comes after all timing."""
+
+import collections
+import ctypes
+import gc
+import platform
+import resource
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .system import SYSTEM
+from .witnesses import PACKAGES
+
+CONTAINERS = {list, dict, set, collections.deque, collections.OrderedDict, collections.defaultdict}
+CALLS_FOR_FAULTS = 3
+SMALL_OBJECT_BYTES = 32
+PR_SET_THP_DISABLE = 41
+
+
+class _MallocInfo(ctypes.Structure):
+    _fields_ = [
+        ("_before", ctypes.c_size_t * 4),
+        ("mapped", ctypes.c_size_t),
+        ("_between", ctypes.c_size_t * 2),
+        ("in_heap", ctypes.c_size_t),
+        ("_after", ctypes.c_size_t * 2),
+    ]
+
+
+def look(call: Callable[[], object], calls: int) -> dict[str, Any]:
+    """Figures for one call. Without glibc, only the growth of containers is known."""
+    libc = ctypes.CDLL(None) if SYSTEM.linux and platform.libc_ver()[0] == "glibc" else None
+    gc.collect()
+    lengths = _lengths()
+    gc.disable()
+    try:
+        before, faults = _held(libc), []
+        for left in range(calls, 0, -1):
+            if libc and left <= CALLS_FOR_FAULTS:
+                faults.append(_page_faults(libc, call))
+            else:
+                call()
+        with_garbage = _held(libc)
+        gc.collect()
+        after = _held(libc)
+    finally:
+        gc.enable()
+    values = {"page_faults": statistics.median_low(faults)} if faults else {}
+    witnesses = {"growth": {name: items / calls for name, items in (_lengths() - lengths).items()}}
+    if before:
+        values["garbage"] = max(0, with_garbage - after) // calls
+        witnesses["kept"] = {"bytes": (after - before) / calls}
+    return {"values": values, "witnesses": witnesses}
+
+
+def _page_faults(libc: Any, call: Callable[[], object]) -> int:
+    """Those of a process whose allocator has just returned its free pages, as glibc often does."""
+    libc.prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
+    libc.malloc_trim(0)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    call()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+
+def _held(libc: Any) -> int:
+    """The bytes in use, or 0 before glibc 2.33."""
+    if not (mallinfo := getattr(libc, "mallinfo2", None)):
+        return 0
+    mallinfo.restype = _MallocInfo
+    info = mallinfo()
+    return info.mapped + info.in_heap + SMALL_OBJECT_BYTES * sys.getallocatedblocks()
+
+
+def _lengths() -> collections.Counter[str]:
+    lengths = collections.Counter[str]()
+    for owner, attributes in _namespaces():
+        for name, value in list(attributes.items()):
+            if type(value) in CONTAINERS and value and not str(name).startswith("__"):
+                lengths[f"{owner}.{name}"] += len(value)
+    return lengths
+
+
+def _namespaces() -> Iterator[tuple[str, Any]]:
+    """Those of both packages' modules and classes, and of the TorchRL objects of this case."""
+    classes = set()
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] in PACKAGES and module:
+            yield name, vars(module)
+            for value in list(vars(module).values()):
+                if issubclass(type(value), type) and vars(value).get("__module__") == name:
+                    yield value.__qualname__, vars(value)
+                    if name.startswith("torchrl"):
+                        classes.add(id(value))
+    for instance in gc.get_objects():
+        if id(type(instance)) in classes and type(instance).__dictoffset__:
+            yield type(instance).__qualname__, object.__getattribute__(instance, "__dict__")

@@ -1,0 +1,121 @@
+"""What a case's process pays beside its loop's time. It reads the kernel's own counters."""
+
+import contextlib
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from .system import SYSTEM
+from .witnesses import WITNESSES
+
+
+class Stopwatch:
+    """Adds up the time of blocks, less their waits for a core, which other work causes."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        started = self._now()
+        yield
+        self.seconds += max(0, self._now() - started)
+
+    def _now(self) -> float:
+        waited = 0
+        with contextlib.suppress(OSError):
+            waited = int(Path("/proc/thread-self/schedstat").read_bytes().split()[1])
+        return time.perf_counter() - waited / 1e9
+
+
+# Of importing TorchRL and the suite, after torch and tensordict. Cases inherit it.
+IMPORTING = Stopwatch()
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.setup = Stopwatch()
+        self._imports = WITNESSES.imports.copy()
+        self._imports_collected = WITNESSES.collections.copy()
+        self._setup_collected = Counter[str]()
+        # Each timed slice's calls, and this process's CPU time in it.
+        self._slices: list[tuple[int, float]] = []
+        self._workers_cpu = 0.0
+        self._levels: dict[int, int] = {}
+        self._device_level = 0
+
+    def after_setup(self, concurrent: bool) -> None:
+        self._setup_collected = WITNESSES.collections.copy()
+        workers = psutil.Process().children(recursive=True) if concurrent else []
+        self._workers_cpu = _cpu_beside(workers)
+        for process in (psutil.Process(), *workers) if SYSTEM.linux else ():
+            with contextlib.suppress(OSError):
+                Path(f"/proc/{process.pid}/clear_refs").write_bytes(b"5")  # resets the peak
+                self._levels[process.pid] = _peak_bytes(process.pid)
+        if cuda := _cuda_in_use():
+            cuda.reset_peak_memory_stats()
+            self._device_level = cuda.memory_allocated()
+
+    def add_slice(self, calls: int, cpu_seconds: float) -> None:
+        self._slices.append((calls, cpu_seconds))
+
+    def read(self, concurrent: bool, with_cpu: bool) -> dict[str, Any]:
+        values = {"setup": self.setup.seconds, "import": IMPORTING.seconds}
+        values["threads"] = WITNESSES.threads
+        witnesses: dict[str, Any] = {
+            "imports": self._imports,
+            "late imports": WITNESSES.imports - self._imports,
+            "setup collections": self._setup_collected - self._imports_collected,
+            "thread setters": WITNESSES.thread_setters,
+        }
+        if calls := sum(calls for calls, _ in self._slices):
+            workers = psutil.Process().children(recursive=True) if concurrent else []
+            collections = WITNESSES.collections - self._setup_collected
+            witnesses["collections"] = {name: n / calls for name, n in collections.items()}
+            values |= self._memory(workers)
+            if with_cpu:
+                warm = self._slices[1:] or self._slices
+                own = sum(seconds for _, seconds in warm) / sum(calls for calls, _ in warm)
+                values["cpu"] = own + max(0, _cpu_beside(workers) - self._workers_cpu) / calls
+                if workers:
+                    values["driver_cpu"] = own
+        return {"values": values, "witnesses": witnesses}
+
+    def _memory(self, workers: list[psutil.Process]) -> dict[str, float]:
+        if cuda := _cuda_in_use():
+            return {"memory": cuda.max_memory_allocated() - self._device_level}
+        if not self._levels:
+            return {}
+        total = 0
+        for process in (psutil.Process(), *workers):
+            with contextlib.suppress(OSError):
+                total += max(0, _peak_bytes(process.pid) - self._levels.get(process.pid, 0))
+        return {"memory": total}
+
+
+def _cuda_in_use() -> Any:
+    cuda = sys.modules.get("torch.cuda")
+    return cuda if cuda and cuda.is_initialized() else None
+
+
+def _cpu_beside(workers: list[psutil.Process]) -> float:
+    """The CPU time of the workers, and of the children that have ended."""
+    ours = psutil.Process().cpu_times()
+    seconds = ours.children_user + ours.children_system
+    for worker in workers:
+        with contextlib.suppress(psutil.Error):
+            seconds += sum(worker.cpu_times()[:4])
+    return seconds
+
+
+def _peak_bytes(pid: int) -> int:
+    """Without mapped files, such as the code of libraries, which all processes share."""
+    status = Path(f"/proc/{pid}/status").read_bytes()
+    sizes = dict(re.findall(rb"(VmHWM|RssFile):\s*(\d+)", status))
+    return 1024 * (int(sizes.get(b"VmHWM", 0)) - int(sizes.get(b"RssFile", 0)))
