@@ -3,7 +3,9 @@
 Usage: simulate.py [RUNS], the number of seeded runs in each row; 2,000 by default.
 """
 
+import contextlib
 import csv
+import io
 import math
 import random
 import statistics
@@ -15,12 +17,14 @@ from typing import Any
 
 from tabulate import tabulate
 
+from torchrl_asv.comparison.following_up import FollowUp
 from torchrl_asv.comparison.request import Request
 from torchrl_asv.comparison.rows import case_result
 from torchrl_asv.engine.outcomes import NotMeasuredError, Outcome
 from torchrl_asv.engine.sampler import Measurement, Plan, sample
 from torchrl_asv.report.conclusion import concluded
 from torchrl_asv.report.model import ComparisonReport, Side
+from torchrl_asv.stats.measures import SCALES, Costs, Measure
 from torchrl_asv.stats.rule import CHANGES, Verdict
 from torchrl_asv.stats.samples import Pair
 from torchrl_asv.suite.cases import Case
@@ -31,6 +35,8 @@ with (Path(__file__).parents[2] / "tests/data/same-code-ratios.csv").open() as _
     RECORDED = [[float(cell) for cell in row[1:]] for row in list(csv.reader(_file))[1:]]
 # Cases in a run, and how many of them are noisy.
 MIXES = [(108, 10), (10, 0), (10, 1), (10, 10), (3, 0), (3, 3), (1, 0), (1, 1)]
+# How far a measure differs between processes, and the share of them in which it triples.
+MEASURE_SPREAD, STALL_SHARE = 0.15, 0.03
 
 # A case's next pair: its ratio, or each side's problem.
 Source = Callable[[], float | list[NotMeasuredError | None]]
@@ -41,6 +47,8 @@ class SimulatedExecutor:
     sources: dict[Case, Source]
     seconds: float = 1
     jobs: int = 2
+    # What else one process pays. Without it, cases have no measures.
+    costs: Callable[[], Costs] | None = None
 
     def pairs(
         self, builds: Any, plan: Plan, wanted: Callable[[Case], bool]
@@ -48,10 +56,15 @@ class SimulatedExecutor:
         """A lone case has all its tries under way at once. Of several, a verdict spares some."""
         tries = ((round_number, case) for round_number, cases in plan.items() for case in cases)
         for round_number, case in (t for t in tries if len(plan[t[0]]) == 1 or wanted(t[1])):
-            if isinstance(drawn := self.sources[case](), list):
-                yield Outcome(case, problems=drawn, seconds=self.seconds, round_number=round_number)
+            outcome = Outcome(case, seconds=self.seconds, round_number=round_number)
+            outcome.costs = [self.costs(), self.costs()] if self.costs else []
+            if case.measure:
+                outcome.pair = Pair(*(side.values[case.measure] for side in outcome.costs))
+            elif isinstance(drawn := self.sources[case](), list):
+                outcome.problems = drawn
             else:
-                yield Outcome(case, Pair(1, drawn), seconds=self.seconds, round_number=round_number)
+                outcome.pair = Pair(1, drawn)
+            yield outcome
 
 
 def case(name: str, kind: str = "time") -> Case:
@@ -59,18 +72,27 @@ def case(name: str, kind: str = "time") -> Case:
 
 
 def comparison(
-    sources: Sequence[Source], seconds: float = 1, edits: Sequence[set[Case]] = (), **options: Any
+    sources: Sequence[Source],
+    seconds: float = 1,
+    edits: Sequence[set[Case]] = (),
+    costs: Callable[[], Costs] | None = None,
+    **options: Any,
 ) -> ComparisonReport:
     """What `asv continuous` reports of cases that give these ratios, each in `seconds` a pair."""
     cases = {case(f"case{number}"): source for number, source in enumerate(sources)}
     request, measurements = Request("a", "b", **options), list(map(Measurement, cases))
     policy, side = request.policy(len(cases), edits), Side("0" * 40, "label", "revision", None)
-    for _ in sample(SimulatedExecutor(cases, seconds), [], measurements, policy):
+    executor = SimulatedExecutor(cases, seconds, costs=costs)
+    for _ in sample(executor, [], measurements, policy):
         pass
     facts: dict[str, Any] = dict.fromkeys(("machine", "repository", "torch"), "simulated")
     facts |= {"base": side, "head": side, "notes": [], "variables": {}, "device": "cpu"}
     facts |= {"floor": policy.judge.rule.floor, "margin": policy.judge.rule.margin, "seconds": 0}
     rows = [case_result(measurement, policy, request) for measurement in measurements]
+    if costs:
+        by_measurement = dict(zip(measurements, rows, strict=True))
+        with contextlib.redirect_stdout(io.StringIO()):  # its progress
+            FollowUp(executor, [], policy.judge.rule, by_measurement).run()
     return concluded(ComparisonReport(cases=rows, quick=False, interrupted=False, **facts))
 
 
@@ -89,6 +111,18 @@ def noisy(draw: random.Random, truth: float = 1) -> Source:
     return normal(draw, draw.uniform(0.08, 0.10), truth)
 
 
+def unchanged_costs(draw: random.Random) -> Callable[[], Costs]:
+    """Far noisier than real ones, and large, so that only the ratio's part of a floor protects."""
+
+    def value(measure: Measure) -> float:
+        if SCALES[measure].exact:
+            return 2
+        stall = 3 if draw.random() < STALL_SHARE else 1
+        return 1e9 * stall * draw.lognormvariate(0, MEASURE_SPREAD)
+
+    return lambda: Costs({measure: value(measure) for measure in Measure})
+
+
 def unchanged(draw: random.Random, cases: int, noisy_ones: int) -> list[Source]:
     """The quiet cases come first."""
     return [recorded(draw) for _ in range(cases - noisy_ones)] + [
@@ -103,12 +137,15 @@ def seeded(runs: int, label: object) -> Iterator[random.Random]:
             yield random.Random(seed)
 
 
-def false_alarms(runs: int, cases: int, noisy_ones: int) -> tuple[float, float | None]:
-    """The share of runs that call a case changed, and the quiet cases' mean number of pairs."""
+def false_alarms(
+    runs: int, cases: int, noisy_ones: int, with_measures: bool = False
+) -> tuple[float, float | None]:
+    """The share of runs with a changed case or a worse measure, and a quiet case's pairs."""
     alarms, pairs = 0, []
     for draw in seeded(runs, f"{cases} unchanged cases"):
-        rows = comparison(unchanged(draw, cases, noisy_ones)).cases
-        alarms += any(row.verdict in CHANGES for row in rows)
+        costs = unchanged_costs(random.Random(str(draw.getstate()))) if with_measures else None
+        rows = comparison(unchanged(draw, cases, noisy_ones), costs=costs).cases
+        alarms += any(row.verdict in CHANGES or row.costlier for row in rows)
         pairs += [row.pairs for row in rows[: cases - noisy_ones]]
     return alarms / runs, statistics.fmean(pairs) if pairs else None
 
@@ -144,7 +181,7 @@ def passed_doublings(runs: int, cases: int) -> int:
 
 def main() -> None:
     runs = int(sys.argv[1]) if sys.argv[1:] else 2000
-    alarms = [(*mix, *false_alarms(runs, *mix)) for mix in MIXES]
+    alarms = [(*mix, *false_alarms(runs, *mix, with_measures=True)) for mix in MIXES]
     missed = [(kind, cases, *misses(runs, cases, kind)) for kind in CHANGED for cases in (108, 1)]
     doubled = [(cases, passed_doublings(runs, cases)) for cases in (108, 20, 1)]
     for rows, headers, formats in (

@@ -37,6 +37,18 @@ def test_false_alarms_are_rare(cases, noisy, runs):
     assert simulate.false_alarms(runs, cases, noisy)[0] <= 0.02
 
 
+def test_noisy_measures_add_no_false_alarms():
+    assert simulate.false_alarms(50, 3, 0, with_measures=True)[0] <= 0.02
+
+
+@pytest.mark.parametrize("measure", [Measure.CPU, Measure.DRIVER_CPU, Measure.P95])
+def test_a_measure_that_doubles_beside_an_unchanged_time_fails(measure):
+    sides = itertools.cycle([0.01, 0.02])
+    report = comparison([lambda: 1], costs=lambda: Costs({measure: next(sides)}))
+    (row,) = report.cases
+    assert (report.exit_status, row.verdict, row.measures[measure].ratio) == (1, "same", 2)
+
+
 @pytest.mark.parametrize("kind", ["5%, quiet", "5%, noisy"])
 def test_a_true_5_percent_is_seldom_same(kind):
     assert simulate.misses(2000, 1, kind)[0] <= 0.02

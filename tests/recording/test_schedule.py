@@ -220,3 +220,19 @@ def test_an_undecided_check_is_made_again_by_the_next_run(project, checkout, rem
         assert output.count("Confirming") == 1
         checks = project.stored(commit)["torchrl_asv"]["cases"]["basic.track_it"]["checks"]
         assert checks == [{"verdict": verdict, "since": checkout.first}]
+
+
+def test_an_undecided_measure_is_no_answer_until_a_later_run_decides_it(project, checkout, remote):
+    project.suite(basic=CLOCKED.replace("* torchrl.VALUE", "* torchrl.cost()"))
+    source = "import gc, os\nVALUE = 1\ndef cost():\n    {}\n    return 1\n".format
+    checkout.commit({"torchrl/work.py": source("pass")})
+    project.run(*command(project, remote, "--backfill=0"), TORCHRL_ASV_SET="")
+    # With FRAGILE, it fails under the conditions that would decide `full_heap`.
+    collecting = "gc.collect(); assert gc.get_freeze_count() or not os.environ.get('FRAGILE')"
+    checkout.commit({"torchrl/work.py": source(collecting)})
+    output = project.run(*command(project, remote, "--backfill=0"), TORCHRL_ASV_SET="", FRAGILE=1)
+    assert "`full_heap` of basic.Work.time_call may be worse" in output
+    assert "may be worse" in project.json("regressions", status=2)["summary"]
+    output = project.run(*command(project, remote, "--backfill=0"), TORCHRL_ASV_SET="")
+    assert "Measuring `full_heap` of basic.Work.time_call at" in output
+    assert not project.json("regressions")["notes"]

@@ -11,8 +11,6 @@ from ..builds.builder import Build
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import NotMeasuredError
-from ..engine.policies import UntilCount
-from ..engine.progress import measure
 from ..engine.sampler import Measurement
 from ..project.project import Project
 from ..report import files
@@ -41,6 +39,7 @@ from ..support.progress import Progress
 from . import rows, sides
 from .following_up import FollowUp
 from .request import Request
+from .sampling import sample_with_costs
 
 # `same` cannot be shown for a time within less than this, because of `rule.SYSTEMATIC`.
 FINEST_FACTOR = 1.015
@@ -152,7 +151,7 @@ class Comparison:
             if cases:
                 at_once = count(executor.jobs, "pair")
                 say(f"Comparing {count(len(cases), 'case')}, {at_once} at a time")
-                self._sample(measurements, policy)
+                sample_with_costs(executor, self.builds, measurements, policy)
             results = [rows.case_result(each, policy, request) for each in measurements]
             follow_up = FollowUp(
                 executor,
@@ -188,17 +187,6 @@ class Comparison:
             row.previous = previous.get(row.name)
             _apply_trailers(row, accepted)
         return report
-
-    def _sample(self, measurements: Sequence[Measurement], policy: UntilCount) -> None:
-        """The cases that are only traced need one look."""
-        self.executor.with_costs = not self.request.quick
-        if own := [each for each in measurements if not each.case.measure]:
-            measure(self.executor, self.builds, own, policy)
-        if traced := [each for each in measurements if each.case.measure]:
-            say(f"Checking {count(len(traced), 'compiled case')} for graph breaks and recompiles")
-            for each in traced:
-                each.next_round = max((other.next_round for other in own), default=0)
-            measure(self.executor, self.builds, traced, UntilCount(policy.judge))
 
     def _explain(self, results: Mapping[Case, Change]) -> None:
         """Profile each changed case on both sides, and put the cause into its row."""

@@ -38,6 +38,19 @@ def decide(
     run_sampler(executor, builds, measurements, policy)
 
 
+def result_of(fresh: Measurement, judge: Judge, suspected: bool) -> MeasureResult:
+    """What fresh pairs say. `suspected` is whether earlier ones showed the measure worse."""
+    result = MeasureResult(**rows.values(fresh))
+    if fresh.problems:
+        result.verdict = Verdict.UNDECIDED
+        result.reason = describe(fresh.problems)
+        result.may_be_worse = fresh.broken or suspected
+    elif result.verdict == Verdict.UNDECIDED:
+        result.reason = f"too close to call after {result.pairs} pairs"
+        result.may_be_worse = fresh.judgement.alarming(judge.rule_for(fresh.case).floor)
+    return result
+
+
 @dataclasses.dataclass
 class FollowUp:
     executor: Executor
@@ -45,45 +58,66 @@ class FollowUp:
     # The rule of the cases' own values.
     rule: Rule
     rows: Mapping[Measurement, CaseResult]
-    accepts: Accepts
+    accepts: Accepts = lambda name, worsening: False
     # Each worse measure's case, with its row's entry.
     worse: dict[Case, MeasureResult] = dataclasses.field(default_factory=dict)
 
     def run(self) -> None:
-        queues = self._screen()
-        next_round = max((measurement.next_round for measurement in self.rows), default=0)
-        judge = Judge(dataclasses.replace(self.rule, cases=SHARERS, looks=LOOKS))
+        """Find out whether any measure is worse. One case is proof enough for each."""
+        found = defaultdict(list)
+        for each in self._screen(both_ways=False):
+            found[each.measure].append(each)
+        queues = {measure: self._queue(each) for measure, each in found.items()}
+        next_round = 0
         while batch := [queue.pop(0) for queue in queues.values() if queue]:
-            fresh = [
-                Measurement(each.measurement.case.under(each.measure), next_round=next_round)
-                for each in batch
-            ]
-            for each in batch:
-                say(f"Measuring `{each.measure}` of {each.measurement.case.name}")
-            decide(self.executor, self.builds, fresh, judge)
-            next_round = max(measurement.next_round for measurement in fresh)
-            for each, measurement in zip(batch, fresh, strict=True):
-                result = self._record(each, measurement, judge)
-                if result.verdict == Verdict.SLOWER and not result.accepted:
-                    queues[each.measure].clear()  # one case is proof enough
+            next_round = self._follow(batch, SHARERS, next_round)
+            for case, result in self.worse.items():
+                if case.measure and not result.accepted:
+                    queues[case.measure].clear()
 
-    def _screen(self) -> dict[Measure, list[Suspicion]]:
-        """Fill in what the cases' own pairs show. Returns the suspicions, the strongest first."""
-        found: dict[Measure, list[Suspicion]] = defaultdict(list)
+    def run_for_all(self) -> None:
+        """Find out which measures differ in each row, for better or worse."""
+        if batch := self._screen(both_ways=True):
+            self._follow(batch, max(SHARERS, 5 * len(batch)), 0)
+
+    def _follow(self, batch: Sequence[Suspicion], sharers: int, next_round: int) -> int:
+        """Give each fresh pairs, from that round on at the earliest. Returns the next free one."""
+        next_round = max(next_round, *(measurement.next_round for measurement in self.rows))
+        judge = Judge(dataclasses.replace(self.rule, cases=sharers, looks=LOOKS))
+        fresh = [
+            Measurement(each.measurement.case.under(each.measure), next_round=next_round)
+            for each in batch
+        ]
+        for each in batch:
+            say(f"Measuring `{each.measure}` of {each.measurement.case.name}")
+        decide(self.executor, self.builds, fresh, judge)
+        for each, measurement in zip(batch, fresh, strict=True):
+            self._record(each, measurement, judge)
+        return max(measurement.next_round for measurement in fresh)
+
+    def _screen(self, both_ways: bool) -> list[Suspicion]:
+        """Fill in what the cases' own pairs show. Returns what needs fresh pairs."""
+        found = []
         for measurement, row in self.rows.items():
             if measurement.problems:
                 continue
             for measure in Measure:
                 if suspicions.pairs_of(measurement, measure):
                     row.measures[measure] = self._screened(measurement, measure)
-            for each in suspicions.suspicions(measurement, self.rule):
-                found[each.measure].append(each)
+            suspected = [*suspicions.suspicions(measurement, self.rule)]
+            if both_ways:
+                gains = suspicions.gains(measurement, self.rule)
+                suspected = list({each.measure: each for each in (*suspected, *gains)}.values())
+            for each in suspected:
                 if result := row.measures.get(each.measure):
                     result.verdict = Verdict.UNDECIDED
-                    result.suspected = each.worsening is not None
-        return {measure: self._queue(each) for measure, each in found.items()}
+                    result.suspected = each.looks_worse
+            found += suspected
+        return found
 
     def _queue(self, found: list[Suspicion]) -> list[Suspicion]:
+        """Those of one measure that get fresh pairs, the strongest first."""
+
         def rank(each: Suspicion) -> tuple[bool, float, float]:
             accepted = self.accepts(each.measurement.case.name, each.worsening or 1)
             # A witness's cost is the largest share of the shortest call.
@@ -110,22 +144,14 @@ class FollowUp:
         values = rows.sized(measures.plain_ratio(verdict, measure, pairs), pairs, scale.unit)
         return MeasureResult(follows_time=follows, **values)
 
-    def _record(self, each: Suspicion, fresh: Measurement, judge: Judge) -> MeasureResult:
-        result = MeasureResult(**rows.values(fresh))
+    def _record(self, each: Suspicion, fresh: Measurement, judge: Judge) -> None:
+        result = result_of(fresh, judge, each.looks_worse)
         result.causes = suspicions.causes(fresh, each.measure) or suspicions.causes(
             each.measurement, each.measure
         )
-        if fresh.problems:
-            result.verdict = Verdict.UNDECIDED
-            result.reason = describe(fresh.problems)
-            result.may_be_worse = fresh.broken or each.worsening is not None
-        elif result.verdict == Verdict.UNDECIDED:
-            result.reason = f"too close to call after {result.pairs} pairs"
-            result.may_be_worse = fresh.judgement.alarming(judge.rule_for(fresh.case).floor)
-        elif result.verdict == Verdict.SLOWER:
+        if result.verdict == Verdict.SLOWER:
             assert result.base is not None and result.head is not None
             size = SCALES[each.measure].worsening(result.base, result.head)
             result.accepted = self.accepts(fresh.case.name, size)
             self.worse[fresh.case] = result
         self.rows[each.measurement].measures[each.measure] = result
-        return result

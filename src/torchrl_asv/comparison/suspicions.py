@@ -45,6 +45,10 @@ class Suspicion:
     # How much worse its values are. None where only a witness has risen.
     worsening: float | None
 
+    @property
+    def looks_worse(self) -> bool:
+        return (self.worsening or 1) > 1
+
 
 def pairs_of(measurement: Measurement, measure: Measure) -> list[Pair]:
     return [
@@ -61,11 +65,14 @@ def worsening(measurement: Measurement, measure: Measure) -> float:
 
 
 def follows_time(measurement: Measurement, measure: Measure) -> bool:
-    """Whether the case's own time has risen, and that explains the measure."""
+    """Whether the case's own time has moved the same way as the measure, and about as far."""
     scale, judgement = SCALES[measure], measurement.judgement
-    risen = measurement.case.timed and judgement.large and (judgement.ratio or 1) > 1
-    explained = worsening(measurement, measure) <= (judgement.ratio or 1) * scale.floor
-    return scale.follows_time and risen and explained
+    if not (scale.follows_time and measurement.case.is_a_time and judgement.large):
+        return False
+    ratio, size = judgement.ratio or 1, worsening(measurement, measure)
+    if ratio > 1:
+        return 1 / scale.floor <= size <= ratio * scale.floor
+    return ratio / scale.floor <= size <= scale.floor
 
 
 def suspicions(measurement: Measurement, rule: Rule) -> Iterator[Suspicion]:
@@ -83,6 +90,14 @@ def suspicions(measurement: Measurement, rule: Rule) -> Iterator[Suspicion]:
             yield Suspicion(measurement, measure, None)
 
 
+def gains(measurement: Measurement, rule: Rule) -> Iterator[Suspicion]:
+    """The measures that look better on head."""
+    for measure, scale in SCALES.items():
+        size = worsening(measurement, measure)
+        if 1 / size > scale.rule(rule).floor and _matters(measurement, measure):
+            yield Suspicion(measurement, measure, size)
+
+
 def causes(measurement: Measurement, measure: Measure) -> list[str]:
     lines = []
     for kind, words in CAUSES.get(measure, {}).items():
@@ -94,7 +109,7 @@ def causes(measurement: Measurement, measure: Measure) -> list[str]:
 
 def _matters(measurement: Measurement, measure: Measure) -> bool:
     if measure == Measure.PAGE_FAULTS:
-        faults = max(pair.head - pair.base for pair in pairs_of(measurement, measure))
+        faults = max(abs(pair.head - pair.base) for pair in pairs_of(measurement, measure))
         seconds = statistics.median(pair.base for pair in measurement.pairs)
         return faults * FAULT_SECONDS > seconds * (DEFAULT_MARGIN - 1)
     return not follows_time(measurement, measure)

@@ -74,3 +74,9 @@ class Cell(Struct, kw_only=True):
         """It takes the place of an earlier check of the same span."""
         others = (known for known in self.checks if known.since != check.since)
         self.checks = (*others, check)
+
+    def add_measure(self, check: MeasureCheck) -> None:
+        """It takes the place of an earlier check of the same measure and span."""
+        key = check.measure, check.since
+        others = (known for known in self.measures if (known.measure, known.since) != key)
+        self.measures = (*others, check)

@@ -34,6 +34,19 @@ def shifts(history: History, filters: Filters) -> Iterator[Shift]:
                     yield shift
 
 
+def doubts(history: History) -> Iterator[str]:
+    """A note on each measure that may be worse, and that fresh pairs have not yet decided."""
+    for line in (line for line in history.lines if line.branch in history.branches):
+        for name, points in line.series.items():
+            yield from (
+                f"`{check.measure}` of {name} may be worse at {point.revision.hash[:8]}."
+                " The next scheduled run measures it again."
+                for point in points
+                for check in point.measures
+                if check.verdict == Verdict.UNDECIDED
+            )
+
+
 def _recoveries(step: MeasureCheck, later: Sequence[tuple[Revision, MeasureCheck]]) -> list[Level]:
     return [
         _level(revision, step.base)

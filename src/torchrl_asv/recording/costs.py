@@ -4,35 +4,40 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from ..builds.builder import Build
-from ..comparison import following_up, rows
+from ..comparison import following_up
+from ..comparison.sampling import sample_with_costs
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
 from ..engine.policies import Judge, UntilCount
-from ..engine.progress import measure
 from ..engine.sampler import Measurement
 from ..git.repository import Commit
 from ..history.cells import MeasureCheck
 from ..history.measures import RECOVERED
-from ..history.series import StoredSeries
-from ..report.model import CaseResult
+from ..report.model import CaseResult, MeasureResult
 from ..stats.measures import Measure
 from ..stats.rule import PAIRS_FOR_SAME, Rule, Verdict
 from ..suite.cases import Case
+from ..support.clock import clock
 from ..support.console import count, say
 from ..support.errors import BuildError
+from .recorder import Recorder
 
 Finding = tuple[Case, MeasureCheck]
+# A case, its measure, and the commit that the measure is compared with.
+Question = tuple[Case, Measure, str]
 
 
 class CostChecks:
-    def __init__(self, context: RunContext, stored: StoredSeries, cases: Sequence[Case]) -> None:
+    def __init__(self, context: RunContext, recorder: Recorder, cases: Sequence[Case]) -> None:
         self._context = context
-        # The commit of each worse measure that has not recovered, by its case, measure and base.
-        self._open: dict[tuple[Case, Measure, str], str] = {}
+        self._recorder = recorder
+        # The commit of each worse measure that has not recovered, and of each undecided one.
+        self._open: dict[Question, str] = {}
+        self._undecided: dict[Question, str] = {}
         checks = [
             (record.commit, case, check)
-            for record in stored.newest_first()
-            for case, cell in stored.cells(record, cases).items()
+            for record in recorder.stored.newest_first()
+            for case, cell in recorder.stored.cells(record, cases).items()
             for check in cell.measures
         ]
         for commit, case, check in reversed(checks):
@@ -41,16 +46,36 @@ class CostChecks:
     def of_commit(
         self, base: Build, head: Build, affected: Sequence[Case], traced: Sequence[Case]
     ) -> list[Finding]:
-        """The measures that the commit makes worse, and the open ones that it mends."""
+        """The measures that the commit makes worse or may, and the open ones that it mends."""
         if not (cases := [*affected, *traced]):
             return []
         say(f"Checking the other costs of {count(len(cases), 'case')}")
         with ProcessExecutor(self._context, cases) as executor:
             found = [*self._recovered(executor, head, cases)]
             found += self._worse(executor, (base, head), affected, traced)
-        for case, check in found:
-            self._note(head.commit.hash, case, check)
         return found
+
+    def keep(self, commit: str, findings: Sequence[Finding]) -> None:
+        """Store each with its case's result, in place of an earlier answer to its question."""
+        stored = self._recorder.stored
+        if not (findings and (record := stored.record(commit))):
+            return
+        cells = stored.cells(record, [case for case, _ in findings])
+        for case, check in (finding for finding in findings if finding[0] in cells):
+            cells[case].add_measure(check)
+            self._note(commit, case, check)
+        self._recorder.keep(record)
+
+    def retry_undecided(self, deadline: float) -> None:
+        """Give fresh pairs to the measures that earlier runs could not decide."""
+        repository = self._context.project.repository
+        for (case, measure, since), commit in list(self._undecided.items()):
+            if clock.now() > deadline or not (repository.has(since) and repository.has(commit)):
+                continue
+            say(f"Measuring `{measure}` of {case.name} at {commit[:8]} again")
+            with contextlib.suppress(BuildError), ProcessExecutor(self._context, [case]) as fresh:
+                result = self._compare(fresh, case.under(measure), since, self._build(commit))
+                self.keep(commit, [(case, _check(measure, since, result))])
 
     def _worse(
         self,
@@ -59,40 +84,51 @@ class CostChecks:
         affected: Sequence[Case],
         traced: Sequence[Case],
     ) -> Iterator[Finding]:
-        by_name = {case.name: case for case in (*affected, *traced)}
-        judge = Judge(Rule(len(by_name)))
-        own = [Measurement(case) for case in affected]
-        looks = [Measurement(case.under(Measure.GRAPH_BREAKS)) for case in traced]
-        executor.with_costs = True
-        for group, pairs in ((own, PAIRS_FOR_SAME), (looks, 1)):
-            if group:
-                measure(executor, builds, group, UntilCount(judge, pairs))
-        results = {m: CaseResult(name=m.case.name, verdict=Verdict.UNDECIDED) for m in own + looks}
-        follow_up = following_up.FollowUp(executor, builds, judge.rule, results, lambda *_: False)
-        follow_up.run()
-        for case, result in follow_up.worse.items():
-            assert case.measure and result.base is not None and result.head is not None
-            values = result.verdict, result.base, result.head
-            yield by_name[case.name], MeasureCheck(case.measure, builds[0].commit.hash, *values)
+        cases = [*affected, *(case.under(Measure.GRAPH_BREAKS) for case in traced)]
+        rows = {Measurement(c): CaseResult(name=c.name, verdict=Verdict.UNDECIDED) for c in cases}
+        judge = Judge(Rule(len(cases)))
+        sample_with_costs(executor, builds, list(rows), UntilCount(judge, PAIRS_FOR_SAME))
+        following_up.FollowUp(executor, builds, judge.rule, rows).run()
+        for case, row in zip([*affected, *traced], rows.values(), strict=True):
+            for measure, result in row.measures.items():
+                if result.may_be_worse:
+                    say(f"`{measure}` of {case.name} may be worse. The next run measures it again.")
+                if result.may_be_worse or result.worse:
+                    yield case, _check(measure, builds[0].commit.hash, result)
 
     def _recovered(
         self, executor: ProcessExecutor, head: Build, cases: Sequence[Case]
     ) -> Iterator[Finding]:
         repository = head.commit.repository
         earlier = set(repository.hashes(head.commit.hash)[1:]) if self._open else set()
-        for (case, name, since), commit in self._open.items():
+        for (case, measure, since), commit in self._open.items():
             if case not in cases or commit not in earlier:
                 continue
             with contextlib.suppress(BuildError):  # it then stays open
-                old = self._context.environment.builder.build(Commit(repository, since))
-                measurement = Measurement(case.under(name))
-                judge = Judge(Rule(following_up.SHARERS))
-                following_up.decide(executor, (old, head), [measurement], judge)
-                if (row := rows.values(measurement))["verdict"] in RECOVERED:
-                    yield case, MeasureCheck(name, since, row["verdict"], row["base"], row["head"])
+                result = self._compare(executor, case.under(measure), since, head)
+                if result.verdict in RECOVERED:
+                    yield case, _check(measure, since, result)
+
+    def _compare(
+        self, executor: ProcessExecutor, case: Case, since: str, head: Build
+    ) -> MeasureResult:
+        measurement, judge = Measurement(case), Judge(Rule(following_up.SHARERS))
+        following_up.decide(executor, (self._build(since), head), [measurement], judge)
+        return following_up.result_of(measurement, judge, suspected=True)
+
+    def _build(self, commit: str) -> Build:
+        repository = self._context.project.repository
+        return self._context.environment.builder.build(Commit(repository, commit))
 
     def _note(self, commit: str, case: Case, check: MeasureCheck) -> None:
+        question = case, check.measure, check.since
+        self._open.pop(question, None)
+        self._undecided.pop(question, None)
         if check.verdict == Verdict.SLOWER:
-            self._open[case, check.measure, check.since] = commit
-        else:
-            self._open.pop((case, check.measure, check.since), None)
+            self._open[question] = commit
+        elif check.verdict == Verdict.UNDECIDED:
+            self._undecided[question] = commit
+
+
+def _check(measure: Measure, since: str, result: MeasureResult) -> MeasureCheck:
+    return MeasureCheck(measure, since, result.verdict, result.base or 0, result.head or 0)

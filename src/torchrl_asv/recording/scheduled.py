@@ -82,6 +82,8 @@ def record(context: RunContext, remote: Remote, schedule: Schedule) -> int:
                     recorder.measure(commit, recorder.wanted(commit))
 
         reserve = 60 * schedule.minutes * CONFIRMING_SHARE
+        if scheduler:
+            scheduler.costs.retry_undecided(clock.now() + reserve / 2)
         _within([line[place] for place in places], measure, deadline - reserve)
         with pushing():
             Confirmation(context, recorder, store, host["machine"]).run(deadline)

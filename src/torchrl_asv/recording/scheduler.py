@@ -14,7 +14,7 @@ from ..selection.analyzer import ChangeAnalyzer
 from ..suite.cases import Case
 from ..support.console import count, say
 from ..support.errors import BuildError
-from .costs import CostChecks, Finding
+from .costs import CostChecks
 from .recorder import Recorder
 
 FEWEST_AUDITED = 3
@@ -30,7 +30,7 @@ class CaseScheduler:
         self._context = context
         self._recorder = recorder
         self._cases = cases
-        self._costs = CostChecks(context, recorder.stored, cases)
+        self.costs = CostChecks(context, recorder, cases)
         self._share = max(FEWEST_AUDITED, math.ceil(len(cases) / audit))
         # The cases that have a recent result, the longest unmeasured first.
         self._measured: dict[Case, None] = {}
@@ -66,7 +66,7 @@ class CaseScheduler:
         audited = [case for case in due if case not in reached][: self._share]
         say(f"{count(len(affected), 'case')} affected, and {len(audited)} more for the audit")
         self._start_series(head, base, affected, audited)
-        findings = self._costs.of_commit(base, head, affected, traced) if base else []
+        findings = self.costs.of_commit(base, head, affected, traced) if base else []
         # A finding is stored with its case's result, so a traced case that has one is measured too.
         affected += [case for case, _ in findings]
         why = dict.fromkeys(affected, AFFECTED) | dict.fromkeys(audited, AUDIT)
@@ -74,18 +74,8 @@ class CaseScheduler:
         again = recorder.wanted(commit, list(recorder.stored.cells(record, self._cases)))
         wanted = list(dict.fromkeys([*recorder.wanted(commit, list(why)), *again]))
         recorder.measure(commit, wanted, why, selected=True)
-        self._keep(commit, findings)
+        self.costs.keep(commit.hash, findings)
         return self._note(list(why))
-
-    def _keep(self, commit: Commit, findings: Sequence[Finding]) -> None:
-        stored = self._recorder.stored
-        if findings and (record := stored.record(commit.hash)):
-            cells = stored.cells(record, [case for case, _ in findings])
-            for case, check in (finding for finding in findings if finding[0] in cells):
-                key = check.measure, check.since
-                others = (old for old in cells[case].measures if (old.measure, old.since) != key)
-                cells[case].measures = (*others, check)
-            self._recorder.keep(record)
 
     def _store(self, commit: Commit, cases: Sequence[Case]) -> None:
         record = self._recorder.measure(commit, cases, dict.fromkeys(cases, AUDIT))

@@ -66,9 +66,7 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
         return f"Broken: {of_all}", REGRESSION
     if worse := [wording.verdict(case) for case in slower if not case.accepted]:
         return f"{max(worse).capitalize()}: {of_all}", REGRESSION
-    if costlier := [
-        m for c in cases for m, each in c.measures.items() if each.worse and not each.accepted
-    ]:
+    if costlier := [m for case in cases for m, each in case.measures.items() if each.fails]:
         return f"Costs more ({', '.join(dict.fromkeys(costlier))}): {of_all}", REGRESSION
     if gaps:
         return f"No answer: {of_all}", NO_ANSWER

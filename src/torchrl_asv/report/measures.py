@@ -34,7 +34,7 @@ def each_of(rows: Sequence[CaseResult]) -> Iterator[Found]:
 
 
 def unaccepted(rows: Sequence[CaseResult]) -> list[Found]:
-    return [found for found in each_of(rows) if found[2].worse and not found[2].accepted]
+    return [found for found in each_of(rows) if found[2].fails]
 
 
 def sections(rows: Sequence[CaseResult]) -> tuple[Section, Section, Section]:

@@ -61,7 +61,7 @@ class Change(Struct, kw_only=True):
 
 class MeasureResult(Change, kw_only=True):
     accepted: bool = False
-    # The case is slower, and that explains this measure.
+    # The case's own time has moved, and that explains this measure.
     follows_time: bool = False
     # The case's own pairs show it worse, and it had no fresh ones.
     suspected: bool = False
@@ -73,6 +73,11 @@ class MeasureResult(Change, kw_only=True):
     @property
     def worse(self) -> bool:
         return self.verdict == Verdict.SLOWER and not self.follows_time
+
+    @property
+    def fails(self) -> bool:
+        """Whether it is worse, and no trailer accepts that."""
+        return self.worse and not self.accepted
 
 
 class CaseResult(Change, kw_only=True):
@@ -99,8 +104,7 @@ class CaseResult(Change, kw_only=True):
 
     @property
     def costlier(self) -> bool:
-        """Whether a measure is worse, and no trailer accepts that."""
-        return any(each.worse and not each.accepted for each in self.measures.values())
+        return any(each.fails for each in self.measures.values())
 
 
 class LeftOut(Struct):

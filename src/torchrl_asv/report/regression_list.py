@@ -4,8 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from ..history import measures
 from ..history.regressions import Regression, State, by_cause
 from ..history.timelines import History
+from ..support.console import count
 from ..support.errors import NO_ANSWER
 from . import output, regression
 from .conclusion import REGRESSION
@@ -23,15 +25,19 @@ class RegressionList:
     def of(
         cls, regressions: list[Regression], history: History, notes: list[str]
     ) -> "RegressionList":
+        doubts = list(measures.doubts(history))
         states = Counter(each.state for each in regressions)
         tally = ", ".join(f"{states[state]} {state}" for state in State)
         if states[State.OPEN]:
             summary, status = f"Still slow: {tally}.", REGRESSION
         elif obstacle := _obstacle(history):
             summary, status = f"No answer: {obstacle}", NO_ANSWER
+        elif doubts:
+            summary = f"No answer, because {count(len(doubts), 'measure')} may be worse: {tally}."
+            status = NO_ANSWER
         else:
             summary, status = f"No regression is open: {tally}.", 0
-        return cls(summary, status, regressions, notes)
+        return cls(summary, status, regressions, notes + doubts)
 
     def as_json(self) -> str:
         rows = list(map(_as_json, self.regressions))

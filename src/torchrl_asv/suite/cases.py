@@ -11,8 +11,8 @@ from ..stats.measures import SCALES, TRACED, Measure
 
 # The version of a benchmark whose module cannot be listed.
 UNREADABLE = "unreadable"
-# The set of the cases that a user brings, and the module of those that are tests.
-OWN, PYTEST = "own", "pytest"
+# The set of the cases that a user brings, and the modules of those that are tests and scripts.
+OWN, PYTEST, SCRIPT = "own", "pytest", "script"
 DEVICES = ("cpu", "cuda")
 
 
@@ -65,6 +65,11 @@ class Case:
     @property
     def timed(self) -> bool:
         return self.benchmark["type"] == "time"
+
+    @property
+    def is_a_time(self) -> bool:
+        """Whether its value is what its work takes: that of a timed call, or of a whole script."""
+        return self.benchmark["type"] in ("time", SCRIPT)
 
     @property
     def needs_machine(self) -> bool:
