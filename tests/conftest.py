@@ -7,6 +7,9 @@ import pytest
 from fakes import ROOT, TENSORDICTS, Checkout, Project, make_wheel
 from filelock import FileLock
 
+from torchrl_asv.builds import testing
+from torchrl_asv.builds.cache import Cache
+from torchrl_asv.builds.runtime import Runtime
 from torchrl_asv.project import layout
 
 # A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
@@ -96,3 +99,12 @@ def hangs(project, tmp_path):
     """For cases that use `forked.HANG`."""
     (tmp_path / "hangs").touch()
     project.variables["HANGS"] = str(tmp_path / "hangs")
+
+
+@pytest.fixture
+def with_pytest(project, real_state, tmp_path):
+    """The stand-in's index has no pytest."""
+    cache = Cache((project.path / ".asv/cache").resolve(), 2**40)
+    folder = max(real_state["env"].iterdir(), key=os.path.getmtime)
+    with cache.locked():
+        testing.packages_for(Runtime(folder, tmp_path), cache)

@@ -24,6 +24,7 @@ SHORTER = {
     "engine.paired.MOST_SECONDS_AFTER_LONG_SETUP": 0.2,
     "engine.paired.PROFILE_SECONDS": 0.005,
     "engine.paired.WARM_UP_SECONDS": 0.003,
+    "engine.server.SCRIPT_GRACE_SECONDS": 1,
     "engine.single.DEFAULT_WARM_UP_SECONDS": 0.01,
     "engine.single.PROFILE_SECONDS": 0.01,
 }

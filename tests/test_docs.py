@@ -45,7 +45,9 @@ def test_every_command_parses_and_names_real_cases():
                 named = getattr(parsers[program].parse_args(words), "bench", None) or []
                 parsed += 1
                 for pattern in [named] if isinstance(named, str) else named:
-                    assert pattern.startswith(("pytest:", "extra.")) or matching(suite, pattern)
+                    assert pattern.startswith(("pytest:", "script:", "extra.")) or matching(
+                        suite, pattern
+                    )
     assert parsed > 25
 
 

@@ -120,7 +120,9 @@ def unchanged_costs(draw: random.Random) -> Callable[[], Costs]:
         stall = 3 if draw.random() < STALL_SHARE else 1
         return 1e9 * stall * draw.lognormvariate(0, MEASURE_SPREAD)
 
-    return lambda: Costs({measure: value(measure) for measure in Measure})
+    # Only a witness brings these about.
+    measures = [measure for measure in Measure if measure not in (Measure.AGED, Measure.FULL_HEAP)]
+    return lambda: Costs({measure: value(measure) for measure in measures})
 
 
 def unchanged(draw: random.Random, cases: int, noisy_ones: int) -> list[Source]:

@@ -23,6 +23,7 @@ from .commands import (
     releases,
     results,
     schedule,
+    versus,
 )
 from .engine.context import RunContext
 from .history.queries import PruneOptions
@@ -32,6 +33,7 @@ from .project.project import Project
 from .recording import clusters
 from .recording.scheduled import Schedule
 from .report import catalogue, files, output
+from .selection.variants import Grid
 from .suite.discovery import discover
 from .support.program import run_program
 
@@ -103,6 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     trial.add_argument("--stock", action="store_true", help="make stock asv's trials too")
     trial.add_argument("--only", nargs="+", choices=plan.OURS + plan.STOCK, help="these kinds only")
     trial.set_defaults(run=_calibrate)
+    _add_versus(commands)
     _add_selection_commands(commands)
     _add_history_commands(commands)
     _add_backfill(commands)
@@ -114,6 +117,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     for name in (
         "explain",
+        "versus",
         "calibrate",
         "schedule",
         "backfill",
@@ -125,6 +129,29 @@ def _parser() -> argparse.ArgumentParser:
             "-E", "--environment", metavar="NAME", action="append", help="one row of the matrix"
         )
     return parser
+
+
+def _add_versus(commands: Commands) -> None:
+    pair = commands.add_parser("versus", help="compare the values of one parameter on one commit")
+    pair.add_argument("revision", metavar="REV", nargs="?", help="default: WORKTREE")
+    pair.add_argument("-b", "--bench", metavar="CASES", action="append", required=True)
+    pair.add_argument(
+        "--over", metavar="NAME", help="the parameter; its first value is the baseline"
+    )
+    pair.add_argument(
+        "--param",
+        metavar="NAME=A,B",
+        action="append",
+        default=[],
+        help="only these values, in this order; in a script's arguments they replace {NAME}",
+    )
+    pair.add_argument("--json", action="store_true", help="as one JSON object")
+    pair.set_defaults(
+        run=lambda a: versus.versus(
+            _context(a), a.revision, a.bench, Grid.parse(a.over, a.param), a.json
+        ),
+        failed=files.save_error,
+    )
 
 
 def _add_selection_commands(commands: Commands) -> None:

@@ -19,6 +19,7 @@ from torchrl_asv.engine.policies import Judge, UntilPrecise
 from torchrl_asv.engine.progress import seconds_left
 from torchrl_asv.engine.sampler import Measurement, sample
 from torchrl_asv.report.comparison import sections
+from torchrl_asv.stats.measures import Costs, Measure
 from torchrl_asv.stats.rule import Rule
 
 FAILS, SKIPS = FailedError("it raised"), SkippedError("API absent")

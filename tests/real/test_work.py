@@ -96,3 +96,24 @@ def test_work(server, name):
         pytest.skip(str(skip))
     except FailedError as failure:
         pytest.fail(f"{failure}\n{failure.output}", pytrace=False)
+
+
+TRACE = """
+import torch
+from _torchrl_asv_worker import dynamo
+dynamo.without_compiler()
+@torch.compile(fullgraph=True)
+def work(x, mode):
+    torch._dynamo.graph_break() if mode == "break" else None
+    return x + 1
+work(torch.ones(1), "whole")
+assert dynamo.counts()["values"] == {"graph_breaks": 0, "recompiles": 0}
+work(torch.ones(1), "break")
+assert min(dynamo.counts()["values"].values()) > 0
+assert "torch._inductor.compile_fx" not in __import__("sys").modules
+"""
+
+
+def test_a_trace_counts_breaks_and_recompiles_without_the_compiler(server):
+    with server.case(checking("")) as process:
+        assert process.ask("prove", code=TRACE) == {}

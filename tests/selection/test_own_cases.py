@@ -1,14 +1,11 @@
 """The repository's own tests, scratch files, and a tensordict for each side."""
 
-import os
+import shlex
+import textwrap
 
 import pytest
 from fakes import Checkout, write
 from forked import HANG
-
-from torchrl_asv.builds import testing
-from torchrl_asv.builds.cache import Cache
-from torchrl_asv.builds.runtime import Runtime
 
 WORK = "import time\ndef work(): time.sleep({})\ndef value(): return {}\nVALUE = 1\n"
 TESTS = """
@@ -25,15 +22,6 @@ def test_wrong(benchmark): assert benchmark(torchrl.value) == 1
 def test_skipped(): pass
 """
 FILE = "pytest:benchmarks/test_x.py"
-
-
-@pytest.fixture
-def with_pytest(project, real_state, tmp_path):
-    """The stand-in's index has no pytest."""
-    cache = Cache((project.path / ".asv/cache").resolve(), 2**40)
-    folder = max(real_state["env"].iterdir(), key=os.path.getmtime)
-    with cache.locked():
-        testing.packages_for(Runtime(folder, tmp_path), cache)
 
 
 @pytest.fixture
@@ -91,14 +79,48 @@ def test_a_hanging_test_costs_that_case_only(project, checkout, branch, hangs):
     assert "timed out after 500 s" in hanging["reason"] and other["reason"].startswith("it runs")
 
 
-def test_the_default_set_takes_the_benchmark_tests_and_offers_the_others(project, checkout, branch):
+NEW = """
+import pytest, torchrl
+NOW = [0]
+@pytest.mark.parametrize("size", [1])
+@pytest.mark.parametrize("cached", [False, True])
+@pytest.mark.benchmark(timer=lambda: NOW[0])
+def test_new(benchmark, size, cached):
+    benchmark(lambda: NOW.insert(0, NOW.pop() + (torchrl.added() or 1 + cached) / 64))
+"""
+UNITS = """
+import torchrl
+def test_other(): pass
+def test_value(): assert torchrl.value()
+def test_added(): torchrl.added(), torchrl.value
+"""
+
+
+def test_new_tests_are_timed_on_head_and_lead_to_versus(project, checkout, branch):
     del project.variables["TORCHRL_ASV_SET"]
     project.suite(basic="import torchrl\ndef track_it(): return torchrl.work() or 1")
-    only_new = "import torchrl\ndef test_new(benchmark): benchmark(torchrl.added)"
-    checkout.commit({"benchmarks/test_x.py": only_new, "test/test_y.py": "def test_it(): pass"})
-    output = project.asv("continuous", "main", "HEAD", status=(0, 2))
-    assert rows(project)["test_new"]["verdict"] == "new"
-    assert "-b pytest:test/test_y.py::test_it" in output
+    checkout.commit({"benchmarks/test_x.py": NEW, "test/test_y.py": UNITS})
+    output = project.asv("continuous", "main", "HEAD")
+    new = [(row["verdict"], row["head"]) for row in rows(project).values() if not row["unaffected"]]
+    assert new == [("new", 1 / 64), ("new", 2 / 64)] and "No case runs" not in output
+    assert project.report()["unreached"] == ["torchrl/work.py::value"]
+    versus, test = (line.strip() for line in output.splitlines() if " -b " in line)
+    assert test.endswith(" -b pytest:test/test_y.py::test_value") and test.count(" -b ") == 1
+    table = project.run(*shlex.split(versus))
+    assert "| `1` | 15.6ms | 31.2ms | 2.000x" in table and "`cached=True`" in table
+
+
+def test_a_function_that_no_test_names_gets_a_scratch_file_to_start_from(project, checkout):
+    checkout.commit({"torchrl/work.py": WORK.format(0, 1)})
+    checkout.commit({"torchrl/work.py": WORK.format(0, 2)})
+    project.suite(basic="import torchrl\ndef track_it(): return torchrl.work() or 1")
+    output = project.asv("continuous", "HEAD", TORCHRL_ASV_SET="")
+    starter = textwrap.dedent(output.partition("as try.py\n")[2].partition("  TORCHRL_ASV")[0])
+    write(project.path, {"try.py": starter.replace("...", "()")})
+    project.asv(
+        "continuous", "HEAD", "--quick", "-b", "extra", TORCHRL_ASV_EXTRA="try.py", status=2
+    )
+    assert rows(project)["extra.try.Try.time_call"]["reason"].startswith("it runs")
 
 
 @pytest.mark.parametrize(

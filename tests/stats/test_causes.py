@@ -18,3 +18,9 @@ def test_the_edit_and_its_callees_come_first_and_noise_is_left_out():
     base = profile("old", noisy=20, far=10)
     head = profile("new", noisy=24, far=40, callee=15)
     assert [s.function for s in explain(base, head, 1).suspects] == ["edited", "callee", "far"]
+
+
+def test_nothing_is_named_with_a_share_against_the_verdict():
+    base, head = profile("old", far=10), profile("new", edited=4, callee=1, far=40)
+    shares = {s.function: s.share for s in explain(base, head, 1).suspects}
+    assert shares == {"edited": 0, "far": 30 / 80}

@@ -11,6 +11,8 @@ from ..builds.builder import Build
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import NotMeasuredError
+from ..engine.policies import Judge, UntilCount
+from ..engine.progress import measure
 from ..engine.sampler import Measurement
 from ..project.project import Project
 from ..report import files
@@ -93,7 +95,7 @@ class Comparison:
         return (self._project.settings.shard or (1, 1))[1]
 
     def of_named(self, cases: list[Case]) -> ComparisonReport:
-        """Measure these cases of the suite, and the tests that the request names."""
+        """Measure these cases of the suite, and the tests and scripts that the request names."""
         notes = self._cases_outside(len(cases))
         tests = own_cases.of_head(
             self.executor.context, self.builds[1], self.request.patterns, cases
@@ -131,7 +133,8 @@ class Comparison:
             if case.set == "core" and case not in selection.chosen
         ]
         left_out = [LeftOut(c.name, c.compiles) for c in selection.left_out if c not in traced]
-        return replace(report, changed=selection.changed, left_out=left_out, tests=selection.tests)
+        leads = {"tests": selection.tests, "without_test": selection.without_test}
+        return replace(report, changed=selection.changed, left_out=left_out, **leads)
 
     def _measure(
         self, parts: Sequence[list[Case]], notes: list[str], edits: Sequence[Set[Case]] = ()
@@ -153,13 +156,10 @@ class Comparison:
                 say(f"Comparing {count(len(cases), 'case')}, {at_once} at a time")
                 sample_with_costs(executor, self.builds, measurements, policy)
             results = [rows.case_result(each, policy, request) for each in measurements]
-            follow_up = FollowUp(
-                executor,
-                self.builds,
-                policy.judge.rule,
-                dict(zip(measurements, results, strict=True)),
-                partial(acceptance.covers, accepted),
-            )
+            by_measurement = dict(zip(measurements, results, strict=True))
+            self._time_new(by_measurement, policy.judge)
+            accepts = partial(acceptance.covers, accepted)
+            follow_up = FollowUp(executor, self.builds, policy.judge.rule, by_measurement, accepts)
             follow_up.run()
             worse = {c: row for c, row in follow_up.worse.items() if c.measure not in UNPROFILED}
             self._explain({**dict(zip(cases, results, strict=True)), **worse})
@@ -187,6 +187,19 @@ class Comparison:
             row.previous = previous.get(row.name)
             _apply_trailers(row, accepted)
         return report
+
+    def _time_new(self, results: Mapping[Measurement, CaseResult], judge: Judge) -> None:
+        """A case that base cannot run gets one pair with head on both sides."""
+        new = {
+            Measurement(each.case): row
+            for each, row in results.items()
+            if row.verdict == Verdict.NEW and not (each.case.measure or self.request.quick)
+        }
+        if new:
+            say(f"Timing {count(len(new), 'new case')} on head")
+            measure(self.executor, [self.builds[1]] * 2, list(new), UntilCount(judge))
+        for measurement, row in new.items():
+            rows.add_head(row, measurement)
 
     def _explain(self, results: Mapping[Case, Change]) -> None:
         """Profile each changed case on both sides, and put the cause into its row."""

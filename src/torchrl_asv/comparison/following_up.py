@@ -154,4 +154,6 @@ class FollowUp:
             size = SCALES[each.measure].worsening(result.base, result.head)
             result.accepted = self.accepts(fresh.case.name, size)
             self.worse[fresh.case] = result
+            if each.measure == Measure.AGED:
+                result.causes += suspicions.outlook(fresh, size)
         self.rows[each.measurement].measures[each.measure] = result

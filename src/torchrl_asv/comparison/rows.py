@@ -11,11 +11,11 @@ from msgspec import UNSET
 from ..builds.builder import Build
 from ..engine import policies
 from ..engine.executor import ProcessExecutor
-from ..engine.outcomes import FailedError, KilledError, MachineFaultError, describe
+from ..engine.outcomes import FailedError, KilledError, MachineFaultError, PerCall, describe
 from ..engine.sampler import Measurement
 from ..git.repository import Commit
 from ..project import machine
-from ..report.model import CaseResult, Side, Why, replace
+from ..report.model import CaseResult, Rate, Side, Why, replace
 from ..stats.causes import Explanation
 from ..stats.measures import plain_ratio
 from ..stats.rule import Judgement, Verdict
@@ -65,6 +65,22 @@ def sized(judgement: Judgement, pairs: Sequence[Pair], unit: str) -> dict[str, A
     return dataclasses.asdict(judgement) | facts
 
 
+def rate(row: CaseResult, per_call: Sequence[PerCall | None]) -> Rate | None:
+    old, new = per_call
+    if not (new and row.head and row.unit == "seconds"):
+        return None
+    base = old[0] / row.base if old and row.base and old[1] == new[1] else None
+    return Rate(f"{new[1]}/s", base, new[0] / row.head)
+
+
+def add_head(row: CaseResult, alone: Measurement) -> None:
+    """To a `new` case's row, the value that head gives on both sides of a pair."""
+    row.parameters = alone.case.parameters
+    if alone.pairs:
+        row.head = statistics.median(v for pair in alone.pairs for v in (pair.base, pair.head))
+        row.rate = rate(row, alone.per_call)
+
+
 def why(case: Case, found: Explanation) -> Why:
     return Why(found.python_calls, found.tensor_operations, found.suspects[:3], case.multiprocess)
 
@@ -84,6 +100,7 @@ def case_result(
         samples=shown.pairs if request.samples else UNSET,
         **values(shown),
     )
+    row.rate = rate(row, measurement.per_call)
     if problems:
         return _without_value(measurement, row)
     if case.measure and pairs:

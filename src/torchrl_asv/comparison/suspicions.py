@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..engine.costs import USE
 from ..engine.sampler import Measurement
 from ..stats.measures import KIB, SCALES, Measure
 from ..stats.rule import DEFAULT_MARGIN, Rule
@@ -105,6 +106,15 @@ def causes(measurement: Measurement, measure: Measure) -> list[str]:
         largest = sorted(rises, key=rises.__getitem__, reverse=True)[:LISTED_CAUSES]
         lines += [words.format(name=name, rise=rises[name]) for name in largest]
     return lines
+
+
+def outlook(aged: Measurement, ratio: float) -> list[str]:
+    """Where time ran out before a case had made all its calls: what the rest would add."""
+    calls = statistics.median(head.witnesses["age"]["calls"] for _, head in aged.costs)
+    if calls >= (most := USE[Measure.AGED][0]):
+        return []
+    later = 1 + (ratio - 1) * most / calls
+    return [f"that is after {calls:,.0f} calls; at this rate, {later:.1f}x after {most:,}"]
 
 
 def _matters(measurement: Measurement, measure: Measure) -> bool:

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..builds import guard
 from ..project.environment import Environment
 from ..project.project import Project
 from ..suite.cases import Case
+from ..worker.system import SYSTEM
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,16 @@ class RunContext:
     @property
     def import_each_time(self) -> bool:
         return (self.method or self.project.conf.launch_method) == "spawn"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those that every measured process gets."""
+        hidden = {}
+        if self.project.settings.device == "cpu":  # TorchRL synchronizes any GPU that it sees
+            hidden["CUDA_VISIBLE_DEVICES"] = ""
+            if not SYSTEM.linux:
+                hidden[guard.HIDE_MPS] = "1"
+        return hidden | self.environment.variables
 
     def timeout(self, case: Case) -> float:
         default = self.project.conf.default_benchmark_timeout

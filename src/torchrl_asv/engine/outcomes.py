@@ -8,6 +8,8 @@ from ..stats.samples import Pair
 from ..suite.cases import Case
 
 BASE, HEAD = 0, 1
+# How many of what one call handles: (1000, "frames").
+PerCall = tuple[float, str]
 
 
 class NotMeasuredError(Exception):
@@ -53,10 +55,13 @@ class Outcome:
     seconds: float = 0
     round_number: int = 0
     costs: list[Costs] = field(default_factory=list)
+    per_call: Sequence[PerCall | None] = (None, None)
 
 
-def describe(problems: Problems) -> str:
+def describe(problems: Problems, sides: Sequence[str] = ("base", "head")) -> str:
     base, head = (problem and f"{problem.verb}: {problem}" for problem in problems)
     if base == head:
         return f"each side {base}"
-    return "; ".join(f"{side} {text}" for side, text in (("base", base), ("head", head)) if text)
+    return "; ".join(
+        f"{side} {text}" for side, text in zip(sides, (base, head), strict=True) if text
+    )

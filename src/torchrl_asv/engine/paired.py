@@ -39,6 +39,10 @@ MOST_SECONDS_AFTER_LONG_SETUP = 5.0
 # About what starting the servers takes. Each case's share counts toward its setup.
 IMPORT_SECONDS = 6
 PROFILE_SECONDS = 0.3
+# When one variant takes this many times the other's time, each gets its own number of calls. The
+# quick one would otherwise make so few that all of them find cold caches.
+UNLIKE_VARIANTS = 3
+ONE_EACH = (1, 1)
 # These are a loop's time: the case's own, and that under other conditions.
 LOOP_TIMES = (None, Measure.FULL_HEAP, Measure.AGED)
 SAMPLED = (*LOOP_TIMES, Measure.CPU, Measure.DRIVER_CPU, Measure.P95)
@@ -117,6 +121,8 @@ class ServerPair:
                 with turns.noting(side):
                     turns.processes[side] = stack.enter_context(self._process(side, case, outcome))
             turns.set_up(self._alone)
+            if not any(outcome.problems):
+                outcome.per_call = [turns.processes[side].per_call for side in (BASE, HEAD)]
             if not case.multiprocess and "cpu_affinity" not in self._attributes:
                 stack.enter_context(turns.pinned(self._cpu))
             result = None
@@ -134,8 +140,8 @@ class ServerPair:
 
     @contextlib.contextmanager
     def _process(self, side: int, case: Case, outcome: Outcome) -> Iterator[CaseProcess]:
-        server = self._servers[side]
-        with server.case(case, folder=server.setup_cache(case)) as process:
+        server, variant = self._servers[side], case.sides[side]
+        with server.case(variant, folder=server.setup_cache(variant)) as process:
             yield process
         outcome.outputs[side] = process.output
 
@@ -157,9 +163,9 @@ class ServerPair:
                 return Loop(Pair(by_side[BASE], by_side[HEAD]), by_side)
         first_calls = dict(zip(self._order, opening, strict=False))
         warm = min(opening, default=0) > LONG_CALL_SECONDS
-        calls = 1 if warm else self._warm_up(turns, timing)
+        calls = ONE_EACH if warm else self._warm_up(turns, timing, case)
         if case.measure == Measure.P95:
-            calls = 1
+            calls = ONE_EACH
         slices = self._long_slices(turns, opening) if warm else self._slices(turns, timing, calls)
         # A rare slow call shows only in a long sample.
         least = most if case.measure in (Measure.P95, Measure.FULL_HEAP) else LEAST_SECONDS
@@ -174,7 +180,7 @@ class ServerPair:
             if spent >= most or (spent >= least and len(blocks) >= FEWEST_BLOCKS):
                 pair = summarize(blocks)
                 if spent >= most or pair.variance <= _enough(pair) ** 2:
-                    return Loop(pair, first_calls, blocks if calls == 1 else [])
+                    return Loop(pair, first_calls, blocks if calls == ONE_EACH else [])
 
     def _long_slices(self, turns: Turns, opening: Sequence[float]) -> Iterator[float]:
         """Like `_slices`, for calls that are so long that the first one counts too."""
@@ -182,26 +188,31 @@ class ServerPair:
         for order in itertools.cycle((self._order[::-1], self._order)):
             yield from turns.time_together(order)
 
-    def _slices(self, turns: Turns, timing: Timing, calls: int) -> Iterator[float]:
+    def _slices(self, turns: Turns, timing: Timing, calls: Sequence[int]) -> Iterator[float]:
         """Seconds per call, for the sides in the order A B B A, without end."""
         forth, back = self._order, self._order[::-1]
-        whole = (turns.time(side, calls) for side in itertools.cycle((*forth, *back)))
+        whole = (turns.time(side, calls[side]) for side in itertools.cycle((*forth, *back)))
         first = [next(whole), next(whole)]
-        if not timing.suspendable or calls * min(first) < LONG_SLICE_SECONDS:
+        shortest = min(calls[side] * seconds for side, seconds in zip(forth, first, strict=True))
+        if not timing.suspendable or shortest < LONG_SLICE_SECONDS:
             yield from itertools.chain(first, whole)
         for order in itertools.cycle((forth, back)):
             yield from turns.time_together(order, calls)
 
-    def _warm_up(self, turns: Turns, timing: Timing) -> int:
-        """Returns the number of calls in a slice."""
+    def _warm_up(self, turns: Turns, timing: Timing, case: Case) -> tuple[int, ...]:
+        """Returns each side's number of calls in a slice."""
         seconds = WARM_UP_SECONDS if timing.warmup_time < 0 else timing.warmup_time
         # The first side goes last, so each side of the first block has a warm and a cold slice.
-        per_call = [turns.warm_up(side, seconds) for side in self._order[::-1]]
-        return timing.calls_for(self._attributes.get("sample_time", SLICE_SECONDS), max(per_call))
+        per_call = {side: turns.warm_up(side, seconds) for side in self._order[::-1]}
+        length = self._attributes.get("sample_time", SLICE_SECONDS)
+        slowest = max(per_call.values())
+        if case.baseline and slowest > UNLIKE_VARIANTS * min(per_call.values()):
+            return tuple(timing.calls_for(length, per_call[side]) for side in (BASE, HEAD))
+        return (timing.calls_for(length, slowest),) * 2
 
     def _profile(self, case: Case, turns: Turns, files: Sequence[Path]) -> list[dict[str, Any]]:
         costs.use(turns, self._order, case.measure)
-        calls = self._warm_up(turns, turns.timing) if turns.timing else 1
+        calls = self._warm_up(turns, turns.timing, case)[HEAD] if turns.timing else 1
         until = time.perf_counter() + PROFILE_SECONDS * (10 if files else 1)
         if case.measure == Measure.SETUP:
             for side in self._order:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from ..builds.builder import Build
 from ..suite.cases import Case
 from .context import RunContext
-from .server import Server
+from .server import Server, modules_of
 from .zygote import Preload, Zygote, fresh_seed
 
 # An idle one takes no processor time, and about 400 MB, most of which its servers share.
@@ -79,7 +79,7 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
     def _take(self, key: tuple[str, int, int, int], build: Build, cases: Sequence[Case]) -> Server:
         server = self._servers.pop(key, None)
         shared = None if self.context.import_each_time else self.zygote(build, key[1])
-        needed = {case.module for case in cases if not case.error}
+        needed = set(modules_of(cases))
         if server and not (needed <= set(server.modules) and shared in (None, server.zygote)):
             server.close()
             server = None

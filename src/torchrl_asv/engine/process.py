@@ -1,13 +1,13 @@
 """The driver's handle on the process of one case."""
 
 import contextlib
+import dataclasses
 import functools
 import math
 import os
 import selectors
 import signal
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from .outcomes import (
     KilledError,
     MachineFaultError,
     NotMeasuredError,
+    PerCall,
     SkippedError,
     TimedOutError,
 )
@@ -31,7 +32,7 @@ KEPT_OUTPUT_BYTES = 2**16
 WAIT_SECONDS = 1
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Timing:
     """A timed benchmark's attributes. The first four are asv's."""
 
@@ -44,6 +45,16 @@ class Timing:
     # Whether a call may be stopped midway: it is timed by the wall clock, and nothing, such as a
     # GPU or a worker's wait, goes on meanwhile.
     suspendable: bool
+
+    def shared_with(self, other: "Timing") -> "Timing":
+        """One that suits both sides, whose `setup` may have set different attributes."""
+        return dataclasses.replace(
+            self,
+            number=min(filter(None, (self.number, other.number)), default=0),
+            warmup_time=max(self.warmup_time, other.warmup_time),
+            cycle=math.lcm(self.cycle, other.cycle),
+            suspendable=self.suspendable and other.suspendable,
+        )
 
     def calls_for(self, seconds: float, per_call: float) -> int:
         """How many calls make a sample of about that length."""
@@ -71,6 +82,7 @@ class CaseProcess:
         self.failure: NotMeasuredError | None = None
         # Whether its `setup` has started threads or processes.
         self.concurrent = False
+        self.per_call: PerCall | None = None
         self._end = functools.cache(end)
         self._channel = channel
         self._build = build
@@ -99,6 +111,7 @@ class CaseProcess:
     def after_setup(self, reply: dict[str, Any]) -> Timing | None:
         """The case's timing attributes; None for one that gives a value and is not timed."""
         self.concurrent = reply["concurrent"]
+        self.per_call = reply.get("per_call")
         for name, folder in self._build.folders.items():
             origin = reply["origins"][name]
             if not origin or not Path(origin).is_relative_to(folder):

@@ -10,7 +10,7 @@ from ..stats.measures import Costs
 from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
 from ..suite.cases import Case
-from .outcomes import HEAD, FailedError, Outcome, Problems, TimedOutError
+from .outcomes import HEAD, FailedError, Outcome, PerCall, Problems, TimedOutError
 
 # A failure counts when it comes this many times in a row, each time in fresh processes.
 ATTEMPTS, ATTEMPTS_AT_TIMEOUT = 3, 2
@@ -32,6 +32,7 @@ class Measurement:
     # Why it can give no more pairs, once that is established.
     problems: Problems | None = None
     outputs: Sequence[str] = ("", "")
+    per_call: Sequence[PerCall | None] = (None, None)
     seconds: float = 0
     # The policy's view of the pairs.
     judgement: Judgement = field(default=Judgement(Verdict.UNDECIDED))
@@ -48,6 +49,7 @@ class Measurement:
         self.next_round = max(self.next_round, outcome.round_number + 1)
         if outcome.pair:
             self.pairs.append(outcome.pair)
+            self.per_call = outcome.per_call
             if outcome.costs:
                 self.costs.append(outcome.costs)
             self._failing = 0

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..builds.builder import Build
 from ..stats.measures import Measure
-from ..suite.cases import PYTEST, Case
+from ..suite.cases import PYTEST, SCRIPT, Case
 from ..support.clock import clock
 from ..support.errors import Error
 from ..support.processes import cause_in, signal_group
@@ -25,6 +25,8 @@ from .zygote import Preload, Zygote, fresh_seed
 
 IMPORT_SECONDS = 300
 REPLY_SECONDS = 30
+# How long after its last line a script's threads and processes may live.
+SCRIPT_GRACE_SECONDS = 10
 # How the process of a measure differs from one that times a loop.
 CONDITIONS: dict[Measure | None, list[str]] = {
     Measure.SETUP: ["full heap"],
@@ -36,6 +38,11 @@ CONDITIONS: dict[Measure | None, list[str]] = {
 }
 
 
+def modules_of(cases: Sequence[Case]) -> list[str]:
+    """What a server imports for them."""
+    return list(dict.fromkeys(c.module for c in cases if not c.error and c.module != SCRIPT))
+
+
 class Server:
     """It starts when first needed, and again after it dies."""
 
@@ -45,7 +52,7 @@ class Server:
         """Without a `zygote`, it has one of its own."""
         self.context = context
         self.build = build
-        self.modules = list(dict.fromkeys(case.module for case in cases if not case.error))
+        self.modules = modules_of(cases)
         self.zygote = zygote or Zygote(
             context, build, Preload.of(context, build, cases, fresh_seed())
         )
@@ -125,24 +132,13 @@ class Server:
         process = self._fork(case.name, timeout or self.context.timeout(case))
         empty = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
         try:
-            if not SYSTEM.forks:
-                process.load(case.module, IMPORT_SECONDS)
-            process.ask(
-                "choose",
-                module=case.module,
-                name=case.name,
-                attributes=attributes,
-                folder=str(folder or empty.name),
-                cpus=cpus,
-                test=self._test(case),
-                compiles=case.compiles,
-                conditions=CONDITIONS.get(case.measure, []),
-                eager=bool(records) and case.compiles,
-                records=records and str(records),
-                fork_workers=(case.multiprocess or case.module == PYTEST)
-                and SYSTEM.forks
-                and not self.context.import_each_time,
-            )
+            place = {"folder": str(folder or empty.name), "cpus": cpus}
+            if case.module == SCRIPT:
+                process.ask("choose_script", **place, **self._script(case))
+            else:
+                if not SYSTEM.forks:
+                    process.load(case.module, IMPORT_SECONDS)
+                process.ask("choose", overrides=attributes, **place, **self._choice(case, records))
             yield process
         finally:
             process.close()
@@ -151,6 +147,27 @@ class Server:
             if self.context.import_each_time and not isinstance(process.failure, SkippedError):
                 self._halt()
                 self.zygote.close()
+
+    def _choice(self, case: Case, records: Path | None) -> dict[str, Any]:
+        has_workers = case.multiprocess or case.module == PYTEST
+        return {
+            "module": case.module,
+            "name": case.name,
+            "test": self._test(case),
+            "compiles": case.compiles,
+            "conditions": CONDITIONS.get(case.measure, []),
+            "eager": bool(records) and case.compiles,
+            "records": records and str(records),
+            "fork_workers": has_workers and SYSTEM.forks and not self.context.import_each_time,
+        }
+
+    def _script(self, case: Case) -> dict[str, Any]:
+        environ = self.build.runtime.environ() | self.context.variables | self.build.variables()
+        if packages := self.context.environment.test_packages:
+            environ["PYTHONPATH"] = str(packages)
+        older = case.benchmark["commit"] != self.build.commit.hash
+        facts = {"environ": environ, "older": older, "grace_seconds": SCRIPT_GRACE_SECONDS}
+        return case.benchmark["script"] | facts
 
     def _test(self, case: Case) -> dict[str, Any] | None:
         if case.module != PYTEST:

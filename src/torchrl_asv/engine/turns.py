@@ -76,8 +76,8 @@ class Turns:
         with self.noting(side):
             if (reply := process.poll(SETUP_POLL_SECONDS)) is None:
                 pending[side] = process
-            else:
-                self.timing = process.after_setup(reply)
+            elif timing := process.after_setup(reply):
+                self.timing = timing.shared_with(self.timing or timing)
         for other in others:
             other.spend(clock.now() - started)
 
@@ -100,7 +100,7 @@ class Turns:
         with self._turn(side) as process:
             return process.time(calls)
 
-    def time_together(self, order: Sequence[int], calls: int = 1) -> list[float]:
+    def time_together(self, order: Sequence[int], calls: Sequence[int] = (1, 1)) -> list[float]:
         """Each side's seconds per call, suspended in turns, so that both meet the same machine.
 
         A side is suspended only while it computes. Its sleeps and waits count in full.
@@ -109,7 +109,7 @@ class Turns:
         seconds = dict.fromkeys(order, 0.0)
         self._pause()  # or the side that ran last would start before its clock does
         for side in order:
-            self.processes[side].send("time", calls=calls)
+            self.processes[side].send("time", calls=calls[side])
         unfinished = list(order)
         while unfinished:
             for side in order:
@@ -132,7 +132,7 @@ class Turns:
                     unfinished.remove(side)
         if problem := next(filter(None, self._problems), None):
             raise problem
-        return [seconds[side] / calls for side in order]
+        return [seconds[side] / calls[side] for side in order]
 
     def warm_up(self, side: int, seconds: float) -> float:
         assert self.timing

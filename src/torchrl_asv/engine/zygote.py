@@ -15,11 +15,10 @@ from pathlib import Path
 from ..builds import guard
 from ..builds.builder import Build
 from ..project.layout import shell_safe
-from ..suite.cases import OWN, Case
+from ..suite.cases import OWN, SCRIPT, Case
 from ..support.processes import signal_group
 from ..support.scratch import temporary_folder
 from ..worker.channel import Channel
-from ..worker.system import SYSTEM
 from .context import RunContext
 
 WORKER = "_torchrl_asv_worker"
@@ -59,6 +58,7 @@ class Preload:
     def of(
         cls, context: RunContext, build: Build, cases: Sequence[Case], hash_seed: int
     ) -> "Preload":
+        cases = [case for case in cases if case.module != SCRIPT]
         packages = {case.module.partition(".")[0] for case in cases if not case.error}
         paths = {Path(path) for case in cases for path in case.paths}
         if any(case.set == OWN for case in cases) and context.environment.test_packages:
@@ -146,17 +146,10 @@ class Zygote:
             (path / package.name).symlink_to(package)
         folders = [path, *(folder for folder in paths if folder not in packages)]
         (path / WORKER).symlink_to(Path(__file__).parents[1] / "worker")
-        # TorchRL synchronizes any GPU that it sees.
-        hidden = {}
-        if project.settings.device == "cpu":
-            hidden["CUDA_VISIBLE_DEVICES"] = ""
-            if not SYSTEM.linux:
-                hidden[guard.HIDE_MPS] = "1"
         return {
             **self._runtime.environ(),
             **VARIABLES,
-            **hidden,
-            **self._context.environment.variables,
+            **self._context.variables,
             guard.VARIABLES["tensordict"]: str(self.preload.tensordict),
             "PYTHONHASHSEED": str(self.preload.hash_seed),
             "PYTHONPATH": os.pathsep.join(map(str, folders)),

@@ -74,6 +74,10 @@ class Repository:
         own = {"GIT_OBJECT_DIRECTORY": str(self._own_objects)} if self._own_objects else {}
         return git(self.path, *arguments, env=own | (env or {}))
 
+    @property
+    def has_work_tree(self) -> bool:
+        return (self.path / ".git").exists()
+
     @cached_property
     def common_folder(self) -> Path:
         return (self.path / self.git("rev-parse", "--git-common-dir")).resolve()

@@ -53,6 +53,11 @@ def search_range(repository: Repository, range_spec: str, package: str = "torchr
     return CommitRange(commits, {i for i, c in enumerate(commits) if c.hash in changing}, notes)
 
 
+def one(repository: Repository, name: str, scratch: Path) -> Commit:
+    """A revision, or WORKTREE, whose commit lasts as long as `scratch`."""
+    return _worktree(repository, scratch) if name == WORKTREE else repository.commit(name)
+
+
 def resolve(
     repository: Repository, base: str | None, head: str, scratch: Path, may_be_one: bool = False
 ) -> Ends:
@@ -62,12 +67,8 @@ def resolve(
         base = dots[1] or "HEAD"
         head = dots[3] or "HEAD"
         from_fork_point = dots[2] == "..."
-
-    def commit(name: str) -> Commit:
-        return _worktree(repository, scratch) if name == WORKTREE else repository.commit(name)
-
-    new = commit(head)
-    old = commit(base) if base else _parent(new, head)
+    new = one(repository, head, scratch)
+    old = one(repository, base, scratch) if base else _parent(new, head)
     notes = []
     if base and old != new and (from_fork_point or _is_branch(repository, base)):
         fork_point = _merge_base(old, new)
@@ -91,11 +92,13 @@ def resolve(
 
 def _one_commit(repository: Repository, base: str, head: str, commit: Commit, dirty: bool) -> str:
     message = f"{base} and {head} are the same commit ({commit.hash[:8]}) in {repository.location}."
+    remedy = "To compare a branch, set TORCHRL_REPO to your own checkout, and check it out there."
     if dirty:
-        return f"{message} To measure your uncommitted changes: asv continuous {base} {WORKTREE}"
-    if URL.match(repository.location):
+        remedy = f"To measure your uncommitted changes: asv continuous {base} {WORKTREE}"
+    elif URL.match(repository.location):
         message += " A URL has no branch of yours checked out."
-    return f"{message} Set TORCHRL_REPO to your own checkout, with your branch checked out."
+    variants = "To compare variants on one commit: torchrl-asv versus -b CASES --over NAME"
+    return f"{message}\n  {variants}\n  {remedy}"
 
 
 def _parent(commit: Commit, name: str) -> Commit:
@@ -123,7 +126,7 @@ def _merge_base(base: Commit, head: Commit) -> Commit:
 
 
 def _has_changes(repository: Repository) -> bool:
-    if not (repository.path / ".git").exists():
+    if not repository.has_work_tree:
         return False
     tracked = repository.git("status", "--porcelain", "--untracked-files=no")
     return bool(tracked or repository.git("status", "--porcelain", "--", "torchrl"))
@@ -131,7 +134,7 @@ def _has_changes(repository: Repository) -> bool:
 
 def _worktree(repository: Repository, scratch: Path) -> Commit:
     """The work tree as a commit on top of HEAD. Its objects go to `scratch`, not the repository."""
-    if not (repository.path / ".git").exists():
+    if not repository.has_work_tree:
         raise Error(f"{repository.location} has no work tree. Set TORCHRL_REPO to your checkout.")
     head = repository.commit("HEAD")
     repository.write_objects_to(scratch / "objects")

@@ -28,6 +28,7 @@ REPEATED_VARIABLES = (
     "BASE_TORCH",
     "DEVICE",
     "EXTRA",
+    "FIGURE",
     "PYTHON",
     "TENSORDICT",
     "TIMEOUT",

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote
@@ -33,6 +34,9 @@ GitHubRepository = Annotated[
 Jobs = Annotated[
     str, Meta(pattern=r"^(auto|0*[1-9][0-9]*)$", description="auto, or to a whole number from 1")
 ]
+FigureText = Annotated[
+    str, Meta(pattern=r"^[^=]+=.", description=r"UNIT=REGEX, such as 'fps=FPS: ([\d.]+)'")
+]
 Shard = Annotated[
     str,
     Meta(
@@ -51,6 +55,7 @@ class Variables(msgspec.Struct, frozen=True, rename=lambda name: PREFIX + name.u
     cache_mb: Annotated[int, Meta(ge=0, description="a whole number of megabytes")] = 2048
     device: Annotated[Literal["cpu", "cuda"], Meta(description="one of: cpu, cuda")] = "cpu"
     extra: str = ""
+    figure: FigureText = ""
     jobs: Jobs = "auto"
     measure: Annotated[Measure | None, Meta(description=f"one of: {', '.join(Measure)}")] = None
     pages_folder: Folder = "asv"
@@ -69,6 +74,13 @@ class Variables(msgspec.Struct, frozen=True, rename=lambda name: PREFIX + name.u
 FIELDS = {field.encode_name: field for field in msgspec.structs.fields(Variables)}
 
 
+class Figure(msgspec.Struct, frozen=True):
+    """How to read a script's value from what it prints."""
+
+    unit: str
+    regex: str
+
+
 class Settings(msgspec.Struct, frozen=True):
     repo: str | None
     tensordict: str | None
@@ -77,6 +89,7 @@ class Settings(msgspec.Struct, frozen=True):
     base_torch: str | None
     tensordict_repo: str | None
     extra: list[str]
+    figure: Figure | None
     device: str
     set: str
     # What `find` and `explain` follow in place of a case's own value.
@@ -118,6 +131,7 @@ class Settings(msgspec.Struct, frozen=True):
             base_torch=given.base_torch or None,
             tensordict_repo=given.tensordict_repo or None,
             extra=[path for path in given.extra.split(os.pathsep) if path],
+            figure=_figure(given.figure) if given.figure else None,
             device=given.device,
             set=given.set,
             measure=given.measure,
@@ -145,6 +159,17 @@ def _variables(environ: Mapping[str, str]) -> Variables:
         except msgspec.ValidationError:
             raise _refusal(name, text) from None
     return Variables(**values)
+
+
+def _figure(text: str) -> Figure:
+    unit, _, regex = text.partition("=")
+    try:
+        groups = re.compile(regex).groups
+    except re.error as error:
+        raise Error(f"{PREFIX}FIGURE has no valid regular expression: {error}.") from None
+    if not groups:
+        raise Error(f"{PREFIX}FIGURE has no group. Put the number in brackets: ([\\d.]+)")
+    return Figure(unit.strip(), regex)
 
 
 def _shard(text: str) -> tuple[int, int]:

@@ -1,16 +1,15 @@
 """What the report of a comparison says, and in which order."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from ..stats.rule import CHANGES, Verdict
-from ..support.console import count, quoted
-from . import measures, wording
+from ..support.console import count
+from . import measures, next_steps, wording
 from .conclusion import REGRESSION, unanswered_edits
-from .document import Code, Item, Section, Text, command, edited, measurement, table, why
+from .document import Code, Item, Section, Text, edited, measurement, rate, table, why
 from .model import CaseResult, ComparisonReport, Report
 
 T = TypeVar("T")
@@ -19,7 +18,6 @@ Rows = list[CaseResult]
 LISTED_IN_GROUP, LISTED_FUNCTIONS = 3, 20
 # With up to this many measured cases, the unchanged ones are shown with the others.
 ONE_TABLE = 12
-PUBLISHED = re.compile(r"(nightly-)?\d[\w.]*")
 
 
 def sections(report: Report, by_name: bool = False, expand: bool = False) -> list[Section]:
@@ -53,6 +51,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         return Section(f"{title} ({len(names)})", [Item(line) for line in lines])
 
     undecided, broken = having(Verdict.UNDECIDED), having(Verdict.BROKEN)
+    new = [row for row in report.chosen if row.verdict == Verdict.NEW]
     close_calls = [row for row in undecided if row.pairs]
     alarming = [row for row in close_calls if row.judgement.alarming(report.margin)]
     changed = [row for verdict in CHANGES for row in having(verdict)]
@@ -81,6 +80,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         Section(f"Accepted ({len(accepted)})", [_change([row], expand) for row in accepted]),
         accepted_costs,
         maybe_costlier,
+        _new([row for row in new if row.head is not None]),
         measured("Undecided", [r for r in close_calls if not r.judgement.alarming(report.margin)]),
         functions(
             "Changed, and left open by its cases", [] if report.quick else unanswered_edits(report)
@@ -96,7 +96,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
             same,
             not (expand or (few and report.changed)),
         ),
-        explained("New: runs on head only", having(Verdict.NEW)),
+        explained("New: runs on head only", [row for row in new if row.head is None]),
         explained("Not measured", having(Verdict.SKIPPED) + [r for r in undecided if not r.pairs]),
         *_left_out(report),
     ]
@@ -106,8 +106,10 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     found.insert(place, measured("Undecided, and may be slower", alarming))
     leads = broken[:1] + [max(group, key=_size) for groups in changes.values() for group in groups]
     unmeasured = [row for row in undecided if row.name in report.unmeasured]
-    commands = _commands(report, leads[:LISTED_IN_GROUP], alarming + close_calls + unmeasured)
-    found.append(Section("Next", commands=commands))
+    commands = next_steps.commands(
+        report, leads[:LISTED_IN_GROUP], alarming + close_calls + unmeasured
+    )
+    found += [Section("Next", commands=commands), *next_steps.starter(report)]
     return [section for section in found if section.items or section.commands or section.table]
 
 
@@ -122,7 +124,7 @@ def _left_out(report: ComparisonReport) -> Iterator[Section]:
     ):
         if names := [case.name for case in report.left_out if case.compiles == compiles]:
             families = dict.fromkeys(name.partition("(")[0] for name in names)
-            commands = [_again(report, names if len(names) <= ONE_TABLE else families)]
+            commands = [next_steps.again(report, names if len(names) <= ONE_TABLE else families)]
             yield Section(
                 f"Affected and not run, since {title} ({len(names)})",
                 commands=commands,
@@ -130,11 +132,15 @@ def _left_out(report: ComparisonReport) -> Iterator[Section]:
             )
 
 
-def _again(report: ComparisonReport, names: Iterable[str], options: str = "") -> str:
-    cases = " ".join(f"-b {quoted(name)}" for name in names)
-    return command(
-        report, "asv continuous", f"{report.base.revision} {report.head.revision} {options}{cases}"
-    )
+def _new(rows: Rows) -> Section:
+    """Those that have a value on head."""
+    cells: list[list[Text]] = [[["Case"], ["On head"]]]
+    items = []
+    for row in rows:
+        value = [wording.amount(row.head, row.unit), *([", ", *rate(row)] if row.rate else [])]
+        cells.append([[Code(row.name)], value])
+        items.append(Item([*value, " ", Code(row.name)]))
+    return Section(f"New, and timed on head ({len(rows)})", items, table=cells if rows else [])
 
 
 def _size(row: CaseResult) -> float:
@@ -181,35 +187,3 @@ def _change(group: Rows, expand: bool) -> Item:
         families = Code(", ".join(sorted(set(map(_family, others)))))
         details.append([f"also {count(len(others), 'more case')}{span}, of ", families])
     return Item(measurement(lead.name, lead), details)
-
-
-def _one_tensordict(report: ComparisonReport) -> str:
-    """A search gives each commit its own, which can undo what the sides showed with one."""
-    for side in (report.base, report.head):
-        if side.borrows_tensordict and PUBLISHED.fullmatch(side.tensordict or ""):
-            return f"TORCHRL_ASV_TENSORDICT={side.tensordict} "
-    return ""
-
-
-def _commands(report: ComparisonReport, leads: Rows, close_calls: Rows) -> list[str]:
-    base = report.base.revision
-    head = report.head.revision
-    searchable = "WORKTREE" not in (base, head) and "_BASE_" not in "".join(report.variables)
-    commands = []
-    for row, measure, _ in measures.unaccepted(report.cases) if searchable else ():
-        search = command(report, "asv find", f"{base}..{head} {quoted(row.name)}")
-        commands.append(f"TORCHRL_ASV_MEASURE={measure} {_one_tensordict(report)}{search}")
-    for row in leads:
-        name = quoted(row.name)
-        commands.append(_again(report, [row.name], "-e "))
-        if row.verdict != Verdict.BROKEN:
-            commands.append(command(report, "torchrl-asv explain", f"{base} {head} -b {name}"))
-        if searchable:
-            invert = "--invert " if row.verdict == Verdict.FASTER else ""
-            search = command(report, "asv find", f"{invert}{base}..{head} {name}")
-            commands.append(_one_tensordict(report) + search)
-    if report.unreached and report.tests:
-        commands.append(_again(report, report.tests[:LISTED_FUNCTIONS]))
-    if close_calls:
-        commands.append(_again(report, dict.fromkeys(r.name for r in close_calls), "-a rounds=64 "))
-    return commands

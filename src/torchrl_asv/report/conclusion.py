@@ -13,7 +13,7 @@ from . import wording
 from .model import CaseResult, ComparisonReport, replace
 
 REGRESSION = 1
-RAN = frozenset(Verdict) - {Verdict.FAILED, Verdict.NEW, Verdict.SKIPPED}
+RAN = frozenset(Verdict) - {Verdict.FAILED, Verdict.SKIPPED}
 
 
 def concluded(report: ComparisonReport) -> ComparisonReport:
@@ -61,6 +61,7 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
     unknown = tally[Verdict.UNDECIDED] + tally[Verdict.FAILED]
     open_edits = count(len(unanswered_edits(report)), "changed function")
     alarming = sum(case.judgement.alarming(report.margin) for case in cases)
+    measured = any(case.pairs for case in cases)
     slower = [case for case in cases if case.verdict == Verdict.SLOWER]
     if tally[Verdict.BROKEN]:
         return f"Broken: {of_all}", REGRESSION
@@ -77,8 +78,9 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
         (alarming, f"{count(alarming, 'case')} may be slower"),
         (doubtful, f"{count(doubtful, 'measure')} may be worse"),
         (any(case.machine_fault for case in cases), "of a fault of the machine"),
-        (not any(case.pairs for case in cases), "nothing was measured"),
-        (_too_many_unknown(cases), "too many cases are undecided or failed"),
+        (not measured and tally[Verdict.NEW], "base can run none of the cases"),
+        (not measured, "nothing was measured"),
+        (too_many_unknown(cases), "too many cases are undecided or failed"),
         (unanswered_edits(report), f"too many cases of {open_edits} are undecided or failed"),
     ):
         if holds:
@@ -106,11 +108,11 @@ def unanswered_edits(report: ComparisonReport) -> list[str]:
     return [
         name
         for name in report.changed or ()
-        if _too_many_unknown(brought_in[name]) or _too_many_unknown(running[name])
+        if too_many_unknown(brought_in[name]) or too_many_unknown(running[name])
     ]
 
 
-def _too_many_unknown(cases: Sequence[CaseResult]) -> bool:
+def too_many_unknown(cases: Sequence[CaseResult]) -> bool:
     runnable = [case for case in cases if case.verdict not in (Verdict.SKIPPED, Verdict.NEW)]
     unknown = [case for case in cases if case.verdict in (Verdict.UNDECIDED, Verdict.FAILED)]
     return len(unknown) > UNKNOWN_SHARE * len(runnable)
@@ -119,6 +121,8 @@ def _too_many_unknown(cases: Sequence[CaseResult]) -> bool:
 def _nothing_to_measure(report: ComparisonReport) -> str:
     if report.shard and any(report.shard.plan):
         return "This shard has no case to measure."
+    if new := sum(case.verdict == Verdict.NEW for case in report.cases):
+        return f"Nothing to compare: base cannot run the {count(new, 'new case')}."
     if not report.changed:
         return "No case runs the changed code: no function differs, so nothing was measured."
     changed = count(len(report.changed), "changed function")

@@ -6,7 +6,19 @@ from dataclasses import dataclass, field
 from ..stats.causes import Suspect
 from ..support.console import duration, quoted
 from . import wording
-from .model import CaseResult, Change, ComparisonReport, Measured, Report, TwoCommits, Why
+from .model import (
+    CaseResult,
+    Change,
+    ComparisonReport,
+    Measured,
+    Report,
+    TwoCommits,
+    VersusReport,
+    Why,
+)
+
+# A smaller one would read as 0.0%.
+LEAST_SHARE = 0.0005
 
 
 class Code(str):
@@ -38,6 +50,8 @@ class Section:
 
 def heading(report: Report) -> list[Text]:
     """What was compared, for under the summary."""
+    if isinstance(report, VersusReport):
+        return [_circumstances(report), *(["Note: ", Code(note)] for note in report.notes)]
     if not isinstance(report, TwoCommits):
         return []
     lines: list[Text] = []
@@ -53,15 +67,42 @@ def heading(report: Report) -> list[Text]:
     return lines + [["Note: ", Code(note)] for note in report.notes]
 
 
+def _circumstances(report: VersusReport) -> Text:
+    benchmarks = {row.benchmark for row in report.rows}
+    what = [Code(*benchmarks), " on "] if len(benchmarks) == 1 else ["On "]
+    software = f"tensordict {report.commit.tensordict}, torch {report.torch}"
+    where = Code(f"{software} on {report.device}, {report.machine}")
+    edits = " with uncommitted changes" if report.uncommitted else ""
+    return [
+        *what,
+        Code(report.commit.label),
+        f"{edits}, ",
+        where,
+        f", in {duration(report.seconds)}",
+    ]
+
+
 def measurement(name: str, row: Change) -> Text:
-    ratio = f"{row.ratio:.3f}x " if row.ratio else ""
-    interval = f"({row.low:.3f} to {row.high:.3f}) " if row.low else ""
     values = " to ".join(wording.amount(value, row.unit) for value in (row.base, row.head))
-    reason = [": ", Code(row.reason)] if row.reason else []
-    before = (
-        f", {previous:.3f}x in the run before" if (previous := getattr(row, "previous", 0)) else ""
-    )
-    return [f"{ratio}{interval}", Code(name), f", {values}{before}", *reason]
+    line = [ratio(row), Code(name), f", {values}"]
+    if isinstance(row, CaseResult) and row.rate:
+        line += [", ", *rate(row)]
+    if isinstance(row, CaseResult) and row.previous:
+        line.append(f", {row.previous:.3f}x in the run before")
+    return line + ([": ", Code(row.reason)] if row.reason else [])
+
+
+def ratio(row: Change) -> str:
+    """With its interval, and a space after each."""
+    interval = f"({row.low:.3f} to {row.high:.3f}) " if row.low else ""
+    return f"{row.ratio:.3f}x {interval}" if row.ratio else ""
+
+
+def rate(row: CaseResult) -> Text:
+    if not row.rate:
+        return []
+    values = (wording.number(value) for value in (row.rate.base, row.rate.head) if value)
+    return [f"{' to '.join(values)} {wording.unit_name(row.rate.unit)}"]
 
 
 def table(rows: Sequence[CaseResult]) -> list[list[Text]]:
@@ -73,6 +114,8 @@ def table(rows: Sequence[CaseResult]) -> list[list[Text]]:
         "95% interval": lambda row: [f"{row.low:.3f} to {row.high:.3f}" if row.low else ""],
         "Verdict": lambda row: [wording.verdict(row)],
     }
+    if any(row.rate for row in rows):
+        columns["Rate"] = rate
     if any(row.previous for row in rows):
         columns["Run before"] = lambda row: [f"{row.previous:.3f}x" if row.previous else ""]
     if any(row.because for row in rows):
@@ -106,9 +149,10 @@ def suspect_line(suspect: Suspect) -> Text:
         facts += f", calls {_from_to(suspect.base_calls, suspect.head_calls)}"
     around = [", around ", Code(suspect.around)] if suspect.around else []
     where = Code(f"{suspect.file}:{suspect.line}")
-    share = (
-        f"{'saves' if suspect.share < 0 else 'adds'} {abs(suspect.share):.1%} of the case's time"
-    )
+    verb = "saves" if suspect.share < 0 else "adds"
+    share = f"{verb} {abs(suspect.share):.1%} of the case's time"
+    if abs(suspect.share) < LEAST_SHARE:
+        share = "does not explain it by its own time"
     return [Code(suspect.function), f" {share}, at ", where, facts, *around]
 
 

@@ -25,6 +25,7 @@ class _Extent(msgspec.Struct):
 
     measurements: int = 0
     cases: list[CaseResult] = []
+    rows: list[CaseResult] = []
 
 
 def retire() -> None:
@@ -46,7 +47,7 @@ def _has_measurements(path: Path) -> bool:
         report = msgspec.json.decode(path.read_bytes(), type=_Extent)
     except (FileNotFoundError, msgspec.DecodeError):
         return False
-    return bool(report.measurements) or any(case.pairs for case in report.cases)
+    return bool(report.measurements) or any(case.pairs for case in report.cases + report.rows)
 
 
 def present(report: Report, sections: Sections, shown: Sections | None = None) -> int:

@@ -80,6 +80,14 @@ class MeasureResult(Change, kw_only=True):
         return self.worse and not self.accepted
 
 
+class Rate(Struct):
+    """From a benchmark's `per_call`."""
+
+    unit: str
+    base: float | None
+    head: float
+
+
 class CaseResult(Change, kw_only=True):
     name: Name
     upstream_ids: list[str] = []
@@ -101,6 +109,9 @@ class CaseResult(Change, kw_only=True):
     measures: dict[Measure, MeasureResult] = {}
     # The changed functions that it runs in `setup` alone.
     sets_up: list[str] = []
+    rate: Rate | None = None
+    # Of a `new` case or a variant: its values by name.
+    parameters: dict[str, str] = {}
 
     @property
     def costlier(self) -> bool:
@@ -192,13 +203,37 @@ class ComparisonReport(Measured, kw_only=True):
     # Those of the unreached that measured cases run in `setup`.
     set_up_only: list[str] = []
     left_out: list[LeftOut] = []
-    # The tests that head adds or edits, as patterns.
+    # Tests that may run the unreached functions, as patterns, and the functions that none names.
     tests: list[Name] = []
+    without_test: list[str] = []
     cases: list[CaseResult]
 
     @property
     def chosen(self) -> list[CaseResult]:
         return [case for case in self.cases if not case.unaffected]
+
+
+class VersusRow(CaseResult, kw_only=True):
+    benchmark: str
+    # The case that `base` is of, and its value of the parameter.
+    baseline: str
+    baseline_value: str
+
+
+class VersusReport(Report, kw_only=True):
+    # With `uncommitted`, the commit under the changes.
+    commit: Side
+    uncommitted: bool
+    over: str
+    machine: str
+    torch: str
+    device: Literal["cpu", "cuda"]
+    seconds: Seconds
+    interrupted: bool
+    notes: list[str]
+    hash_seeds: list[int]
+    plot: str | None = None
+    rows: list[VersusRow]
 
 
 class LogEntry(Struct):

@@ -8,7 +8,9 @@ from .model import Measured, Report, replace
 
 R = TypeVar("R", bound=Report)
 
-_FOLDERS = re.compile(r"(?<![\w:/.~>*)\]-])/(?:[^\s/'\"`:,]+(?: [^\s/'\"`:,]+)?/)+")
+_FOLDERS = re.compile(
+    r"(?:(?<![\w:/.~>*)\]-])|(?<=script:))/(?:[^\s/'\"`:,]+(?: [^\s/'\"`:,]+)?/)+"
+)
 
 
 def without_folders(text: str) -> str:

@@ -24,7 +24,7 @@ def terminal(report: Report, sections: Sequence[Section]) -> str:
         lines += ["", section.title]
         for item in section.items:
             lines += [f"  {plain(item.line)}", *(f"      {plain(line)}" for line in item.details)]
-        lines += [f"  {plain(command)}" for command in section.commands]
+        lines += [f"  {plain(command)}".rstrip() for command in section.commands]
     return "\n".join(lines)
 
 
@@ -40,7 +40,7 @@ def markdown(report: Report, sections: Sequence[Section]) -> str:
         body = _table(section.table)
         for item in () if section.table else section.items:
             body += [f"- {marked(item.line)}", *(f"  - {marked(line)}" for line in item.details)]
-        body += [f"    {plain(command)}" for command in section.commands]
+        body += [f"    {without_folders(plain(line))}".rstrip() for line in section.commands]
         if section.folded:
             lines += [
                 "",
@@ -51,7 +51,8 @@ def markdown(report: Report, sections: Sequence[Section]) -> str:
                 "</details>",
             ]
         else:
-            lines += ["", f"### {section.title}", "", *body]
+            title = ["", f"### {section.title}"] if section.title else []
+            lines += [*title, "", *body]
     return "\n".join(lines) + "\n"
 
 

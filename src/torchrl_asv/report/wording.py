@@ -6,8 +6,11 @@ from asv.util import human_value
 
 from ..stats.rule import Verdict
 from .model import CaseResult
+from .portable import without_folders
 
 UNITS = {"bytes": "memory", "ratio": "overhead"}
+# These say nothing beside a number.
+UNNAMED = ("", "unit", "count", "ratio")
 
 
 def verdict(row: CaseResult) -> str:
@@ -25,13 +28,25 @@ def verdict(row: CaseResult) -> str:
 
 def amount(value: float | None, unit: str) -> str:
     """asv shortens times and sizes only. A count stays exact."""
-    if isinstance(value, float) and unit not in ("seconds", "bytes") and not value.is_integer():
+    if value is None or unit in ("seconds", "bytes"):
+        return str(human_value(value, unit))
+    if unit == "count" and (float(value).is_integer() or value > 100):
+        return str(round(value))
+    if isinstance(value, float) and not value.is_integer():
         value = round(value, 1) if abs(value) >= 100 else float(f"{value:.4g}")
-    if unit == "count" and isinstance(value, float) and (value.is_integer() or value > 100):
-        value = round(value)
-    return str(human_value(value, unit))
+    return f"{value}{'' if unit in UNNAMED else f' {unit_name(unit)}'}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def unit_name(unit: str) -> str:
+    """A user's unit, without anything that Markdown would act on."""
+    return re.sub(r"[^\w /%-]|_", " ", unit)[:30].strip()
 
 
 def benchmark(row: CaseResult) -> str:
     """Its benchmark's name, safe for a headline."""
-    return f"`{re.sub(r'[^A-Za-z0-9_.]', '', row.name.partition('(')[0])[:100]}`"
+    name = without_folders(re.split(r"[(\[ ]", row.name)[0])
+    return f"`{re.sub(r'[^A-Za-z0-9_.:/-]', '', name)[:100]}`"

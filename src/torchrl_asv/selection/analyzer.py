@@ -18,6 +18,7 @@ from ..support.errors import BuildError
 from ..support.hashing import digest
 from . import footprints, own_cases, shards
 from .footprints import Footprints
+from .leads import Leads
 from .selector import Selection, Selector
 from .tracing import Tracer
 
@@ -123,5 +124,18 @@ def select(
         notes.append(f"The branch's benchmark tests are not measured: {error}")
     selection = ChangeAnalyzer(context, list(dict.fromkeys(tests))).select(base, head)
     selection.notes += notes
-    selection.tests = [own_cases.PREFIX + name for name in edited if name not in benchmarks]
+    _offer_tests(selection, head.commit, [name for name in edited if name not in benchmarks])
     return selection
+
+
+def _offer_tests(selection: Selection, head: Commit, edited: Sequence[str]) -> None:
+    """For the functions that no case runs and that base has too."""
+    if not (unreached := [name for name in selection.unreached if name not in selection.added]):
+        return
+    leads = Leads(head, selection.added)
+    found = leads.tests_naming(unreached)
+    selection.without_test = [name for name, test in found.items() if not test]
+    tests = [test for test in found.values() if test]
+    if selection.without_test:
+        tests += filter(leads.may_run_on_base, edited)
+    selection.tests = [own_cases.PREFIX + name for name in dict.fromkeys(tests)]

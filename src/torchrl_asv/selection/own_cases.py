@@ -1,9 +1,9 @@
-"""The cases that a user brings: the repository's own tests, and scratch files."""
+"""The cases that a user brings: the repository's own tests, scratch files and scripts."""
 
 import contextlib
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..builds import testing
 from ..builds.builder import Build
@@ -17,6 +17,7 @@ from ..suite import extra
 from ..suite.cases import DEVICES, OWN, PYTEST, Case
 from ..support.console import say
 from ..support.errors import Error
+from . import scripts
 
 PREFIX = f"{PYTEST}:"
 TEST_FILE = re.compile(r"(^|/)test_[^/]*\.py$")
@@ -31,16 +32,23 @@ def names_tests(pattern: str) -> bool:
     return pattern.strip().startswith(PREFIX)
 
 
+def needs_commit(pattern: str) -> bool:
+    """Whether its cases come from a commit's tree: tests, or a script."""
+    return names_tests(pattern) or scripts.names_script(pattern)
+
+
 def of_suite(project: Project, patterns: Sequence[str]) -> list[Case]:
     """What the patterns choose before anything is built."""
-    others = [pattern for pattern in patterns if not names_tests(pattern)]
+    others = [pattern for pattern in patterns if not needs_commit(pattern)]
     return project.choose(others) if others or not patterns else []
 
 
 def of_head(
     context: RunContext, head: Build, patterns: Sequence[str], chosen: Sequence[Case]
 ) -> list[Case]:
-    """The tests that the patterns name. It also proves that chosen scratch files import."""
+    """The tests and scripts that the patterns name. It also proves that scratch files import."""
+    named = filter(scripts.names_script, patterns)
+    programs = [scripts.case_of(context.project, head.commit, pattern) for pattern in named]
     scratch = {case.module: case for case in chosen if case.set == OWN}
     with contextlib.closing(Server(context, head, list(scratch.values()))) as server:
         for case in scratch.values():
@@ -50,7 +58,7 @@ def of_head(
             except NotMeasuredError as problem:
                 raise extra.unimportable(case, str(problem)) from None
     selectors = [pattern.strip().removeprefix(PREFIX) for pattern in filter(names_tests, patterns)]
-    return collected(context, head, selectors)
+    return [*collected(context, head, selectors), *dict.fromkeys(programs)]
 
 
 def collected(context: RunContext, head: Build, selectors: Sequence[str]) -> list[Case]:
@@ -87,12 +95,13 @@ def collected(context: RunContext, head: Build, selectors: Sequence[str]) -> lis
         ) from None
     if not nodes:
         raise UncollectedError(f"pytest skips all of {' '.join(selectors)} here. Name other tests.")
-    return [
-        dataclasses.replace(
-            blank, name=PREFIX + node, benchmark=facts | {"name": PREFIX + node.partition("[")[0]}
-        )
-        for node in nodes
-    ]
+    return [_test_case(blank, PREFIX + node, parameters) for node, parameters in nodes.items()]
+
+
+def _test_case(blank: Case, name: str, parameters: Mapping[str, str]) -> Case:
+    facts = {"name": name.partition("[")[0], "param_names": list(parameters)}
+    facts["params"] = [[value] for value in parameters.values()]
+    return dataclasses.replace(blank, name=name, benchmark=blank.benchmark | facts)
 
 
 def edited_tests(base: Commit, head: Commit) -> list[str]:

@@ -40,8 +40,11 @@ class Selection:
     # Those of the left out that are traced for graph breaks, each with its edits.
     traced: dict[Case, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    # The tests that head adds or edits and that are not measured, as patterns.
+    # The changed functions that base lacks.
+    added: list[str] = field(default_factory=list)
+    # Tests that may run the unreached functions, as patterns, and the functions that none names.
     tests: list[str] = field(default_factory=list)
+    without_test: list[str] = field(default_factory=list)
 
     @property
     def unreached(self) -> list[str]:
@@ -87,6 +90,7 @@ class Selector:
         self, edits: Sequence[Edit], head: Callable[[], Footprints] | None = None
     ) -> Selection:
         selection = Selection([edit.name for edit in edits])
+        selection.added = [edit.name for edit in edits if edit.new]
         if not edits:
             selection.chosen = selection.runs = {c: [] for c in self._cases if c.set == OWN}
             return selection
@@ -108,8 +112,10 @@ class Selector:
             selection.sets_up[case] = [edit.name for edit in met if self._in_setup(case, edit)]
             selection.runs[case] = [edit.name for edit in met if not self._in_setup(case, edit)]
         selection.traced = {c: selection.left_out[c] for c in self._to_trace(edits, selection)}
-        if head and selection.chosen and (new := [edit.name for edit in edits if edit.new]):
-            self._note_new(selection, new, head())
+        # Base cannot tell what runs a function that it lacks, or what a case runs that it skips.
+        skipped = [c for c in selection.chosen if getattr(base.best(c), "skipped", "")]
+        if head and selection.chosen and (selection.added or skipped):
+            _note_head(selection, edits, sorted(selection.chosen, key=self._cost), skipped, head())
         return selection
 
     def _in_setup(self, case: Case, edit: Edit) -> bool:
@@ -272,24 +278,36 @@ class Selector:
         notes += [f"The core cases run, since {reason}." for reason in reasons]
         return found
 
-    def _note_new(self, selection: Selection, new: Sequence[str], head: Footprints) -> None:
-        """Trace the chosen cases on head, to see which of its new functions they run.
 
-        There is no time limit, since a function that is not seen is reported as run by no case.
-        """
+def _note_head(
+    selection: Selection,
+    edits: Sequence[Edit],
+    cases: Sequence[Case],
+    skipped: Sequence[Case],
+    head: Footprints,
+) -> None:
+    """Trace cases on head, for the added functions that they run, and all that the `skipped` do.
 
-        def open_question() -> bool:
-            seen = [f.timed for f in map(head.current, selection.chosen) if f]
-            return not all(any(name in f for f in seen) for name in new)
+    There is no time limit, since a function that is not seen is reported as run by no case.
+    """
 
-        if open_question():
-            head.renew(sorted(selection.chosen, key=self._cost), open_question)
-        for case, because in selection.chosen.items():
-            if footprint := head.current(case):
-                running = [name for name in new if name in footprint.functions]
-                selection.runs[case] += [name for name in running if name in footprint.timed]
-                selection.sets_up[case] += [n for n in running if n not in footprint.timed]
-                because += [name for name in running if name not in because]
+    def open_question() -> bool:
+        seen = [f.timed for f in map(head.current, cases) if f]
+        return not all(any(name in f for f in seen) for name in selection.added)
+
+    head.renew(skipped)
+    if open_question():
+        head.renew(cases, open_question)
+    for case, because in selection.chosen.items():
+        if not (footprint := head.current(case)):
+            continue
+        for edit in (edit for edit in edits if edit.new or case in skipped):
+            functions = {edit.name} | (edit.reaches if case in skipped else set())
+            if hit := functions & footprint.functions:
+                seen = selection.runs if hit & footprint.timed else selection.sets_up
+                seen[case] = list(dict.fromkeys([*seen[case], edit.name]))
+                if edit.name not in because:
+                    because.append(edit.name)
 
 
 def _is_row_of(case: Case, edit: Edit) -> bool:

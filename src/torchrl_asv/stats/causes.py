@@ -10,8 +10,6 @@ from typing import Any, Literal
 # time moves by this share of the case's time, and by this share of itself. The second pair is for
 # one that no edited function calls and whose calls are as many.
 NEAR_NOISE, FAR_NOISE = (0.01, 0.2), (0.05, 0.5)
-# A change against the verdict's direction ranks as this much of its size.
-CONTRARY_WEIGHT = 0.25
 # The functions that set the scale between two profiles: those above this share of the time.
 STEADY_SHARE = 0.002
 
@@ -27,7 +25,7 @@ class Suspect:
     base_calls: float
     head_calls: float
     # The change in its own time, with what it calls outside TorchRL and tensordict, as a share of
-    # the case's time on base.
+    # the case's time on base. 0 for an edited one whose own time moved against the verdict.
     share: float
     # For a new function, the one that it spends most time in.
     around: str | None = None
@@ -44,7 +42,7 @@ class Explanation:
 
 
 def explain(base: Mapping[str, Any], head: Mapping[str, Any], direction: int = 0) -> Explanation:
-    """Each side is a worker's profile. A `direction` of 1 or -1 favours changes of that sign."""
+    """Each side is a worker's profile. A `direction` of 1 or -1 keeps changes of that sign only."""
     old, new = base["functions"], head["functions"]
     total = base["seconds"] or 1
     # The machine's speed differs between two profiles; most functions have changed by that alone.
@@ -74,12 +72,15 @@ def explain(base: Mapping[str, Any], head: Mapping[str, Any], direction: int = 0
         of_case, of_itself = NEAR_NOISE if key in near or recounted else FAR_NOISE
         own_noise = 0 if recounted else of_itself * was["seconds"]
         real = abs(moved) >= max(of_case * total, own_noise)
+        if moved * direction < 0:  # it cannot explain the verdict
+            if key not in edited:
+                continue
+            moved = 0
         if real or key in edited or ((code or recounted) and key in near):
             around = known["callee"] if code == "new" else None
             where = (known["function"], known["file"], known["line"])
             suspect = Suspect(*where, code, was["calls"], now["calls"], moved / total, around)
-            size = abs(moved) * (CONTRARY_WEIGHT if moved * direction < 0 else 1)
-            ranks[suspect] = key not in near, -size, key
+            ranks[suspect] = key not in near, -abs(moved), key
     suspects = sorted(ranks, key=ranks.__getitem__)
     # An edit that only calls more has no time of its own, and is still the cause.
     cause = next((s for s in suspects if s.code == "edited"), None)

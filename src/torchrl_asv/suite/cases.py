@@ -1,6 +1,7 @@
 """Cases: one benchmark with one combination of its parameters."""
 
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -39,6 +40,8 @@ class Case:
     error: str | None = None
     # What its pairs give in place of its own value.
     measure: Measure | None = None
+    # The variant that the base side runs in its place.
+    baseline: "Case | None" = None
 
     @classmethod
     def named(cls, name: str, upstream_ids: tuple[str, ...] = ()) -> "Case":
@@ -50,6 +53,17 @@ class Case:
         scale = SCALES[measure]
         facts = {"unit": scale.unit, "higher_is_better": scale.higher_is_better}
         return replace(self, measure=measure, benchmark=self.benchmark | facts)
+
+    def against(self, baseline: "Case") -> "Case":
+        """A comparison of two variants. It needs of the machine what either of them does."""
+        multiprocess = self.multiprocess or baseline.multiprocess
+        compiles = self.compiles or baseline.compiles
+        return replace(self, baseline=baseline, multiprocess=multiprocess, compiles=compiles)
+
+    @property
+    def sides(self) -> tuple["Case", "Case"]:
+        """What base and head run."""
+        return replace(self.baseline, measure=self.measure) if self.baseline else self, self
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -81,6 +95,17 @@ class Case:
         """Its parameter values, as asv writes them."""
         combinations = itertools.product(*self.benchmark["params"])
         return next(itertools.islice(combinations, self.index, None))
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """Its values by name, as a user types them."""
+        names = self.benchmark.get("param_names", ())
+        return dict(zip(names, map(unquoted, self.combination), strict=True)) if names else {}
+
+
+def unquoted(text: str) -> str:
+    found = re.fullmatch(r"'([^']*)'|\"([^\"]*)\"", text)
+    return text if not found else found[1] or found[2] or ""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import contextlib
 import cProfile
 import functools
 import gc
-import importlib.util
 import inspect
 import itertools
 import multiprocessing
@@ -17,14 +16,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
+from asv_runner.benchmarks.time import TimeBenchmark
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from . import devices, dynamo, heap, leftovers, profiling, speculation, tracing
+from . import attributes, devices, dynamo, heap, leftovers, profiling, speculation, tracing
 from .benchmarks import combinations
 from .channel import Channel
 from .forkserver import WorkerForkServer
 from .meter import Meter
+from .origins import origins
+from .scripts import Script
 from .serving import UnusableError, answer
 from .system import SYSTEM
 from .witnesses import WITNESSES
@@ -40,12 +41,6 @@ DEFERRED = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.is
 
 # Each module's benchmarks, or the error that its import gave.
 Modules = dict[str, list[Any] | str]
-
-
-def origins() -> dict[str, str | None]:
-    """The files that this process takes TorchRL and tensordict from."""
-    specs = {name: importlib.util.find_spec(name) for name in ("torchrl", "tensordict")}
-    return {name: spec.origin if spec else None for name, spec in specs.items()}
 
 
 def _concurrent() -> bool:
@@ -97,7 +92,7 @@ class Case:
         module: str,
         name: str,
         folder: str,
-        attributes: dict[str, Any],
+        overrides: dict[str, Any],
         cpus: list[int] | None,
         fork_workers: bool,
         records: str | None,
@@ -130,7 +125,7 @@ class Case:
             self.tracer.start()
         self.forkserver = WorkerForkServer(share_imports=not test) if fork_workers else None
         self.test = test
-        self.overrides = type("Overrides", (), attributes)
+        self.overrides = type("Overrides", (), overrides)
         if test:
             return
         benchmarks = self.modules[module]
@@ -148,10 +143,15 @@ class Case:
             " that do not depend on torch or TorchRL."
         )
 
+    def choose_script(self, **facts: Any) -> None:
+        """From here on, the script answers."""
+        self.channel.post()
+        answer(self.channel, Script(**facts))
+
     def make_cache(self) -> None:
         Path(CACHE_FILE).write_bytes(pickle.dumps(self.benchmark.do_setup_cache()))
 
-    def collect(self, selectors: list[str]) -> dict[str, list[str]]:
+    def collect(self, selectors: list[str]) -> dict[str, Any]:
         from . import pytests
 
         assert self.test
@@ -196,7 +196,8 @@ class Case:
                     " body. Run that from a plain function, as with asyncio.run."
                 )
         timed = isinstance(benchmark, TimeBenchmark)
-        if timed and SYSTEM.linux:
+        # Holes in the heap would also take in allocations that `memory` is to see.
+        if (timed or "full heap" in self.conditions) and SYSTEM.linux:
             heap.seal()
         with self.meter.setup.running():
             self._run_setups()
@@ -205,23 +206,9 @@ class Case:
         self.meter.after_setup(facts["concurrent"])
         if not timed:
             return facts | {"timing": None}
-        benchmark._load_vars()
-        timing = {
-            name: getattr(benchmark, name)
-            for name in ("number", "repeat", "sample_time", "warmup_time")
-        }
-        cycles = [source.cycle for source in benchmark._attr_sources if hasattr(source, "cycle")]
-        timing["cycle"] = self.cycle = next(
-            (cycle for cycle in cycles if isinstance(cycle, int)), 1
-        )
-        timing["suspendable"] = (
-            getattr(benchmark, "timer", None) is wall_timer
-            and benchmark.number == 0
-            and not facts["concurrent"]  # one's waits would pass while another is suspended
-            and os.environ.get("TORCHRL_ASV_DEVICE") != "cuda"
-            and SYSTEM.linux  # elsewhere, a process that sleeps looks like one that runs
-        )
-        return facts | {"timing": timing}
+        timing = attributes.timing(benchmark, facts["concurrent"])
+        self.cycle = timing["cycle"]
+        return facts | {"timing": timing, "per_call": attributes.per_call(benchmark)}
 
     def refresh(self) -> None:
         """With `number = 1`, no two calls share a state."""
@@ -253,7 +240,7 @@ class Case:
         if "no compiler" in self.conditions:
             return dynamo.counts()
         # A benchmark with a timer of its own leaves some of its work out on purpose.
-        wall_time = getattr(self.benchmark, "timer", None) is wall_timer
+        wall_time = attributes.has_wall_timer(self.benchmark)
         found = self.meter.read(_concurrent(), with_cpu=wall_time)
         return found | {
             "first_call": self.call_seconds[0] if self.call_seconds and wall_time else 0
@@ -270,6 +257,8 @@ class Case:
     def value(self) -> dict[str, float]:
         result = self.benchmark.do_run()
         devices.synchronize()
+        if self.benchmark.type == "peakmemory":
+            result = self.meter.after_peakmem(result)
         try:
             return {"value": float(result)}
         except (TypeError, ValueError):

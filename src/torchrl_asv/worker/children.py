@@ -1,6 +1,7 @@
 """Starts a server or a case as a child: by fork, or where that is unsafe, as a new Python."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import sys
@@ -9,6 +10,14 @@ from collections.abc import Callable, Mapping
 
 from .channel import Channel
 from .system import SYSTEM
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """They then become our children, where we can find them, even from another session."""
+    if SYSTEM.linux:
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def start(

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .origins import PACKAGES
 from .system import SYSTEM
-from .witnesses import PACKAGES
 
 CONTAINERS = {list, dict, set, collections.deque, collections.OrderedDict, collections.defaultdict}
 CALLS_FOR_FAULTS = 3

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from asv_runner.benchmarks._maxrss import get_maxrss
 
 from .system import SYSTEM
 from .witnesses import WITNESSES
@@ -49,18 +50,27 @@ class Meter:
         self._workers_cpu = 0.0
         self._levels: dict[int, int] = {}
         self._device_level = 0
+        # The whole process's peak up to the end of `setup`, and whether a `peakmem_` has run since.
+        self._setup_peak = 0
+        self._peakmem = False
 
     def after_setup(self, concurrent: bool) -> None:
         self._setup_collected = WITNESSES.collections.copy()
+        self._setup_peak = get_maxrss()
         workers = psutil.Process().children(recursive=True) if concurrent else []
         self._workers_cpu = _cpu_beside(workers)
         for process in (psutil.Process(), *workers) if SYSTEM.linux else ():
             with contextlib.suppress(OSError):
                 Path(f"/proc/{process.pid}/clear_refs").write_bytes(b"5")  # resets the peak
-                self._levels[process.pid] = _peak_bytes(process.pid)
+                self._levels[process.pid] = peak_bytes(process.pid)
         if cuda := _cuda_in_use():
             cuda.reset_peak_memory_stats()
             self._device_level = cuda.memory_allocated()
+
+    def after_peakmem(self, peak: int) -> int:
+        """Returns asv's value, which includes the peak in `setup` that `after_setup` has reset."""
+        self._peakmem = True
+        return max(peak, self._setup_peak)
 
     def add_slice(self, calls: int, cpu_seconds: float) -> None:
         self._slices.append((calls, cpu_seconds))
@@ -74,11 +84,14 @@ class Meter:
             "setup collections": self._setup_collected - self._imports_collected,
             "thread setters": WITNESSES.thread_setters,
         }
-        if calls := sum(calls for calls, _ in self._slices):
-            workers = psutil.Process().children(recursive=True) if concurrent else []
+        workers = psutil.Process().children(recursive=True) if concurrent else []
+        calls = sum(calls for calls, _ in self._slices)
+        if calls or self._peakmem:
+            values |= self._memory(workers)
+        if calls:
+            witnesses["age"] = {"calls": calls}
             collections = WITNESSES.collections - self._setup_collected
             witnesses["collections"] = {name: n / calls for name, n in collections.items()}
-            values |= self._memory(workers)
             if with_cpu:
                 warm = self._slices[1:] or self._slices
                 own = sum(seconds for _, seconds in warm) / sum(calls for calls, _ in warm)
@@ -95,7 +108,7 @@ class Meter:
         total = 0
         for process in (psutil.Process(), *workers):
             with contextlib.suppress(OSError):
-                total += max(0, _peak_bytes(process.pid) - self._levels.get(process.pid, 0))
+                total += max(0, peak_bytes(process.pid) - self._levels.get(process.pid, 0))
         return {"memory": total}
 
 
@@ -114,8 +127,10 @@ def _cpu_beside(workers: list[psutil.Process]) -> float:
     return seconds
 
 
-def _peak_bytes(pid: int) -> int:
+def peak_bytes(pid: int) -> int:
     """Without mapped files, such as the code of libraries, which all processes share."""
+    if not SYSTEM.linux:
+        return 0
     status = Path(f"/proc/{pid}/status").read_bytes()
     sizes = dict(re.findall(rb"(VmHWM|RssFile):\s*(\d+)", status))
     return 1024 * (int(sizes.get(b"VmHWM", 0)) - int(sizes.get(b"RssFile", 0)))

@@ -15,11 +15,10 @@ from asv_runner.discovery import _get_benchmark
 from pytest_benchmark.fixture import BenchmarkFixture
 from pytest_benchmark.timers import default_timer
 
+from .serving import ABSENT
+
 OPTIONS = ("-p", "no:cacheprovider", "-o", "addopts=", "--capture=no", "-q", "--tb=short")
-# How a test fails on a TorchRL that lacks what it uses.
-ABSENT = re.compile(r"(Import|ModuleNotFound|Attribute)Error|TypeError.*unexpected keyword")
-
-
+LONGEST_LABEL = 60
 ASYNC = "it is async, so only making its coroutine would be timed. Call asyncio.run in a plain test"
 
 # Has one of asv's benchmarks timed, and returns what a call took in each slice.
@@ -30,7 +29,8 @@ class FailedTestError(Exception):
     pass
 
 
-def collect(root: str, selectors: Sequence[str]) -> list[str]:
+def collect(root: str, selectors: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Each test's parameters, by its name."""
     session = _Session(lambda _: [])
     session.run(root, selectors, "--collect-only")
     return session.collected
@@ -51,11 +51,28 @@ def run(root: str, node: str, host: Host, older: bool) -> None:
         raise FailedTestError(session.skipped or "the test ends without a call that can be timed")
 
 
+def _parameters(item: Any) -> dict[str, str]:
+    """Each value as the test's name has it, where the marks give it an id of its own."""
+    if not (call := getattr(item, "callspec", None)):
+        return {}
+    if len(call._idlist) == len(call.params):
+        return dict(zip(call.params, map(str, call._idlist), strict=True))
+    return {
+        name: _label(value, f"{name}{call.indices[name]}") for name, value in call.params.items()
+    }
+
+
+def _label(value: object, otherwise: str) -> str:
+    """The same in every process."""
+    text = getattr(value, "__name__", None) or str(value)
+    return text if len(text) <= LONGEST_LABEL and " at 0x" not in text else otherwise
+
+
 class _Session:
     """A pytest plugin."""
 
     def __init__(self, host: Host) -> None:
-        self.collected: list[str] = []
+        self.collected: dict[str, dict[str, str]] = {}
         self.hosted = False
         self.skipped = ""
         self._host = host
@@ -76,7 +93,7 @@ class _Session:
             raise FailedTestError(self._failure or fallback)
 
     def pytest_collection_finish(self, session: Any) -> None:
-        self.collected = [item.nodeid for item in session.items]
+        self.collected = {item.nodeid: _parameters(item) for item in session.items}
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.skipped:

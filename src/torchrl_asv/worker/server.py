@@ -1,7 +1,6 @@
 """The fork server: imports one Build once, then forks a process for each case."""
 
 import contextlib
-import ctypes
 import gc
 import importlib
 import os
@@ -20,14 +19,11 @@ from .meter import IMPORTING
 from .system import SYSTEM
 from .witnesses import WITNESSES
 
-PR_SET_CHILD_SUBREAPER = 36
 GUARD = "_torchrl_asv_guard"
 
 
 def serve(control: Channel) -> NoReturn:
-    if SYSTEM.linux:
-        # Orphans then become our children, where we can find them, even from another session.
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    children.adopt_orphans()
     # One tracker for all cases outlives each of them, and frees the semaphores of a killed one.
     resource_tracker.ensure_running()
     tracker: Any = resource_tracker._resource_tracker
@@ -73,7 +69,8 @@ def _load(modules: list[str]) -> case.Modules:
                 loaded[name] = list(benchmarks_in(importlib.import_module(name)))
             except (Exception, SystemExit):
                 loaded[name] = traceback.format_exc()
-        importlib.import_module("torchrl")
+        if modules:  # a script makes its own imports
+            importlib.import_module("torchrl")
     # Cases collect garbage, but need not walk (and so copy) the pages of everything imported.
     gc.freeze()
     gc.enable()

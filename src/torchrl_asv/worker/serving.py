@@ -1,6 +1,7 @@
 """The loop in which a case's process answers the driver."""
 
 import dis
+import re
 import sys
 import traceback
 from typing import Any
@@ -8,6 +9,9 @@ from typing import Any
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 from .channel import Channel
+
+# How a test or a script fails on a TorchRL that lacks what it uses.
+ABSENT = re.compile(r"(Import|ModuleNotFound|Attribute)Error|TypeError.*unexpected keyword")
 
 
 class UnusableError(Exception):

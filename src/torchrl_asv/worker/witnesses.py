@@ -13,7 +13,8 @@ from typing import Any
 
 import psutil
 
-PACKAGES = ("torchrl", "tensordict")
+from .origins import PACKAGES
+
 OLDEST_GENERATION = 2
 
 
@@ -23,6 +24,13 @@ def function_of(frame: FrameType | None) -> str:
     if not frame or module.partition(".")[0] not in PACKAGES:
         return ""
     return f"{module}.{frame.f_code.co_qualname}".removesuffix(".<module>")
+
+
+def nearest_function(frame: FrameType | None) -> str:
+    """That of the frame, or else of the nearest of its callers that has one."""
+    while frame and not function_of(frame):
+        frame = frame.f_back
+    return function_of(frame)
 
 
 class ThreadCount(int):
@@ -61,11 +69,8 @@ class Witnesses:
 
     def find_spec(self, *_: object, **__: object) -> None:
         """As a finder of modules, it only counts."""
-        frame: FrameType | None = sys._getframe(1)
-        while frame and not function_of(frame):
-            frame = frame.f_back
-        if frame:
-            self.imports[function_of(frame)] += 1
+        if importer := nearest_function(sys._getframe(1)):
+            self.imports[importer] += 1
 
     def _replace(self, module: Any, name: str, function: Callable[..., Any]) -> None:
         # So that it can be pickled by name, as for a pool's initializer.

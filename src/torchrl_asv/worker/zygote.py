@@ -42,7 +42,7 @@ def serve(control: Channel) -> NoReturn:
 
 def _preload(packages: list[str]) -> None:
     """The suite's packages go first, for the variables that they set. Servers report any error."""
-    if not SYSTEM.forks:
+    if not (SYSTEM.forks and packages):
         return
     sys.modules["torchrl"] = None  # type: ignore[assignment]  # each server has its own
     for name in (*packages, "tensordict"):

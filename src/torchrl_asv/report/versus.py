@@ -1,0 +1,109 @@
+"""The report of `torchrl-asv versus`: a headline, and one table that is made to paste."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from ..stats.rule import CHANGES, DEFAULT_MARGIN, Verdict
+from ..support.console import count
+from ..support.errors import NO_ANSWER
+from . import document, wording
+from .conclusion import too_many_unknown
+from .document import Code, Item, Section, Text
+from .model import Report, VersusReport, VersusRow, replace
+
+Columns = list[tuple[Text, Callable[[VersusRow], Text]]]
+
+
+def concluded(report: VersusReport) -> VersusReport:
+    rows = report.rows
+    words = Counter(wording.verdict(row) for v in Verdict for row in rows if row.verdict == v)
+    counts = "".join(f"{number} {word}, " for word, number in words.items())
+    tally = f"{counts}of {count(len(rows), 'comparison')}."
+    for holds, cause in (
+        (report.interrupted, "it was interrupted"),
+        (any(row.verdict == Verdict.FAILED for row in rows), "a variant fails"),
+        (not any(row.pairs for row in rows), "nothing was measured"),
+        (any(row.judgement.alarming(DEFAULT_MARGIN) for row in rows), "a variant may be slower"),
+        (too_many_unknown(rows), "too many are undecided"),
+    ):
+        if holds:
+            summary = f"No answer, because {cause}: {tally}"
+            return replace(report, summary=summary, exit_status=NO_ANSWER)
+    return replace(report, summary=f"Against the baseline: {tally}", exit_status=0)
+
+
+def sections(report: Report) -> list[Section]:
+    if not isinstance(report, VersusReport):
+        return []
+    columns = [*_naming(report), *_values(report), *_findings(report.rows)]
+    table = [[title for title, _ in columns]]
+    table += [[cell(row) for _, cell in columns] for row in report.rows]
+    remarks = [Item([Code(row.name), ": ", Code(row.reason)]) for row in report.rows if row.reason]
+    if any(map(_does_other_work, report.rows)):
+        remarks.append(Item(["The variants handle different amounts. A ratio is of one call."]))
+    return [Section("", table=table), *([Section("", remarks)] if remarks else [])]
+
+
+def _naming(report: VersusReport) -> Columns:
+    """What tells the rows apart."""
+    rows = report.rows
+    columns: Columns = []
+    if len({row.benchmark for row in rows}) > 1:
+        columns.append((["Benchmark"], lambda row: [Code(row.benchmark)]))
+    names = dict.fromkeys(name for row in rows for name in row.parameters if name != report.over)
+    return columns + [_parameter(name) for name in names]
+
+
+def _parameter(name: str) -> tuple[Text, Callable[[VersusRow], Text]]:
+    return [Code(name)], lambda row: [Code(row.parameters[name])] if name in row.parameters else []
+
+
+def _values(report: VersusReport) -> Columns:
+    """A side's value of the parameter is a column's title, where all rows share it."""
+    over = report.over
+    baselines = {row.baseline_value for row in report.rows}
+    variants = {row.parameters[over] for row in report.rows}
+    columns: Columns = []
+    if len(baselines) > 1:
+        columns.append((["Baseline"], lambda row: [Code(row.baseline_value)]))
+    title = ["Its value"] if len(baselines) > 1 else [Code(f"{over}={min(baselines)}")]
+    columns.append((title, lambda row: [_amount(row.base, row.unit)]))
+    if len(variants) > 1:
+        columns.append(_parameter(over))
+    title = ["Its value"] if len(variants) > 1 else [Code(f"{over}={min(variants)}")]
+    columns.append((title, lambda row: [_amount(row.head, row.unit)]))
+    return columns
+
+
+def _findings(rows: Sequence[VersusRow]) -> Columns:
+    columns: Columns = [
+        (["Ratio (95% interval)"], lambda row: [document.ratio(row).strip()]),
+        (["Verdict"], lambda row: [wording.verdict(row)]),
+    ]
+    if any(row.rate for row in rows):
+        columns.append((["Rate"], document.rate))
+    if any(map(_measures, rows)):
+        columns.append((["Other costs"], _measures))
+    return columns
+
+
+def _measures(row: VersusRow) -> Text:
+    parts = []
+    for measure, result in row.measures.items():
+        differs = result.verdict in CHANGES and not result.follows_time
+        # A process's peak is mostly its imports, so this is what such a benchmark is asking for.
+        asked_for = measure == "memory" and ".peakmem_" in f".{row.benchmark}"
+        if differs or result.may_be_worse or asked_for:
+            old, new = (_amount(value, result.unit) for value in (result.base, result.head))
+            parts.append(f"{measure} {old} to {new}{'' if differs else f' ({result.verdict})'}")
+    return ["; ".join(parts)] if parts else []
+
+
+def _amount(value: float | None, unit: str) -> str:
+    return "" if value is None else wording.amount(value, unit)
+
+
+def _does_other_work(row: VersusRow) -> bool:
+    if not (row.rate and row.rate.base and row.ratio):
+        return False
+    return abs(row.rate.head * row.ratio / row.rate.base - 1) > 1e-6

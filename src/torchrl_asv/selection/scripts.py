@@ -1,0 +1,92 @@
+"""`script:PATH ARG...`: a Python program as a case."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..builds import testing
+from ..git.repository import Commit
+from ..project.project import Project
+from ..suite.cases import DEVICES, OWN, SCRIPT, Case
+from ..support.errors import Error
+from ..support.hashing import digest
+
+PREFIX = f"{SCRIPT}:"
+TIMEOUT = 300
+# Hydra's and the shell's `${NAME}` is none.
+PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_][\w-]*)\}")
+
+
+def names_script(pattern: str) -> bool:
+    return pattern.strip().startswith(PREFIX)
+
+
+def words_of(pattern: str) -> list[str]:
+    """Its path and its arguments."""
+    try:
+        words = shlex.split(pattern.strip().removeprefix(PREFIX))
+    except ValueError as error:
+        raise Error(f"{pattern!r} cannot be split into words: {error}. Correct it.") from None
+    if not words:
+        raise Error(f'{pattern!r} names no file. Write -b "{PREFIX}PATH ARG...".')
+    return words
+
+
+def placeholders(pattern: str) -> list[str]:
+    return list(dict.fromkeys(n for word in words_of(pattern) for n in PLACEHOLDER.findall(word)))
+
+
+def case_of(
+    project: Project, head: Commit, pattern: str, values: Mapping[str, str] | None = None
+) -> Case:
+    """With `values` for its placeholders. A word of which nothing is left is no argument."""
+    template = words = words_of(pattern)
+    if values:
+        filled = (PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in template)
+        words = [word for word, old in zip(filled, template, strict=True) if word or not old]
+    tree = testing.tests_of(head, project.cache)
+    path, added = _locate(project, head, tree, words[0])
+    checksum = hashlib.sha256(Path(added.get(path, tree / path)).read_bytes()).hexdigest()
+    figure = project.settings.figure
+    script = {"tree": str(tree), "added": added, "words": [path, *words[1:]]}
+    script |= {"checksum": checksum, "figure": figure.regex if figure else ""}
+    benchmark = {
+        "name": PREFIX + shlex.join(template),
+        "type": "track" if figure else SCRIPT,
+        "unit": figure.unit if figure else "seconds",
+        "param_names": list(values or ()),
+        "params": [[value] for value in (values or {}).values()],
+        "timeout": TIMEOUT,
+        "version": digest(head.hash, script),
+        "commit": head.hash,
+        "script": script,
+    }
+    name = PREFIX + shlex.join(words)
+    return Case(name, SCRIPT, benchmark, 0, "A script.", OWN, devices=DEVICES, multiprocess=True)
+
+
+def _locate(project: Project, head: Commit, tree: Path, text: str) -> tuple[str, dict[str, str]]:
+    """Its path, absolute or within the tree, and the files of the checkout that the tree lacks.
+
+    A script of the checkout never runs in place, where it could write beside itself.
+    """
+    checkout = project.repository.path.resolve()
+    typed = (project.typed_in / Path(text).expanduser()).resolve()
+    places = [os.path.normpath(text)]
+    if typed.is_relative_to(checkout):
+        places.insert(0, str(typed.relative_to(checkout)))
+    elif typed.is_file():
+        return str(typed), {}
+    for place in (p for p in places if not (os.path.isabs(p) or p.startswith(".."))):
+        if (tree / place).is_file():
+            return place, {}
+        if (script := checkout / place).is_file():
+            files = {str(f.relative_to(checkout)): f for f in (script, *script.parent.glob("*.py"))}
+            return place, {name: str(f) for name, f in files.items() if not (tree / name).exists()}
+    raise Error(
+        f"There is no script {text}, here or in {head.label}. Start with the path of a Python"
+        " file, in quotes if it has a space."
+    )
