@@ -3,11 +3,11 @@
 from torchrl_asv.stats.causes import explain
 
 
-def profile(edited, **seconds):
+def profile(code, **seconds):
     callees = {"edited": ["callee"]}
     functions = {
         name: {"function": name, "file": "f.py", "line": 1, "callee": None, "calls": 1}
-        | {"callees": callees.get(name, []), "code": edited * (name == "edited"), "seconds": spent}
+        | {"callees": callees.get(name, []), "code": code * (name == "edited"), "seconds": spent}
         for name, spent in ({"a": 20, "b": 20, "c": 20, "edited": 5, "callee": 5} | seconds).items()
     }
     total = sum(row["seconds"] for row in functions.values())

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..changes.source import split
 from ..stats.rule import Verdict
 from ..support.console import quoted
 from . import measures
@@ -62,7 +61,7 @@ def commands(
 def starter(report: ComparisonReport) -> Iterator[Section]:
     """A scratch file for the first changed function that neither a case nor a test runs."""
     for edit in [name for name in report.without_test if name in (report.unreached or ())][:1]:
-        path, function = split(edit)
+        path, _, function = edit.partition("::")
         module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
         code = STARTER.format(module=module, name=function.partition(".")[0], function=function)
         run = f"TORCHRL_ASV_EXTRA=try.py {again(report, ['extra.try'])}"

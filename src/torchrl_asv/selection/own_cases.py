@@ -99,8 +99,8 @@ def collected(context: RunContext, head: Build, selectors: Sequence[str]) -> lis
 
 
 def _test_case(blank: Case, name: str, parameters: Mapping[str, str]) -> Case:
-    facts = {"name": name.partition("[")[0], "param_names": list(parameters)}
-    facts["params"] = [[value] for value in parameters.values()]
+    params = [[value] for value in parameters.values()]
+    facts = {"name": name.partition("[")[0], "param_names": list(parameters), "params": params}
     return dataclasses.replace(blank, name=name, benchmark=blank.benchmark | facts)
 
 
