@@ -265,3 +265,13 @@ def test_a_name_that_a_package_loses_reaches_the_row_and_the_look_ups_that_read_
 
 def test_the_type_of_a_dataclass_field_is_no_change(tmp_path):
     assert between(tmp_path, SUBTLE, WORK, "rows: int", "rows: float") == []
+
+
+def test_a_new_module_does_not_count_what_it_imports_as_newly_run(tmp_path):
+    files = {INIT: "", "torchrl/settings.py": "import torch\ntorch.set_default_dtype(float)"}
+    new = {"torchrl/new.py": "from . import settings\ndef f(): pass"}
+    sources = [
+        Source({name: File(text, text.encode) for name, text in side.items()}, Outlines(tmp_path))
+        for side in (files, files | new)
+    ]
+    assert [edit.name for edit in edits(*sources)] == ["torchrl/new.py::f"]

@@ -12,7 +12,7 @@ from functools import cached_property
 
 from ..builds.native import SOURCE
 from .outline import Effect, Outline
-from .source import METHODS, MODULE, Source, owner_of, split
+from .source import METHODS, MODULE, Source, module_name, owner_of, split
 from .syntax import ANYWHERE, Summary
 
 # The names through which each package's compiled code is reached.
@@ -188,9 +188,12 @@ class _Change:
 
     def _imported_modules(self, path: str) -> None:
         """A module that only one side imports runs its statements on that side only."""
-        roots = path, f"{path.partition('/')[0]}/__init__.py"
-        before = self._base.loaded_by(*roots)
-        after = self._head.loaded_by(*roots)
+        name = module_name(path)
+        # One that is new or gone runs only where an importer asks for it, which is an edit too.
+        if not (self._base.file_of(name) and self._head.file_of(name)):
+            name = name.rpartition(".")[0]
+        before = self._base.loaded_by(name)
+        after = self._head.loaded_by(name)
         further = _foreign_loads(self._head, after) - _foreign_loads(self._base, before)
         if (after - before or further) and path in self._base.files:
             self.edit(path, MODULE).on_import = True

@@ -28,6 +28,10 @@ def split(node: str) -> tuple[str, str]:
     return path, name
 
 
+def module_name(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
 def owner_of(function: str) -> str:
     """The class of a method, and otherwise the function itself."""
     path, name = split(function)
@@ -155,17 +159,17 @@ class Source:
         stem = module.replace(".", "/")
         return next((f for f in (f"{stem}/__init__.py", f"{stem}.py") if f in self.files), None)
 
-    def loaded_by(self, *paths: str) -> set[str]:
-        """The files of all the modules that importing these runs, themselves included."""
-        found = [path for path in dict.fromkeys(paths) if path in self.files]
-        known = set(found)
-        for path in found:
-            for name in self.module(path).loads:
-                parts = name.split(".")
-                files = {self.file_of(".".join(parts[: n + 1])) for n in range(len(parts))}
-                found += (more := [file for file in files - known if file])
-                known.update(more)
-        return known
+    def loaded_by(self, module: str) -> set[str]:
+        """The files of all the modules that importing this one runs, itself included."""
+        found: set[str] = set()
+        names = [module]
+        for name in names:
+            parts = name.split(".")
+            files = {self.file_of(".".join(parts[: n + 1])) for n in range(len(parts))}
+            for file in filter(None, files - found):
+                found.add(file)
+                names += self.module(file).loads
+        return found
 
     def star_importers(self, path: str) -> Iterator[str]:
         """The modules that take all of this one's exports."""
