@@ -5,13 +5,16 @@
 | short_runs.py alarms [N] | N seeded runs of 3 to 10 unchanged cases; every other one under load |
 | short_runs.py plants [PERCENT...] | 20 seeded functions, each slowed in a case that it dominates |
 | short_runs.py workers [N] | N runs on a 10% slowdown in a collector's workers |
+| short_runs.py twins [N] | N runs of `versus`: a seeded case against itself; half under load |
 
 Trials are saved, so each study resumes.
 """
 
+import json
 import random
 import sys
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from scipy.stats import binomtest
@@ -52,8 +55,39 @@ def alarms(experiment: Experiment, runs: int = 100) -> None:
         return compared(experiment, name, head, draw.sample(names, draw.randint(3, 10)), loaded)
 
     experiment.make([f"alarms-{number}" for number in range(runs)], trial)
-    made = [record for name, record in experiment.records().items() if name.startswith("alarms")]
-    raised = sum(any(c["verdict"] in ("slower", "faster") for c in r["cases"]) for r in made)
+    show_alarms(experiment, "alarms")
+
+
+def twins(experiment: Experiment, runs: int = 40) -> None:
+    cases = [c for c in candidates(experiment.env.project) if c.parameters and not c.multiprocess]
+
+    def trial(name: str) -> dict[str, Any]:
+        case, loaded = random.Random(name).choice(cases), int(name.partition("-")[2]) % 2 == 1
+        over, value = next(iter(case.parameters.items()))
+        arguments = ["versus", experiment.base.hash, f"--bench={case.name}", f"--over={over}"]
+        arguments.append(f'--param={over}="{value}","{value}"')
+        log, program = (
+            experiment.folder / f"{name}.log",
+            Path(sys.executable).with_name("torchrl-asv"),
+        )
+        variables = {"TORCHRL_REPO": ""}
+        record = trials.watch(experiment.project, arguments, variables, loaded, log, str(program))
+        report = json.loads((experiment.project / ".asv/reports/latest.json").read_text())
+        return record | {"cases": report["rows"]}
+
+    experiment.make([f"twins-{number}" for number in range(runs)], trial)
+    show_alarms(experiment, "twins")
+
+
+def show_alarms(experiment: Experiment, kind: str) -> None:
+    def changed(row: dict[str, Any]) -> bool:
+        # `continuous` neither shows a better measure nor fails on one.
+        wrong = ("slower", "faster") if kind == "twins" else ("slower",)
+        measures = (each["verdict"] for each in row.get("measures", {}).values())
+        return row["verdict"] in ("slower", "faster") or any(each in wrong for each in measures)
+
+    made = [record for name, record in experiment.records().items() if name.startswith(kind)]
+    raised = sum(any(map(changed, record["cases"])) for record in made)
     low, high = binomtest(raised, len(made)).proportion_ci()
     print(f"{raised} of {len(made)} runs raise an alarm; 95% interval {low:.1%} to {high:.1%}")
     print(dict(Counter(case["verdict"] for record in made for case in record["cases"])))
@@ -105,7 +139,12 @@ def show(experiment: Experiment, kind: str) -> None:
 
 
 def main() -> None:
-    studies: dict[str, Any] = {"alarms": alarms, "plants": planted, "workers": workers}
+    studies: dict[str, Any] = {
+        "alarms": alarms,
+        "plants": planted,
+        "workers": workers,
+        "twins": twins,
+    }
     if not sys.argv[1:] or sys.argv[1] not in studies:
         sys.exit(__doc__)
     experiment = Experiment(one_environment(Project(config.load())), "short-runs")

@@ -48,7 +48,9 @@ def test_uncommitted_work_gives_a_table_and_a_plot(project, checkout, scratch):
     assert title.startswith(r"| `size` | `option=off` | `option=a\|$b^$` | Ratio")
     assert last.startswith("| `1000` | 10.0ms | 5.00ms | 0.500x (")
     assert last.endswith("| faster | 100,000 to 200,000 frames/s |")
-    assert f"{checkout.first[:8]} <main>` with uncommitted" in text and str(project.path) not in text
+    assert (
+        f"{checkout.first[:8]} <main>` with uncommitted" in text and str(project.path) not in text
+    )
     with open(report["plot"], "rb") as plot:
         assert plot.read(4) == b"\x89PNG"
 

@@ -152,7 +152,7 @@ class Comparison:
         results, interrupted = None, True
         with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C reports what is known
             if cases:
-                at_once = count(executor.jobs, "pair")
+                at_once = count(executor.at_once(cases), "pair")
                 say(f"Comparing {count(len(cases), 'case')}, {at_once} at a time")
                 sample_with_costs(executor, self.builds, measurements, policy)
             results = [rows.case_result(each, policy, request) for each in measurements]

@@ -73,7 +73,8 @@ def _measure(
     measurements = [Measurement(case) for case in cases]
     started, results, interrupted = clock.now(), None, False
     try:
-        say(f"Comparing {count(len(cases), 'variant')}, {count(executor.jobs, 'pair')} at a time")
+        at_once = count(executor.at_once(cases), "pair")
+        say(f"Comparing {count(len(cases), 'variant')}, {at_once} at a time")
         sample_with_costs(executor, builds, measurements, policy)
         results = {each: rows.case_result(each, policy, request) for each in measurements}
         FollowUp(executor, builds, policy.judge.rule, results).run_for_all()

@@ -54,6 +54,10 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
             self._counted_at = clock.now()
         return len(self._cores)
 
+    def at_once(self, cases: Sequence[Case]) -> int:
+        """How many pairs of these cases run side by side, at most."""
+        return self.jobs if any(map(self._shares, cases)) else 1
+
     def import_check(self, cases: Sequence[Case], rounds: int = ROUNDS_AHEAD) -> ImportCheck:
         """For a Builder, whose proofs then leave the imports for `cases` behind."""
         rounds = 1 if self._quick else min(self.jobs, rounds)
