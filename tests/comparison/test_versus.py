@@ -14,7 +14,7 @@ class Collect:
     def time_batch(self, size, option):
         self.now += size * 1e-5 * (1 if option == "off" else torchrl.VALUE)
 class Hold:
-    params = [[60, 1, "absent"]]
+    params = [[3, 1, "absent"]]
     param_names = ["megabytes"]
     def setup(self, size):
         if size == "absent": raise NotImplementedError("no such size")
@@ -59,9 +59,9 @@ def test_memory_tells_peaks_apart_and_a_variant_that_skips_is_named(project, scr
     output = project.run("torchrl-asv", "versus", "main", "-b", "Hold", "--over", "megabytes")
     small, absent = project.report()["rows"]
     memory = small["measures"]["memory"]
-    assert memory["verdict"] == "faster" and memory["base"] - memory["head"] > 50 * 2**20
+    assert memory["verdict"] == "faster" and memory["base"] - memory["head"] > 2**20
     assert absent["verdict"] == "skipped" and "the variant skips: no such size" in output
-    assert "| memory 6" in output and project.report()["plot"] is None
+    assert "| memory " in output and project.report()["plot"] is None
 
 
 def test_a_variant_that_fails_is_no_answer(project, scratch):

@@ -12,7 +12,7 @@ from ..engine.progress import measure as run_sampler
 from ..engine.sampler import Executor, Measurement
 from ..report.model import CaseResult, MeasureResult
 from ..stats import measures
-from ..stats.measures import COUNTED, SCALES, Measure
+from ..stats.measures import COUNTED, Measure
 from ..stats.rule import LOOKS, Rule, Verdict
 from ..suite.cases import Case
 from ..support.console import say
@@ -132,7 +132,7 @@ class FollowUp:
 
     def _screened(self, measurement: Measurement, measure: Measure) -> MeasureResult:
         """Only fresh pairs make a measure worse, unless the case's own verdict explains it."""
-        scale, pairs = SCALES[measure], suspicions.pairs_of(measurement, measure)
+        scale, pairs = measurement.case.scale(measure), suspicions.pairs_of(measurement, measure)
         rule = dataclasses.replace(self.rule, cases=self.rule.cases * len(Measure), looks=LOOKS)
         verdict = scale.judge(rule, pairs).verdict
         follows = suspicions.follows_time(measurement, measure)
@@ -151,7 +151,7 @@ class FollowUp:
         )
         if result.verdict == Verdict.SLOWER:
             assert result.base is not None and result.head is not None
-            size = SCALES[each.measure].worsening(result.base, result.head)
+            size = fresh.case.scale(each.measure).worsening(result.base, result.head)
             result.accepted = self.accepts(fresh.case.name, size)
             self.worse[fresh.case] = result
             if each.measure == Measure.AGED:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..engine.costs import USE
 from ..engine.sampler import Measurement
-from ..stats.measures import KIB, SCALES, Measure
+from ..stats.measures import KIB, Measure
 from ..stats.rule import DEFAULT_MARGIN, Rule
 from ..stats.samples import Pair
 
@@ -61,13 +61,16 @@ def pairs_of(measurement: Measurement, measure: Measure) -> list[Pair]:
 
 def worsening(measurement: Measurement, measure: Measure) -> float:
     """That of the middle pair, so that one stall is no suspicion."""
-    ratios = [SCALES[measure].worsening(p.base, p.head) for p in pairs_of(measurement, measure)]
+    ratios = [
+        measurement.case.scale(measure).worsening(p.base, p.head)
+        for p in pairs_of(measurement, measure)
+    ]
     return statistics.median_low(ratios or [1])
 
 
 def follows_time(measurement: Measurement, measure: Measure) -> bool:
     """Whether the case's own time has moved the same way as the measure, and about as far."""
-    scale, judgement = SCALES[measure], measurement.judgement
+    scale, judgement = measurement.case.scale(measure), measurement.judgement
     if not (scale.follows_time and measurement.case.is_a_time and judgement.large):
         return False
     ratio, size = judgement.ratio or 1, worsening(measurement, measure)
@@ -83,8 +86,8 @@ def suspicions(measurement: Measurement, rule: Rule) -> Iterator[Suspicion]:
         if any(rise > least for rise in _rises(measurement, kind).values())
         for measure in measures
     }
-    for measure, scale in SCALES.items():
-        size = worsening(measurement, measure)
+    for measure in Measure:
+        scale, size = measurement.case.scale(measure), worsening(measurement, measure)
         if size > scale.rule(rule).floor and _matters(measurement, measure):
             yield Suspicion(measurement, measure, size)
         elif measure in witnessed:
@@ -93,8 +96,8 @@ def suspicions(measurement: Measurement, rule: Rule) -> Iterator[Suspicion]:
 
 def gains(measurement: Measurement, rule: Rule) -> Iterator[Suspicion]:
     """The measures that look better on head."""
-    for measure, scale in SCALES.items():
-        size = worsening(measurement, measure)
+    for measure in Measure:
+        scale, size = measurement.case.scale(measure), worsening(measurement, measure)
         if 1 / size > scale.rule(rule).floor and _matters(measurement, measure):
             yield Suspicion(measurement, measure, size)
 

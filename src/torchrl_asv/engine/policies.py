@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from ..stats import rule
 from ..stats.direction import higher_is_better
-from ..stats.measures import SCALES
 from ..stats.rule import Judgement, Rule, Verdict
 from ..suite.cases import Case
 from .sampler import Measurement
@@ -34,7 +33,7 @@ class Judge:
     _families: dict[str, dict[Measurement, float]] = field(default_factory=dict)
 
     def rule_for(self, case: Case) -> Rule:
-        return SCALES[case.measure].rule(self.rule) if case.measure else self.rule
+        return case.scale(case.measure).rule(self.rule) if case.measure else self.rule
 
     def alarming(self, measurement: Measurement) -> bool:
         return measurement.judgement.alarming(self.rule_for(measurement.case).margin)
@@ -42,7 +41,7 @@ class Judge:
     def __call__(self, measurement: Measurement) -> Judgement:
         case, pairs = measurement.case, measurement.pairs
         if case.measure:
-            return SCALES[case.measure].judge(self.rule, pairs)
+            return case.scale(case.measure).judge(self.rule, pairs)
         if not case.timed:
             judgement = self.rule.judge(pairs, None)
             return judgement.of_rate() if higher_is_better(case.benchmark) else judgement
@@ -132,7 +131,7 @@ class UntilDecided(UntilCount):
             return False
         case, pairs = measurement.case, measurement.pairs
         if case.measure:
-            pairs = SCALES[case.measure].shifted(pairs)
+            pairs = case.scale(case.measure).shifted(pairs)
         return self.judge.rule_for(case).out_of_reach(pairs, self.most_pairs(measurement))
 
 

@@ -87,6 +87,8 @@ SCALES = {
     Measure.FULL_HEAP: Scale("seconds", 1.05),
     Measure.AGED: Scale("seconds", 1.05),
 }
+# One call of a `peakmem_` benchmark is the same work in every process, so less is a finding.
+PEAKMEM_SCALE = Scale("bytes", 1.25, 256 * KIB)
 # These are counted under dynamo, without a compiler.
 TRACED = (Measure.GRAPH_BREAKS, Measure.RECOMPILES)
 # A process counts these only when it is asked to look.

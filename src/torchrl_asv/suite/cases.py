@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..stats.measures import SCALES, TRACED, Measure
+from ..stats.measures import PEAKMEM_SCALE, SCALES, TRACED, Measure, Scale
 
 # The version of a benchmark whose module cannot be listed.
 UNREADABLE = "unreadable"
@@ -47,6 +47,10 @@ class Case:
     def named(cls, name: str, upstream_ids: tuple[str, ...] = ()) -> "Case":
         """One of which only the name is known, as from a stored result. Patterns can match it."""
         return cls(name, "", {"name": name.partition("(")[0]}, 0, "", upstream_ids=upstream_ids)
+
+    def scale(self, measure: Measure) -> Scale:
+        peak = measure == Measure.MEMORY and self.benchmark.get("type") == "peakmemory"
+        return PEAKMEM_SCALE if peak else SCALES[measure]
 
     def under(self, measure: Measure) -> "Case":
         """The same work, of which a pair gives that measure."""
