@@ -18,7 +18,7 @@ CASES = [
     "StepMdp.*'keep_other', 'drop_reward', 'keep_done', 'drop_action'",
     "Estimator.*'(td0|gae)'",
     "(DQN|SAC).*'eager', 'backward'",
-    "Sample.time.*'tensor', '(random|prioritized)'",
+    "Sample.time.*'tensor', 'random'",
 ]
 REPORT = Path(".asv/reports/latest.json")
 

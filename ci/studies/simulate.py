@@ -12,6 +12,7 @@ import statistics
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -76,12 +77,15 @@ def comparison(
     seconds: float = 1,
     edits: Sequence[set[Case]] = (),
     costs: Callable[[], Costs] | None = None,
+    stand_ins: int = 0,
     **options: Any,
 ) -> ComparisonReport:
     """What `asv continuous` reports of cases that give these ratios, each in `seconds` a pair."""
     cases = {case(f"case{number}"): source for number, source in enumerate(sources)}
     request, measurements = Request("a", "b", **options), list(map(Measurement, cases))
-    policy, side = request.policy(len(cases), edits), Side("0" * 40, "label", "revision", None)
+    siblings = dict.fromkeys(list(cases)[stand_ins:] if stand_ins else (), list(cases)[:stand_ins])
+    policy = request.policy(len(cases), edits, siblings)
+    side = Side("0" * 40, "label", "revision", None)
     executor = SimulatedExecutor(cases, seconds, costs=costs)
     for _ in sample(executor, [], measurements, policy):
         pass
@@ -167,8 +171,22 @@ def misses(runs: int, cases: int, kind: str) -> tuple[float, float, float]:
         comparison([*unchanged(draw, cases - 1, cases // 10), CHANGED[kind](draw)]).cases[-1]
         for draw in seeded(runs, f"{kind}, of {cases}")
     ]
-    same, slower = (sum(row.verdict == v for row in rows) for v in (Verdict.SAME, Verdict.SLOWER))
+    same = sum(row.verdict == Verdict.SAME or row.not_slower for row in rows)
+    slower = sum(row.verdict == Verdict.SLOWER for row in rows)
     return same / runs, slower / runs, statistics.fmean(row.pairs for row in rows)
+
+
+def sibling_misses(runs: int, kind: str) -> tuple[float, float, float]:
+    """The same for one changed case of 16 siblings that are as noisy, and all cases' mean pairs."""
+    cleared, slower, pairs = 0, 0, []
+    for draw in seeded(runs, f"{kind}, a sibling"):
+        sources = [CHANGED[kind](draw) for _ in range(16)]
+        unchanged = [partial(lambda source: source() / 1.05, source) for source in sources[:-1]]
+        rows = comparison([*unchanged, sources[-1]], stand_ins=3).cases
+        cleared += rows[-1].verdict == Verdict.SAME or rows[-1].not_slower
+        slower += rows[-1].verdict == Verdict.SLOWER
+        pairs += [row.pairs for row in rows]
+    return cleared / runs, slower / runs, statistics.fmean(pairs)
 
 
 def passed_doublings(runs: int, cases: int) -> int:
@@ -185,6 +203,9 @@ def main() -> None:
     runs = int(sys.argv[1]) if sys.argv[1:] else 2000
     alarms = [(*mix, *false_alarms(runs, *mix, with_measures=True)) for mix in MIXES]
     missed = [(kind, cases, *misses(runs, cases, kind)) for kind in CHANGED for cases in (108, 1)]
+    missed += [
+        (f"{k}, a sibling", 16, *sibling_misses(runs, k)) for k in CHANGED if k.startswith("5%")
+    ]
     doubled = [(cases, passed_doublings(runs, cases)) for cases in (108, 20, 1)]
     for rows, headers, formats in (
         (
@@ -192,7 +213,7 @@ def main() -> None:
             ["Cases", "Noisy", "False alarm", "Pairs of a quiet case"],
             ["", "", ".2%", ".2f"],
         ),
-        (missed, ["Change", "Cases", "same", "slower", "Pairs"], ["", "", ".2%", ".1%", ".2f"]),
+        (missed, ["Change", "Cases", "Cleared", "slower", "Pairs"], ["", "", ".2%", ".1%", ".2f"]),
         (doubled, ["Cases", "A true 2x exits 0"], ""),
     ):
         print(f"\n{tabulate(rows, headers, 'github', floatfmt=formats)}")

@@ -1,6 +1,5 @@
 """The shipped sampler and policies, on simulated noise and faults, with no processes."""
 
-import dataclasses
 import itertools
 import random
 
@@ -16,7 +15,6 @@ from torchrl_asv.engine.outcomes import (
     TimedOutError,
 )
 from torchrl_asv.engine.policies import Judge, UntilPrecise
-from torchrl_asv.engine.progress import seconds_left
 from torchrl_asv.engine.sampler import Measurement, sample
 from torchrl_asv.report.comparison import sections
 from torchrl_asv.stats.measures import Costs, Measure
@@ -143,13 +141,6 @@ def test_a_long_case_gets_more_time_only_when_the_answer_hangs_on_it(others, ver
     ratios = [1.0, 1.04, 0.99, 1.05, 1.02, 1.01, 1.03]
     report = comparison([itertools.cycle(ratios).__next__, *steady(others)], seconds=16)
     assert (report.cases[0].verdict, report.exit_status) == (verdict, 0)
-
-
-@pytest.mark.parametrize(("workers", "seconds"), [(False, 10), (True, 40)])
-def test_more_jobs_do_not_shorten_the_time_left_for_a_case_with_workers(workers, seconds):
-    slow = Measurement(dataclasses.replace(case("slow"), multiprocess=workers))
-    with_it, without = (seconds_left({slow: 4}, {slow: cost}, jobs=4) for cost in (10, 0))
-    assert with_it - without == pytest.approx(seconds)
 
 
 def test_a_long_case_gets_more_time_when_its_edit_hangs_on_it():

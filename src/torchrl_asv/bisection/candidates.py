@@ -35,7 +35,7 @@ class Candidates:
             builder = self._context.environment.builder
             try:
                 if isinstance(point, int):
-                    self._builds[point] = builder.build(self.commits[point])
+                    self._builds[point] = builder.on_its_base(self.commits[point])
                 else:
                     self._builds[point] = builder.crossed(*filter(None, map(self.built, point)))
             except BuildError as error:

@@ -5,14 +5,15 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ..git.repository import WORKTREE, Commit
 from ..support.console import say
-from ..support.errors import BuildError
+from ..support.errors import BuildError, UncompiledError
 from ..support.hashing import digest
 from ..support.processes import CommandError, run_logged
-from . import guard, import_faults, packages, pairing, tensordicts
+from . import guard, import_faults, packages, pairing, placeholder, tensordicts
 from .cache import Cache
 from .index import Index, Published, UnavailableError
 from .native import NativeInputs
@@ -52,6 +53,15 @@ class Build:
     def name(self) -> str:
         return digest([folder.name for folder in self.folders.values()])
 
+    @cached_property
+    def compiled(self) -> bool:
+        return not (self.torchrl_folder / packages.PLACEHOLDER).exists()
+
+    def require_no_use_of_placeholder(self, output: str) -> None:
+        """Raise if what one of its processes printed shows that it needs the extension."""
+        if not self.compiled and placeholder.MARK in output:
+            raise UncompiledError
+
     @property
     def warning(self) -> str:
         """What a reader must know about its tensordict."""
@@ -87,6 +97,7 @@ class Builder:
         self.cache = cache
         self._override = override
         self._import_check: ImportCheck | None = None
+        self._install = packages.install
         self._index = Index(runtime.python, runtime.logs)
 
     @contextlib.contextmanager
@@ -98,12 +109,39 @@ class Builder:
         finally:
             self._import_check = before
 
+    @contextlib.contextmanager
+    def leaving_uncompiled(self) -> Iterator[None]:
+        """Its Builds then have a placeholder for the extension."""
+        self._install = packages.install_uncompiled
+        try:
+            yield
+        finally:
+            self._install = packages.install
+
+    def needs_compiling(self, commit: Commit) -> bool:
+        return packages.needs_compiling(commit, self.runtime, self.cache)
+
     def build(self, commit: Commit) -> Build:
         """The commit with its own tensordict."""
         started = time.monotonic()
         build = self._own(commit)
         say(f"Commit {build}, ready in {time.monotonic() - started:.1f} s")
         return build
+
+    def on_its_base(self, commit: Commit) -> Build:
+        """A commit of a branch with the tensordict of where that started, if it asks for no other.
+
+        Its own date is that of its last rebase, which says nothing of what it was written for.
+        """
+        start = None if self._override else commit.fork_point()
+        if start and pairing.wishes(start) == pairing.wishes(commit):
+            with contextlib.suppress(BuildError):
+                kept = self._choice(start.hash)
+                tensordict = kept[0] if kept else self._own(start).tensordict
+                build = self.chosen(commit, tensordict, f"that of its base {start.hash[:8]}")
+                say(f"Commit {build}")
+                return build
+        return self.build(commit)
 
     def prefetch(self, commit: Commit, prove: bool) -> list[Path]:
         """Pair the commit for a job without a network. Returns the cache entries that this needs.
@@ -137,7 +175,7 @@ class Builder:
         return tensordicts.install(tensordict, self.runtime, self.cache, self._index)
 
     def chosen(self, commit: Commit, tensordict: Tensordict, reason: str) -> Build:
-        package = packages.install(commit, self.runtime, self.cache)
+        package = self._install(commit, self.runtime, self.cache)
         return self._first_proven(commit, package, [(tensordict, Reason(reason))])
 
     def pair(self, base: Commit, head: Commit) -> tuple[Build, Build]:
@@ -167,7 +205,7 @@ class Builder:
             return None
 
     def _own(self, commit: Commit) -> Build:
-        package = packages.install(commit, self.runtime, self.cache)
+        package = self._install(commit, self.runtime, self.cache)
         if self._override:
             only = [(self._override, Reason("TORCHRL_ASV_TENSORDICT"))]
             return self._first_proven(commit, package, only)
@@ -208,8 +246,7 @@ class Builder:
         if commit.revision != WORKTREE:
             return None
         under = commit.repository.commit(f"{commit.hash}^")
-        old, new = ((pairing.declared_range(c), c.read(pairing.RECORD)) for c in (under, commit))
-        return self._choice(under.hash) if old == new else None
+        return self._choice(under.hash) if pairing.wishes(under) == pairing.wishes(commit) else None
 
     def _cached(self, commit: Commit) -> Iterator[Candidate]:
         """The tensordicts of earlier pairings: those of the nearest ancestors first."""
@@ -245,6 +282,7 @@ class Builder:
             try:
                 self._prove(build)
             except CommandError as error:
+                build.require_no_use_of_placeholder(error.output)
                 failures[tensordict] = error
                 if not (suspected := import_faults.may_be_tensordicts(error.output, folder)):
                     break  # the commit's own fault: no other tensordict would help

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from ..support.atomic import replace_text
 from ..support.console import say
@@ -66,6 +66,15 @@ class Cache:
             clear_abandoned(self.root / "jobs")
             yield
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether another command holds it."""
+        try:
+            with FileLock(self.root / "lock", timeout=0):
+                return False
+        except Timeout:
+            return True
+
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
         self._scratch.mkdir(parents=True, exist_ok=True)
@@ -112,7 +121,7 @@ class Cache:
 
     def workspace(self, key: str) -> Path:
         """A folder that another program keeps as its own cache. It counts toward the limit."""
-        self.path(key).mkdir(exist_ok=True)
+        self.path(key).mkdir(parents=True, exist_ok=True)
         os.utime(self.path(key))
         return self.keep(self.path(key))
 

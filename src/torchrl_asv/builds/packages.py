@@ -17,7 +17,7 @@ from ..support.console import say
 from ..support.errors import BuildError
 from ..support.hashing import digest
 from ..support.processes import CommandError
-from . import compiler, cuda
+from . import compiler, cuda, placeholder
 from .cache import Cache
 from .index import is_version, unpack
 from .native import NativeInputs
@@ -25,6 +25,7 @@ from .runtime import Runtime
 from .wheels import build_wheel
 
 BUILT_VERSION = "built-version.txt"
+PLACEHOLDER = "torchrl/_torchrl.py"
 
 
 def install(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
@@ -43,6 +44,26 @@ def install(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
         for sibling in cache.newest_first("torchrl-")[:1]:
             borrow_bytecode(sibling, draft)
     return cache.path(key)
+
+
+def install_uncompiled(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
+    """The same with a placeholder for the extension, in a second or two."""
+    code = Path(placeholder.__file__).read_text("utf-8")
+    key = f"torchrl-{digest(commit.package_tree, _inputs(commit, runtime)[1], code)}"
+    if not cache.get(key):
+        with cache.scratch() as additions, cache.creating(key) as draft:
+            commit.export(draft / "torchrl", "torchrl")
+            (draft / PLACEHOLDER).write_text(code, "utf-8")
+            (additions / BUILT_VERSION).write_text("0")
+            _stamp_version(commit, additions, draft)
+            for sibling in cache.newest_first("torchrl-")[:1]:
+                borrow_bytecode(sibling, draft)
+    return cache.path(key)
+
+
+def needs_compiling(commit: Commit, runtime: Runtime, cache: Cache) -> bool:
+    inputs, native = _inputs(commit, runtime)
+    return inputs.has_sources and not cache.path(f"native-{native}").exists()
 
 
 def native_key(commit: Commit, runtime: Runtime) -> str:

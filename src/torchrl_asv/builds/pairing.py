@@ -36,6 +36,11 @@ def declared_range(commit: Commit) -> SpecifierSet:
     return SpecifierSet()
 
 
+def wishes(commit: Commit) -> tuple[SpecifierSet, str]:
+    """All that it says of its tensordict."""
+    return declared_range(commit), commit.read(RECORD)
+
+
 def candidates(commit: Commit, index: Index) -> Iterator[Candidate]:
     """The pairing and then its fallbacks, each with its reason. The index is asked only at need."""
     declared = declared_range(commit)

@@ -6,12 +6,14 @@ docs/selection.md has the rules as a table.
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..builds.native import SOURCE
+from .moves import Moves
 from .outline import Effect, Outline
+from .renames import without_renames
 from .source import METHODS, MODULE, Source, module_name, owner_of, split
 from .syntax import ANYWHERE, Summary
 
@@ -54,20 +56,28 @@ class Edit:
     everywhere: bool = False
     # The nodes of the source that differ.
     nodes: set[str] = field(default_factory=set, repr=False)
+    # Those of them that are names of a module. Where code has moved, one may mean what it did.
+    bindings: set[str] = field(default_factory=set, repr=False)
 
 
 def edits(
     base: Source, head: Source, native: Collection[str] = (), among: Collection[str] | None = None
 ) -> list[Edit]:
     """`native` are the build's own files that differ. `among` limits what the edits may reach."""
-    change = _Change(base, head)
-    paths = base.files.keys() | head.files.keys() | set(native)
-    for path in sorted(paths):
-        old, new = (getattr(source.files.get(path), "id", None) for source in (base, head))
-        if path in native or (old != new and (SOURCE.search(path) or path.endswith(".so"))):
+    paths = [
+        path
+        for path in sorted(base.files.keys() | head.files.keys())
+        if getattr(base.files.get(path), "id", None) != getattr(head.files.get(path), "id", None)
+    ]
+    compiled = {path for path in paths if SOURCE.search(path) or path.endswith(".so")} | {*native}
+    code = [path for path in paths if path not in compiled and not INERT.search(path)]
+    head = without_renames(base, head, code)
+    change = _Change(base, head, Moves(base, head, code))
+    for path in sorted({*code, *compiled}):
+        if path in compiled:
             package = path.partition("/")[0]
             change.edit(path, MODULE).nodes.add(EXTENSIONS.get(package, EXTENSIONS["torchrl"]))
-        elif old != new and not INERT.search(path):
+        else:
             change.compare(path)
     return change.finished(among)
 
@@ -78,9 +88,10 @@ def _differing(old: Mapping[str, Summary], new: Mapping[str, Summary]) -> list[s
 
 
 class _Change:
-    def __init__(self, base: Source, head: Source) -> None:
+    def __init__(self, base: Source, head: Source, moves: Moves) -> None:
         self._base = base
         self._head = head
+        self._moves = moves
         self._edits: dict[str, Edit] = {}
 
     def edit(self, path: str, name: str) -> Edit:
@@ -95,7 +106,7 @@ class _Change:
             )
             edit.everywhere = True
             return
-        for name in _differing(old.functions, new.functions):
+        for name in self._unmoved(path, _differing(old.functions, new.functions)):
             edit = self.edit(path, name)
             edit.nodes.add(edit.name)
             edit.new = name not in old.functions
@@ -104,7 +115,7 @@ class _Change:
                 edit.nodes.add(f"{path}::{owner}.{METHODS}")
                 edit.reaches |= {f"{c}.{method}" for c in self._base.ancestors(f"{path}::{owner}")}
                 edit.replaced.update(self._overridden(f"{path}::{owner}", method))
-        for name in _differing(old.classes, new.classes):
+        for name in self._unmoved(path, _differing(old.classes, new.classes)):
             if name in old.classes or not self._head.methods.get(f"{path}::{name}"):
                 edit = self.edit(path, name)
                 edit.nodes.add(edit.name)
@@ -116,7 +127,7 @@ class _Change:
             self._imported_modules(path)
 
     def finished(self, among: Collection[str] | None) -> list[Edit]:
-        by_node = defaultdict(list)
+        by_node, moves = defaultdict(list), self._moves
         for edit in self._edits.values():
             for node in edit.nodes:
                 by_node[node].append(edit)
@@ -128,23 +139,37 @@ class _Change:
             for function in (name for name in functions if not name.startswith(apart)):
                 for node in by_node.keys() & source.dependencies(function):
                     for edit in by_node[node]:
-                        edit.reaches.add(function)
+                        if not (moves and node in edit.bindings and moves.alike(function)):
+                            edit.reaches.add(function)
         for path in self._base.files if names else ():
             for key in self._base.module(path).rows:
                 for node in by_node.keys() & self._base.row_inputs(path, key):
                     for edit in by_node[node]:
-                        edit.rows.add((path, key))
+                        if not (moves and node in edit.bindings and moves.same_row(path, key)):
+                            edit.rows.add((path, key))
         return [edit for edit in self._edits.values() if not self._is_idle(edit)]
+
+    def _unmoved(self, path: str, names: Iterable[str]) -> Iterator[str]:
+        """Of the others, one that differs becomes an edit at its new place."""
+        for name in names:
+            node = f"{path}::{name}"
+            if place := self._moves.places.get(node):
+                if not self._moves.alike(node):
+                    self.edit(*split(place)).nodes.add(node)
+                    if node in self._base.classes:
+                        self.edit(*split(place)).reaches |= self._inherited(node)
+            elif node not in self._moves.origins:
+                yield name
 
     def _is_idle(self, edit: Edit) -> bool:
         """Imports that no function reads, as for annotations or for a package's exports."""
         path, name = split(edit.name)
         imports = self._base.module(path).imports | self._head.module(path).imports
+        idle = edit.bindings if self._moves else {f"{path}::={known}" for known in imports}
         return (
             name == MODULE
             and not (edit.reaches or edit.rows or edit.on_import or edit.unknown_reach)
-            and {node for node in edit.nodes if not node.startswith("::")}
-            <= {f"{path}::={known}" for known in imports}
+            and {node for node in edit.nodes if not node.startswith("::")} <= idle
         )
 
     def _inherited(self, class_: str) -> set[str]:
@@ -172,7 +197,9 @@ class _Change:
         for name in _differing(old.names, new.names):
             edit = self.edit(path, MODULE)
             edit.nodes.add(f"{path}::={name}")
-            if path.endswith("/__init__.py") and name in old.names:
+            edit.bindings.add(f"{path}::={name}")
+            moved = self._moves and self._moves.same_name(path, name)
+            if path.endswith("/__init__.py") and name in old.names and not moved:
                 edit.nodes.add(f"::={ANYWHERE}{name}")
             edit.on_import |= name in old.type_imports and name in new.imports
             edit.on_import |= bool(new.names.get(name, Summary()).calls)

@@ -47,6 +47,8 @@ class Outline(Struct):
     names: dict[str, Summary] = {}
     # The absolute names that each imported name may stand for. `*` has the modules.
     imports: dict[str, list[str]] = {}
+    # The names that a statement other than an import binds.
+    assigned: set[str] = set()
     effects: list[Effect] = []
     # The absolute names of what it imports: modules, and names that may be modules.
     loads: set[str] = set()
@@ -172,6 +174,7 @@ class _Walker:
         for target in targets:
             if isinstance(target, ast.Name) and target.id not in HARMLESS_NAMES:
                 _add(self.found.names, target.id, text)
+                self.found.assigned.add(target.id)
         if "__all__" in (_root(each).partition(".")[0] for each in [*targets, *_expression(node)]):
             texts = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
             self.found.exports = (self.found.exports or set()) | set(map(str, texts))

@@ -47,6 +47,9 @@ class Source:
         self._fingerprints: dict[str, str] = {}
         self._stamps: dict[frozenset[str], str] = {}
 
+    def with_files(self, files: Files) -> "Source":
+        return Source({**self.files, **files}, self._outlines)
+
     def module(self, path: str) -> Outline:
         if path not in self.files or not path.endswith(".py"):
             return Outline()
@@ -67,6 +70,21 @@ class Source:
         for function in self.functions:
             if owner_of(function) != function:
                 found[owner_of(function)].append(function)
+        return found
+
+    def relocated(self, function: str) -> str:
+        """The function, or if it is gone, the only one of its package that has its name."""
+        path, name = split(function)
+        if function in self.functions or name == MODULE:
+            return function
+        homes = self._homes.get((path.partition("/")[0], name), ())
+        return homes[0] if len(homes) == 1 else function
+
+    @cached_property
+    def _homes(self) -> dict[tuple[str, str], list[str]]:
+        found = defaultdict(list)
+        for function in self.functions:
+            found[function.partition("/")[0], split(function)[1]].append(function)
         return found
 
     @cached_property
@@ -137,9 +155,7 @@ class Source:
         """The same, with what an alias or a table of that name holds."""
         nodes = self.look_up(path, name)
         tables = [node for node in nodes if "::=" in node]
-        return nodes.union(
-            *(self._look_up_all(split(n)[0], self._summary(n).reads) for n in tables)
-        )
+        return nodes.union(*(self._look_up_all(split(n)[0], self.summary(n).reads) for n in tables))
 
     def altered_by(self, path: str, effect: Effect) -> set[str]:
         """The nodes that a module's statement patches. With none, it may change anything."""
@@ -228,7 +244,7 @@ class Source:
         found, pending = set(nodes), list(nodes)
         while pending:
             node = pending.pop()
-            for path, text in [(split(node)[0], self._summary(node)), *self._patches.get(node, ())]:
+            for path, text in [(split(node)[0], self.summary(node)), *self._patches.get(node, ())]:
                 named = self._look_up_all(path, text.reads)
                 inner = {n for n in named if n.startswith(f"{node}.") and n in self.classes}
                 more = {n for n in named if "::=" in n} | inner | self._run_by(path, text.calls)
@@ -245,7 +261,7 @@ class Source:
             self._dependencies[class_] = frozenset(nodes)
         return self._dependencies[class_]
 
-    def _summary(self, node: str) -> Summary:
+    def summary(self, node: str) -> Summary:
         path, name = split(node)
         module = self.module(path)
         found = module.functions.get(name) or module.classes.get(name)
@@ -261,9 +277,12 @@ class Source:
                         found[node].append((path, effect.summary))
         return found
 
+    def patch_digests(self, node: str) -> list[str]:
+        """Of the statements that alter it."""
+        return sorted(text.digest for _, text in self._patches.get(node, ()))
+
     def _digest(self, node: str) -> str:
         if node.endswith(METHODS):
             return " ".join(sorted(self.methods.get(owner_of(node), ())))
-        patches = sorted(text.digest for _, text in self._patches.get(node, ()))
-        text = "".join([self._summary(node).digest, *patches])
+        text = "".join([self.summary(node).digest, *self.patch_digests(node)])
         return text and f"{node} {text}"

@@ -1,7 +1,6 @@
 """A comparison, from the revisions that a user typed to its report."""
 
-import contextlib
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,16 +9,13 @@ from msgspec import UNSET
 from ..builds.builder import Build
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
-from ..engine.outcomes import NotMeasuredError
-from ..engine.policies import Judge, UntilCount
-from ..engine.progress import measure
 from ..engine.sampler import Measurement
+from ..git.revisions import Ends
 from ..project.project import Project
 from ..report import files
 from ..report.conclusion import concluded
 from ..report.model import (
     CaseResult,
-    Change,
     ComparisonReport,
     IdenticalReport,
     LeftOut,
@@ -27,26 +23,26 @@ from ..report.model import (
     Shard,
     replace,
 )
-from ..search.evidence import sign
-from ..selection import analyzer, own_cases, shards
-from ..stats.measures import TRACED, Measure
-from ..stats.rule import CHANGES, Verdict
+from ..selection import analyzer, own_cases, shards, siblings
+from ..selection.analyzer import ChangeAnalyzer
+from ..selection.selector import Selection
+from ..stats.measures import Measure
+from ..stats.rule import Verdict
 from ..suite import acceptance, trailers
 from ..suite.acceptance import Acceptance
 from ..suite.cases import Case, Suite
+from ..support.budget import Budget
 from ..support.clock import clock
 from ..support.console import count, say, show_output
-from ..support.errors import Error
-from ..support.progress import Progress
+from ..support.errors import Error, UncompiledError
 from . import rows, sides
-from .following_up import FollowUp
 from .request import Request
-from .sampling import sample_with_costs
+from .running import Run, preparing
 
 # `same` cannot be shown for a time within less than this, because of `rule.SYSTEMATIC`.
 FINEST_FACTOR = 1.015
-# A profile of the calls says nothing of these. Their witnesses name the cause.
-UNPROFILED = (Measure.IMPORT, Measure.THREADS, *TRACED)
+# Renewing old footprints may take this much of a budget.
+TRACING_SHARE = 0.25
 
 
 def cases_before_building(project: Project, request: Request) -> list[Case]:
@@ -60,22 +56,57 @@ def cases_before_building(project: Project, request: Request) -> list[Case]:
 
 def compare(context: RunContext, request: Request, cases: list[Case]) -> Report:
     """Build both sides and measure them. The project must be locked."""
-    by_change = context.project.chooses_by_change(request.patterns)
-    with (
-        context.project.cache.scratch() as scratch,
-        ProcessExecutor(context, cases, request.quick) as executor,
-    ):
+    budget = Budget(context.project.settings.budget)
+    with context.project.cache.scratch() as scratch:
         ends = sides.resolve(context, request.base, request.head, scratch)
-        builds = None
-        if not sides.identical(context, ends):
-            check = executor.import_check([] if by_change else cases)
-            with context.environment.builder.checking_imports_with(check):
-                builds = sides.build_both(context, ends)
-        if builds is None or builds[0].folders == builds[1].folders:
-            base, head = rows.side(ends.base), rows.side(ends.head)
-            return IdenticalReport(base=base, head=head, notes=ends.notes)
-        comparison = Comparison(executor, request, builds, ends.notes)
+        if sides.identical(context, ends):
+            return _identical(ends)
+        if _may_do_without_extension(context, request, cases, ends):
+            say("No case seems to use TorchRL's extension, so it is not compiled")
+            try:
+                return _compare(context, request, cases, ends, budget, compiled=False)
+            except UncompiledError:
+                say("A case uses the extension after all. Starting again with it")
+        return _compare(context, request, cases, ends, budget, compiled=True)
+
+
+def _may_do_without_extension(
+    context: RunContext, request: Request, cases: Collection[Case], ends: Ends
+) -> bool:
+    """A guess. The placeholder for the extension corrects a wrong one."""
+    if any(map(own_cases.needs_commit, request.patterns)) or context.project.settings.base_torch:
+        return False
+    if not sides.needs_compiling(context, ends):
+        return False
+    reader = ChangeAnalyzer(context)
+    if context.project.chooses_by_change(request.patterns):
+        cases = reader.preview(ends.base, ends.head).chosen
+        if reader.native(ends.base, ends.head):  # whether it builds is part of the question
+            return False
+    return not reader.may_use_extension((ends.base, ends.head), cases)
+
+
+def _compare(
+    context: RunContext,
+    request: Request,
+    cases: list[Case],
+    ends: Ends,
+    budget: Budget,
+    compiled: bool,
+) -> Report:
+    by_change = context.project.chooses_by_change(request.patterns)
+    with ProcessExecutor(context, cases, request.quick) as executor:
+        check = executor.import_check([] if by_change else cases)
+        with preparing(budget), context.environment.builder.checking_imports_with(check):
+            builds = sides.build_both(context, ends, compiled)
+        if builds[0].folders == builds[1].folders:
+            return _identical(ends)
+        comparison = Comparison(executor, request, builds, ends.notes, budget)
         return concluded(comparison.of_change(cases) if by_change else comparison.of_named(cases))
+
+
+def _identical(ends: Ends) -> IdenticalReport:
+    return IdenticalReport(base=rows.side(ends.base), head=rows.side(ends.head), notes=ends.notes)
 
 
 @dataclass
@@ -85,6 +116,7 @@ class Comparison:
     builds: Sequence[Build]
     # What a reader must know about the choice of revisions.
     notes: list[str]
+    budget: Budget
 
     @property
     def _project(self) -> Project:
@@ -101,11 +133,15 @@ class Comparison:
             self.executor.context, self.builds[1], self.request.patterns, cases
         )
         durations = shards.durations(self._project.suite)
-        return self._measure(shards.divide(cases + tests, durations, self._shard_count), notes)
+        parts = shards.divide(cases + tests, durations, self._shard_count)
+        return self._measure(parts, notes, Selection([]))
 
     def of_change(self, cases: list[Case]) -> ComparisonReport:
         """Measure the cases that the difference between the Builds reaches."""
-        selection = analyzer.select(self.executor.context, self.builds[0], self.builds[1])
+        base, head = self.builds
+        with preparing(self.budget):
+            seconds = self.budget.left * TRACING_SHARE
+            selection = analyzer.select(self.executor.context, base, head, seconds=seconds)
         traced = {} if self.request.quick else selection.traced
         chosen = selection.chosen | traced
         candidates = list(dict.fromkeys([*cases, *chosen]))
@@ -115,7 +151,7 @@ class Comparison:
             [case.under(Measure.GRAPH_BREAKS) if case in traced else case for case in part]
             for part in parts
         ]
-        report = self._measure(parts, selection.notes, selection.cases_by_edit)
+        report = self._measure(parts, selection.notes, selection)
         by_name = {case.name: case for case in chosen}
         for row in report.cases:
             row.because = chosen[by_name[row.name]]
@@ -137,33 +173,21 @@ class Comparison:
         return replace(report, changed=selection.changed, left_out=left_out, **leads)
 
     def _measure(
-        self, parts: Sequence[list[Case]], notes: list[str], edits: Sequence[Set[Case]] = ()
+        self, parts: Sequence[list[Case]], notes: list[str], selection: Selection
     ) -> ComparisonReport:
-        """Measure this shard. `parts` holds each shard's cases, and `edits` each edit's."""
+        """Measure this shard. `parts` holds each shard's cases."""
         executor = self.executor
         request = self.request
         base, head = self.builds
-        policy = request.policy(max(1, sum(map(len, parts))), edits)
+        stand_ins = siblings.stand_ins(selection.runs, selection.shares)
+        policy = request.policy(max(1, sum(map(len, parts))), selection.cases_by_edit, stand_ins)
         shard = self._project.settings.shard
         cases = executor.pool.cases = parts[shard[0] - 1 if shard else 0]
         measurements = [Measurement(case) for case in cases]
         started = clock.now()
         accepted, faults = self._trailers(cases)
-        results, interrupted = None, True
-        with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C reports what is known
-            if cases:
-                at_once = count(executor.at_once(cases), "pair")
-                say(f"Comparing {count(len(cases), 'case')}, {at_once} at a time")
-                sample_with_costs(executor, self.builds, measurements, policy)
-            results = [rows.case_result(each, policy, request) for each in measurements]
-            by_measurement = dict(zip(measurements, results, strict=True))
-            self._time_new(by_measurement, policy.judge)
-            accepts = partial(acceptance.covers, accepted)
-            follow_up = FollowUp(executor, self.builds, policy.judge.rule, by_measurement, accepts)
-            follow_up.run()
-            worse = {c: row for c, row in follow_up.worse.items() if c.measure not in UNPROFILED}
-            self._explain({**dict(zip(cases, results, strict=True)), **worse})
-            interrupted = False
+        run = Run(executor, self.builds, request, policy, partial(acceptance.covers, accepted))
+        run.measure(measurements, selection.shares, self.budget)
         if request.show_output:
             for measurement in measurements:
                 for side, output in zip(("base", "head"), measurement.outputs, strict=True):
@@ -172,14 +196,14 @@ class Comparison:
         report = ComparisonReport(
             base=rows.side(base.commit, base),
             head=rows.side(head.commit, head),
-            notes=self.notes + notes + self._limits() + faults,
+            notes=self.notes + notes + self._limits() + faults + run.notes,
             seconds=round(clock.now() - started, 1),
             floor=policy.judge.rule.floor,
             margin=policy.judge.rule.margin,
             quick=request.quick,
-            interrupted=interrupted,
+            interrupted=run.interrupted,
             shard=Shard(shard[0], plan) if shard else UNSET,
-            cases=results or [rows.case_result(each, policy, request) for each in measurements],
+            cases=[run.results[each] for each in measurements],
             **rows.circumstances(executor, request.machine),
         )
         previous = files.previous_ratios(report.base, report.device)
@@ -187,33 +211,6 @@ class Comparison:
             row.previous = previous.get(row.name)
             _apply_trailers(row, accepted)
         return report
-
-    def _time_new(self, results: Mapping[Measurement, CaseResult], judge: Judge) -> None:
-        """A case that base cannot run gets one pair with head on both sides."""
-        new = {
-            Measurement(each.case): row
-            for each, row in results.items()
-            if row.verdict == Verdict.NEW and not (each.case.measure or self.request.quick)
-        }
-        if new:
-            say(f"Timing {count(len(new), 'new case')} on head")
-            measure(self.executor, [self.builds[1]] * 2, list(new), UntilCount(judge))
-        for measurement, row in new.items():
-            rows.add_head(row, measurement)
-
-    def _explain(self, results: Mapping[Case, Change]) -> None:
-        """Profile each changed case on both sides, and put the cause into its row."""
-        if not (changed := [case for case, row in results.items() if row.verdict in CHANGES]):
-            return
-        servers = self.executor.servers(self.builds, changed)
-        with Progress() as progress:
-            for done, case in enumerate(changed):
-                progress.show(f"Profiling changed case {done + 1} of {len(changed)}")
-                row = results[case]
-                try:
-                    row.why = rows.why(case, servers.explain(case, sign(row.verdict)))
-                except NotMeasuredError as problem:
-                    row.reason = row.reason or f"no profile: {problem}"
 
     def _trailers(self, cases: Sequence[Case]) -> tuple[list[Acceptance], list[str]]:
         """The slowdowns that the commits accept, and what is wrong with any other trailer."""

@@ -61,6 +61,8 @@ class FollowUp:
     accepts: Accepts = lambda name, worsening: False
     # Each worse measure's case, with its row's entry.
     worse: dict[Case, MeasureResult] = dataclasses.field(default_factory=dict)
+    # What still needs fresh pairs, once that is known.
+    _pending: list[Suspicion] | None = None
 
     def run(self) -> None:
         """Find out whether any measure is worse. One case is proof enough for each."""
@@ -68,12 +70,23 @@ class FollowUp:
         for each in self._screen(both_ways=False):
             found[each.measure].append(each)
         queues = {measure: self._queue(each) for measure, each in found.items()}
+        self._pending = [each for queue in queues.values() for each in queue]
         next_round = 0
         while batch := [queue.pop(0) for queue in queues.values() if queue]:
             next_round = self._follow(batch, SHARERS, next_round)
             for case, result in self.worse.items():
                 if case.measure and not result.accepted:
                     queues[case.measure].clear()
+            self._pending = [each for queue in queues.values() for each in queue]
+
+    def leave_open(self) -> None:
+        """Time has run out. What is suspected and has had no fresh pairs may be worse."""
+        for each in self._screen(both_ways=False) if self._pending is None else self._pending:
+            found = self.rows[each.measurement].measures
+            result = found.setdefault(each.measure, MeasureResult(verdict=Verdict.UNDECIDED))
+            if result.verdict == Verdict.UNDECIDED:
+                result.may_be_worse = True
+                result.reason = "there was no time for fresh pairs"
 
     def run_for_all(self) -> None:
         """Find out which measures differ in each row, for better or worse."""

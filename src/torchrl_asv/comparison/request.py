@@ -1,6 +1,6 @@
 """What a user asks of a comparison, and the stopping policy that this means."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from ..engine import policies
@@ -8,6 +8,7 @@ from ..stats import rule
 from ..stats.rule import Rule
 from ..suite.cases import Case
 from ..support.errors import Error
+from .stopping import UntilAnswered
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,17 @@ class Request:
                 f" Give {rule.PAIRS_FOR_CHANGE} or more, or leave it out."
             )
 
-    def policy(self, cases: int, edits: Sequence[Set[Case]] = ()) -> policies.UntilCount:
+    def policy(
+        self,
+        cases: int,
+        edits: Sequence[Set[Case]] = (),
+        stand_ins: Mapping[Case, Sequence[Case]] | None = None,
+    ) -> policies.UntilCount:
         """When a case has enough pairs. `cases` counts those of all shards."""
         floor = self.factor or rule.DEFAULT_FLOOR
         margin = self.factor or rule.DEFAULT_MARGIN
         if self.pairs or self.quick:
             judge = policies.Judge(Rule(cases, floor, margin, looks=1))
             return policies.UntilCount(judge, 1 if self.quick else self.pairs or 1)
-        return policies.UntilDecided(
-            policies.Judge(Rule(cases, floor, margin)), insists=True, edits=edits
-        )
+        judge = policies.Judge(Rule(cases, floor, margin))
+        return UntilAnswered(judge, insists=True, edits=edits, stand_ins=stand_ins or {})

@@ -18,7 +18,7 @@ from ..project import machine
 from ..report.model import CaseResult, Rate, Side, Why, replace
 from ..stats.causes import Explanation
 from ..stats.measures import plain_ratio
-from ..stats.rule import Judgement, Verdict
+from ..stats.rule import PAIRS_FOR_CHANGE, Judgement, Verdict
 from ..stats.samples import Pair
 from ..suite.cases import Case
 from ..support.console import count
@@ -109,9 +109,13 @@ def case_result(
         row.unit = ""
     elif policy.pairs_wanted(measurement):
         row.verdict = Verdict.UNDECIDED
+        row.not_slower = row.not_slower and len(pairs) >= PAIRS_FOR_CHANGE
         row.reason = "not finished" if pairs else "not run"
     elif request.quick:
         row.reason = "it runs; --quick measures nothing"
+    elif stand_ins := policy.stood_for_by(measurement):
+        row.stood_for_by = [each.name for each in stand_ins]
+        row.not_slower = True
     elif row.verdict == Verdict.UNDECIDED:
         row.reason = _why_undecided(measurement, policy)
     if pairs and (failures := measurement.failures):
@@ -126,6 +130,8 @@ def _why_undecided(measurement: Measurement, policy: policies.UntilCount) -> str
     if judgement.suspicious:
         likely = Verdict.SLOWER if (judgement.as_cost().ratio or 1) > 1 else Verdict.FASTER
         return f"probably {likely}; needs more pairs than {pairs}"
+    if judgement.not_slower:
+        return ""
     reason = f"too close to call after {pairs} pairs"
     if pairs >= policy.most_pairs(measurement):
         return reason
@@ -136,6 +142,7 @@ def _why_undecided(measurement: Measurement, policy: policies.UntilCount) -> str
 
 def _without_value(measurement: Measurement, row: CaseResult) -> CaseResult:
     problems = measurement.problems or ()
+    row.not_slower = False
     row.reason = describe(problems)
     if row.pairs:
         row.reason += f" (after {count(row.pairs, 'pair')})"

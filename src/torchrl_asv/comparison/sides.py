@@ -1,5 +1,6 @@
 """The two sides of a comparison, from the names that the user typed to their Builds."""
 
+import contextlib
 from pathlib import Path
 
 from ..builds.builder import Build, known_identical
@@ -18,19 +19,39 @@ def resolve(context: RunContext, base: str | None, head: str, scratch: Path) -> 
     return ends
 
 
-def build_both(context: RunContext, ends: revisions.Ends) -> tuple[Build, Build]:
+def build_both(
+    context: RunContext, ends: revisions.Ends, compiled: bool = True
+) -> tuple[Build, Build]:
+    """Unless `compiled`, both go without the extension if either would have to compile it."""
     environment, project = context.environment, context.project
-    if project.settings.sides_differ:
-        own, torch = project.base_tensordict, project.settings.base_torch
-        head = environment.builder.build(ends.head)
-        builder = (environment.with_torch(torch) if torch else environment).builder
-        reason = "TORCHRL_ASV_BASE_TENSORDICT" if own else "as on head"
-        base = builder.chosen(ends.base, own or head.tensordict, reason)
-    else:
-        base, head = environment.builder.pair(ends.base, ends.head)
+    torch = project.settings.base_torch
+    builders = (
+        (environment.with_torch(torch) if torch else environment).builder,
+        environment.builder,
+    )
+    with contextlib.ExitStack() as stack:
+        if not compiled and needs_compiling(context, ends):
+            for builder in builders:
+                stack.enter_context(builder.leaving_uncompiled())
+        if project.settings.sides_differ:
+            own = project.base_tensordict
+            head = builders[1].build(ends.head)
+            reason = "TORCHRL_ASV_BASE_TENSORDICT" if own else "as on head"
+            base = builders[0].chosen(ends.base, own or head.tensordict, reason)
+        else:
+            base, head = environment.builder.pair(ends.base, ends.head)
     say(f"Base {base}")
     say(f"Head {head}")
     return base, head
+
+
+def needs_compiling(context: RunContext, ends: revisions.Ends) -> bool:
+    """Whether a side has an extension that is not in the cache. Another torch's may not be."""
+    builder = context.environment.builder
+    commits = (ends.base, ends.head)
+    if not all("torchrl/__init__.py" in commit.files for commit in commits):
+        return False
+    return bool(context.project.settings.base_torch) or any(map(builder.needs_compiling, commits))
 
 
 def identical(context: RunContext, ends: revisions.Ends) -> bool:

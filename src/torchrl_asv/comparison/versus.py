@@ -8,6 +8,7 @@ from ..builds.builder import Build
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import FailedError, describe
+from ..engine.policies import Judge, UntilDecided
 from ..engine.sampler import Measurement
 from ..git import revisions
 from ..project.project import Project
@@ -15,14 +16,14 @@ from ..report import versus as wording
 from ..report.model import CaseResult, VersusReport, VersusRow
 from ..selection import own_cases, scripts
 from ..selection.variants import Grid
-from ..stats.rule import Verdict
+from ..stats.rule import Rule, Verdict
 from ..suite.cases import Case
+from ..support.budget import Budget
 from ..support.clock import clock
-from ..support.console import count, say
+from ..support.console import say
 from . import rows
-from .following_up import FollowUp
 from .request import Request
-from .sampling import sample_with_costs
+from .running import Run, preparing
 
 SIDES = ("the baseline", "the variant")
 
@@ -46,6 +47,7 @@ def compare(
 ) -> VersusReport:
     """The project must be locked."""
     project, builder = context.project, context.environment.builder
+    budget = Budget(project.settings.budget)
     with project.cache.scratch() as scratch, ProcessExecutor(context, cases) as executor:
         say(f"Repository {project.repository.location}")
         if revision is None and not project.repository.has_work_tree:
@@ -56,31 +58,27 @@ def compare(
             for pattern in filter(scripts.names_script, patterns)
             for values in grid.of_script(pattern)
         ]
-        with builder.checking_imports_with(executor.import_check(cases)):
+        with preparing(budget), builder.checking_imports_with(executor.import_check(cases)):
             build = builder.build(commit)
         others = [pattern for pattern in patterns if not scripts.names_script(pattern)]
         tests = own_cases.of_head(context, build, others, cases)
         paired, notes = grid.paired([*cases, *tests, *programs])
-        return wording.concluded(_measure(executor, build, paired, str(grid.over), notes))
+        return wording.concluded(_measure(executor, build, paired, str(grid.over), notes, budget))
 
 
 def _measure(
-    executor: ProcessExecutor, build: Build, cases: list[Case], over: str, notes: list[str]
+    executor: ProcessExecutor,
+    build: Build,
+    cases: list[Case],
+    over: str,
+    notes: list[str],
+    budget: Budget,
 ) -> VersusReport:
     executor.pool.cases = cases
+    policy, started = UntilDecided(Judge(Rule(len(cases))), insists=True), clock.now()
     request = Request(None, build.commit.revision)
-    policy, builds = request.policy(len(cases)), (build, build)
-    measurements = [Measurement(case) for case in cases]
-    started, results, interrupted = clock.now(), None, False
-    try:
-        at_once = count(executor.at_once(cases), "pair")
-        say(f"Comparing {count(len(cases), 'variant')}, {at_once} at a time")
-        sample_with_costs(executor, builds, measurements, policy)
-        results = {each: rows.case_result(each, policy, request) for each in measurements}
-        FollowUp(executor, builds, policy.judge.rule, results).run_for_all()
-    except KeyboardInterrupt:  # it reports what is known
-        interrupted = True
-    results = results or {each: rows.case_result(each, policy, request) for each in measurements}
+    run = Run(executor, (build, build), request, policy, of_variants=True)
+    run.measure([Measurement(case) for case in cases], {}, budget)
     commit = build.commit
     uncommitted = commit.revision == revisions.WORKTREE
     facts = rows.circumstances(executor, None)
@@ -89,9 +87,9 @@ def _measure(
         uncommitted=uncommitted,
         over=over,
         seconds=round(clock.now() - started, 1),
-        interrupted=interrupted,
-        notes=notes + ([build.warning] if build.warning else []),
-        rows=[_row(measurement, row, over) for measurement, row in results.items()],
+        interrupted=run.interrupted,
+        notes=notes + run.notes + ([build.warning] if build.warning else []),
+        rows=[_row(measurement, row, over) for measurement, row in run.results.items()],
         **{name: facts[name] for name in ("machine", "torch", "device", "hash_seeds")},
     )
 
@@ -106,6 +104,9 @@ def _row(measurement: Measurement, result: CaseResult, over: str) -> VersusRow:
         baseline_value=case.baseline.parameters[over],
     )
     row.parameters = case.parameters
+    if row.not_slower:  # which is no answer here, where a gain is the question
+        row.not_slower = False
+        row.reason = row.reason or f"too close to call after {row.pairs} pairs"
     if problems := measurement.problems:
         row.reason = describe(problems, SIDES)
         # Neither side is older, so none is `new` or `broken`.

@@ -16,19 +16,23 @@ T = TypeVar("T")
 
 # A job helps with a round that has begun, and imports for it, if this many cases are left for each.
 CASES_FOR_JOINING = 4
+# A plan lists the likeliest changes first. Every round of a long one starts with so many of them.
+URGENT_CASES = 4
 # Python lets a thread run for 5 ms, which is half of a side's turn in a long call.
 SWITCH_SECONDS = 1e-4
+
+
+def _ordered(cases: Sequence[Case], round_number: int) -> list[Case]:
+    """Rounds go different ways, so that a verdict can spare the other rounds' pairs."""
+    urgent = min(URGENT_CASES, len(cases) // URGENT_CASES)
+    return [*cases[:urgent], *cases[urgent:][:: -1 if round_number % 2 else 1]]
 
 
 class WorkQueue:
     """The cases that are still to be tried in each round. Any thread may use it."""
 
     def __init__(self, plan: Mapping[int, Sequence[Case]], wanted: Callable[[Case], bool]) -> None:
-        # Rounds start at different cases, so that a verdict can spare the other rounds' pairs.
-        self._left = {
-            round_number: list(cases[:: -1 if round_number % 2 else 1])
-            for round_number, cases in plan.items()
-        }
+        self._left = {number: _ordered(cases, number) for number, cases in plan.items()}
         self._wanted = wanted
         self._jobs = Counter[int]()
         self._lock = threading.Lock()

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..stats import rule
 from ..stats.direction import higher_is_better
 from ..stats.rule import Judgement, Rule, Verdict
+from ..stats.samples import Pair
 from ..suite.cases import Case
 from .sampler import Measurement
 
@@ -17,7 +18,7 @@ MOST_PAIRS, MOST_PAIRS_IF_ALARMING = 32, 64
 CASE_SECONDS, WORTHWHILE_FACTOR = 45, 4
 # Until the whole run has cost this much, no case is short of time.
 RUN_SECONDS = 300
-# For the estimate of the time left.
+# How many pairs a case is expected to need, so that rounds can run side by side.
 USUAL_PAIRS, USUAL_PAIRS_IF_LARGE = 4, 7
 # For the history: how far the 95% interval may reach, and the most pairs.
 PRECISION, MOST_PAIRS_FOR_PRECISION = 1.03, 8
@@ -44,7 +45,10 @@ class Judge:
             return case.scale(case.measure).judge(self.rule, pairs)
         if not case.timed:
             judgement = self.rule.judge(pairs, None)
-            return judgement.of_rate() if higher_is_better(case.benchmark) else judgement
+            if not higher_is_better(case.benchmark):
+                return judgement
+            as_cost = self.rule.judge([Pair(pair.head, pair.base) for pair in pairs], None)
+            return replace(judgement.of_rate(), not_slower=as_cost.not_slower)
         family = self._families.setdefault(case.family, {})
         if (excess := rule.excess_variance(pairs)) is not None:
             self._excesses[measurement] = family[measurement] = excess
@@ -71,10 +75,17 @@ class UntilCount:
     def hopeless(self, measurement: Measurement) -> bool:
         return False
 
+    def is_answered(self, measurement: Measurement) -> bool:
+        """Whether an undecided case is known not to be slower, where that is the question."""
+        return False
+
+    def stood_for_by(self, measurement: Measurement) -> Sequence[Case]:
+        return ()
+
 
 @dataclass
 class UntilDecided(UntilCount):
-    """For a comparison."""
+    """For a change in either direction."""
 
     case_seconds: float = CASE_SECONDS
     run_seconds: float = RUN_SECONDS
@@ -90,7 +101,7 @@ class UntilDecided(UntilCount):
         self.run_seconds -= measurement.seconds - self._costs.get(measurement, 0)
         self._costs[measurement] = measurement.seconds
         self._open.discard(measurement)
-        if measurement.judgement.verdict == Verdict.UNDECIDED:
+        if measurement.judgement.verdict == Verdict.UNDECIDED and not self.is_answered(measurement):
             self._open.add(measurement)
 
     def _answer_hangs_on(self, case: Case) -> bool:

@@ -100,6 +100,10 @@ def sample(
         return 0 if by_case[case].problems else policy.pairs_wanted(by_case[case])
 
     while needs := {case: pairs for case in by_case if (pairs := need(case))}:
+        # Cases that need the whole machine are slow, and no other waits for them.
+        cases = [case for case in needs if not case.needs_machine] or list(needs)
+        cases.sort(key=lambda case: not by_case[case].judgement.suspicious)
+        needs = {case: needs[case] for case in cases}
         first = max(by_case[case].next_round for case in needs)
         rounds = range(min(executor.jobs, max(needs.values())))
         plan = {

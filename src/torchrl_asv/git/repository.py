@@ -18,6 +18,8 @@ from .command import GitError, git
 
 URL = re.compile(r"^([a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:)")
 WORKTREE = "WORKTREE"
+# A line with more commits of its own is taken for main, of which the remote has an old state.
+LONGEST_BRANCH = 200
 DEFAULT_BRANCHES = ("main", "master")
 # What building TorchRL in place leaves behind. It never enters a Build, even when git holds it.
 BUILT = re.compile(r"^build/|\.egg-info/|/__pycache__/|\.(so|pyd|dylib|o|pyc)$")
@@ -73,6 +75,11 @@ class Repository:
     def git(self, *arguments: str | Path, env: dict[str, str] | None = None) -> str:
         own = {"GIT_OBJECT_DIRECTORY": str(self._own_objects)} if self._own_objects else {}
         return git(self.path, *arguments, env=own | (env or {}))
+
+    @property
+    def main_refs(self) -> list[str]:
+        refs = self.git("for-each-ref", "--format=%(refname)").splitlines()
+        return [r for r in refs if re.fullmatch(r"refs/(heads|remotes/[^/]+)/(main|master)", r)]
 
     @property
     def has_work_tree(self) -> bool:
@@ -203,12 +210,19 @@ class Commit:
             self.repository.git("cat-file", "blob", self.files[path]) if path in self.files else ""
         )
 
+    def fork_point(self) -> "Commit | None":
+        """Where its line left the published main branch. None if it is on that, or on a release."""
+        mains = self.repository.main_refs
+        published = [ref for ref in mains if ref.startswith("refs/remotes/")] or mains
+        own = self.repository.hashes(f"{self.hash} --not {' '.join(published)}")
+        if not (published and 0 < len(own) <= LONGEST_BRANCH) or self.on_release_branch():
+            return None
+        parent = self.repository.hashes(f"--max-count=2 {own[-1]}")[1:]
+        return Commit(self.repository, parent[0]) if parent else None
+
     def on_release_branch(self) -> bool:
         """Whether its line left main for a release, as against being main or a branch of it."""
-        refs = self.repository.git("for-each-ref", "--format=%(refname)").splitlines()
-        mains = [
-            ref for ref in refs if re.fullmatch(r"refs/(heads|remotes/[^/]+)/(main|master)", ref)
-        ]
+        mains = self.repository.main_refs
         # With no main to compare with, as in a clone of one tag, only the commit itself can tell.
         own = self.repository.git("rev-list", self.hash, "--not", *mains).split() if mains else []
         if mains and not own:

@@ -122,12 +122,16 @@ class Environment:
         """The builder, to fetch for other machines. This one needs no GPU."""
         return Builder(self.runtime, self.project.cache, self.project.tensordict)
 
+    @property
+    def is_installed(self) -> bool:
+        return (self.runtime.folder / INFO).exists() and self.runtime.python.exists()
+
     def install(self) -> None:
         compiler.identify(self.runtime.environ())
         if self._base:
             self._base.install()
             shell_safe(self._base.runtime.folder)  # the link that we see it through may have gone
-        if not ((self.runtime.folder / INFO).exists() and self.runtime.python.exists()):
+        if not self.is_installed:
             self._install()
         self.runtime.install_guard()
 

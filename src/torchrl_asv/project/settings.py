@@ -52,6 +52,7 @@ class Variables(msgspec.Struct, frozen=True, rename=lambda name: PREFIX + name.u
     alerts: GitHubRepository = ""
     base_tensordict: str = ""
     base_torch: Torch = ""
+    budget: Annotated[float, Meta(ge=0, le=1e6, description="a number of seconds")] = 0
     cache_mb: Annotated[int, Meta(ge=0, description="a whole number of megabytes")] = 2048
     device: Annotated[Literal["cpu", "cuda"], Meta(description="one of: cpu, cuda")] = "cpu"
     extra: str = ""
@@ -98,6 +99,7 @@ class Settings(msgspec.Struct, frozen=True):
     cache_bytes: int
     pages_folder: str
     timeout: int | None
+    budget: float | None
     # None is `auto`.
     jobs: int | None
     python: str | None
@@ -139,6 +141,7 @@ class Settings(msgspec.Struct, frozen=True):
             cache_bytes=given.cache_mb * 2**20,
             pages_folder=folder,
             timeout=given.timeout or None,
+            budget=given.budget or None,
             jobs=None if given.jobs == "auto" else int(given.jobs),
             python=given.python or None,
             alerts=given.alerts or None,

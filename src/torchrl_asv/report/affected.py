@@ -17,6 +17,8 @@ class AffectedReport:
     # Those of the left out that are traced for graph breaks.
     traced: dict[str, list[str]]
     notes: list[str]
+    # Nothing was traced, so the footprints may be of other commits.
+    preview: bool = False
 
     def as_json(self) -> str:
         cases, left_out, traced = (
@@ -24,8 +26,10 @@ class AffectedReport:
             for group in (self.cases, self.left_out, self.traced)
         )
         facts = {"changed": self.changed, "unreached": self.unreached, "notes": self.notes}
-        facts["set_up_only"] = self.set_up_only
-        return output.as_json({"cases": cases, "left_out": left_out, "traced": traced, **facts})
+        groups = {"cases": cases, "left_out": left_out, "traced": traced}
+        return output.as_json(
+            groups | facts | {"set_up_only": self.set_up_only, "preview": self.preview}
+        )
 
     def as_text(self) -> str:
         changed = count(len(self.changed), "changed function")

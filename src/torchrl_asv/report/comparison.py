@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from ..stats.measures import Measure
 from ..stats.rule import CHANGES, Verdict
 from ..support.console import count
 from . import measures, next_steps, wording
 from .conclusion import REGRESSION, unanswered_edits
-from .document import Code, Item, Section, Text, edited, measurement, rate, table, why
+from .document import Code, Item, Section, Text, edited, measurement, rate, ratio, table, why
 from .model import CaseResult, ComparisonReport, Report
 
 T = TypeVar("T")
@@ -18,6 +19,7 @@ Rows = list[CaseResult]
 LISTED_IN_GROUP, LISTED_FUNCTIONS = 3, 20
 # With up to this many measured cases, the unchanged ones are shown with the others.
 ONE_TABLE = 12
+CPU_TIMES = {Measure.CPU: "CPU time", Measure.DRIVER_CPU: "in the main process"}
 
 
 def sections(report: Report, by_name: bool = False, expand: bool = False) -> list[Section]:
@@ -29,14 +31,14 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         return [row for row in ordered if row.verdict == verdict]
 
     def measured(title: str, rows: Rows, folded: bool = False) -> Section:
-        items = [Item(measurement(row.name, row), _origin(row)) for row in rows]
+        items = [Item(measurement(row.name, row), _origin(row) + _bounds(row)) for row in rows]
         cells = table(rows) if rows and not few and folded else []
         return Section(
             f"{title} ({len(rows)})",
             items,
             table=cells,
             folded=folded,
-            tabled=not cells and few and rows is same,
+            tabled=not cells and few and (rows is same or rows is not_slower),
         )
 
     def explained(title: str, rows: Rows) -> Section:
@@ -50,7 +52,9 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         lines = _shortened([[Code(name)] for name in names], expand, LISTED_FUNCTIONS)
         return Section(f"{title} ({len(names)})", [Item(line) for line in lines])
 
-    undecided, broken = having(Verdict.UNDECIDED), having(Verdict.BROKEN)
+    undecided = [row for row in having(Verdict.UNDECIDED) if not row.not_slower]
+    not_slower = [r for r in ordered if r.not_slower and not (r.stood_for_by or r.costlier)]
+    broken = having(Verdict.BROKEN)
     new = [row for row in report.chosen if row.verdict == Verdict.NEW]
     close_calls = [row for row in undecided if row.pairs]
     alarming = [row for row in close_calls if row.judgement.alarming(report.margin)]
@@ -65,7 +69,9 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     in_setup = [measures.set_up_only(report, name) for name in report.set_up_only]
     unreached = [name for name in report.unreached or [] if name not in report.set_up_only]
     few = sum(bool(row.pairs) for row in ordered) <= ONE_TABLE
-    tabled = [row for row in changed + close_calls + same * few if row.base is not None]
+    tabled = [
+        row for row in changed + close_calls + (not_slower + same) * few if row.base is not None
+    ]
     found = [
         explained("Broken: ran on base, not on head", broken),
         explained("Failed", having(Verdict.FAILED)),
@@ -96,6 +102,10 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
             same,
             not (expand or (few and report.changed)),
         ),
+        measured(
+            "Not slower", not_slower, not (expand or few or any(r.reason for r in not_slower))
+        ),
+        _stood_for(ordered),
         explained("New: runs on head only", [row for row in new if row.head is None]),
         explained("Not measured", having(Verdict.SKIPPED) + [r for r in undecided if not r.pairs]),
         *_left_out(report),
@@ -106,15 +116,40 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     found.insert(place, measured("Undecided, and may be slower", alarming))
     leads = broken[:1] + [max(group, key=_size) for groups in changes.values() for group in groups]
     unmeasured = [row for row in undecided if row.name in report.unmeasured]
-    commands = next_steps.commands(
-        report, leads[:LISTED_IN_GROUP], alarming + close_calls + unmeasured
-    )
+    commands = next_steps.commands(report, leads, alarming + close_calls + unmeasured)
     found += [Section("Next", commands=commands), *next_steps.starter(report)]
     return [section for section in found if section.items or section.commands or section.table]
 
 
 def _origin(row: CaseResult) -> list[Text]:
     return [["brought in by ", *edited(row.because)]] if row.because else []
+
+
+def _bounds(row: CaseResult) -> list[Text]:
+    """What is known of an undecided case all the same. With workers, CPU time is steadier."""
+    if not (row.unknown and (high := row.judgement.as_cost().high)):
+        return []
+    facts = [f"its interval rules out a slowdown over {max(0, high - 1):.0%}"]
+    for measure, words in CPU_TIMES.items() if Measure.DRIVER_CPU in row.measures else ():
+        if (result := row.measures.get(measure)) and result.ratio:
+            facts.append(f"{words} {ratio(result).strip()}")
+    return [["; ".join(facts)]]
+
+
+def _stood_for(rows: Rows) -> Section:
+    groups = _grouped((r for r in rows if r.stood_for_by), lambda row: tuple(row.stood_for_by))
+    items = [
+        Item(
+            [
+                f"{count(len(group), 'case')} of ",
+                Code(_family(group[0])),
+                ", for which these stood:",
+            ],
+            [[Code(name)] for name in group[0].stood_for_by],
+        )
+        for group in groups
+    ]
+    return Section(f"Not slower at a short look ({sum(map(len, groups))})", items)
 
 
 def _left_out(report: ComparisonReport) -> Iterator[Section]:

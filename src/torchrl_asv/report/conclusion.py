@@ -58,7 +58,7 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
     words = Counter(_word(case) for v in Verdict for case in cases if case.verdict == v)
     counts = "".join(f"{number} {word}, " for word, number in words.items())
     of_all = f"{counts}of {count(len(cases), 'case')}{remarks and f' ({remarks})'}."
-    unknown = tally[Verdict.UNDECIDED] + tally[Verdict.FAILED]
+    unknown = any(case.unknown for case in cases)
     open_edits = count(len(unanswered_edits(report)), "changed function")
     alarming = sum(case.judgement.alarming(report.margin) for case in cases)
     measured = any(case.pairs for case in cases)
@@ -114,8 +114,7 @@ def unanswered_edits(report: ComparisonReport) -> list[str]:
 
 def too_many_unknown(cases: Sequence[CaseResult]) -> bool:
     runnable = [case for case in cases if case.verdict not in (Verdict.SKIPPED, Verdict.NEW)]
-    unknown = [case for case in cases if case.verdict in (Verdict.UNDECIDED, Verdict.FAILED)]
-    return len(unknown) > UNKNOWN_SHARE * len(runnable)
+    return sum(case.unknown for case in cases) > UNKNOWN_SHARE * len(runnable)
 
 
 def _nothing_to_measure(report: ComparisonReport) -> str:

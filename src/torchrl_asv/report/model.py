@@ -43,6 +43,8 @@ class Change(Struct, kw_only=True):
     low: Ratio | None = None
     high: Ratio | None = None
     higher_is_better: bool = False
+    # It is undecided, and a slowdown is ruled out.
+    not_slower: bool = False
     reason: str = ""
     unit: str = ""
     base: float | None = None
@@ -109,9 +111,16 @@ class CaseResult(Change, kw_only=True):
     measures: dict[Measure, MeasureResult] = {}
     # The changed functions that it runs in `setup` alone.
     sets_up: list[str] = []
+    # The siblings that were measured in full, while it had only a look.
+    stood_for_by: list[Name] = []
     rate: Rate | None = None
     # Of a `new` case or a variant: its values by name.
     parameters: dict[str, str] = {}
+
+    @property
+    def unknown(self) -> bool:
+        """Whether it may be slower for all that is known."""
+        return self.verdict in (Verdict.UNDECIDED, Verdict.FAILED) and not self.not_slower
 
     @property
     def costlier(self) -> bool:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..stats.rule import Verdict
 from ..support.console import quoted
+from ..support.errors import NO_ANSWER
 from . import measures
 from .document import Section, command
 from .model import CaseResult, ComparisonReport
 
-LISTED_TESTS = 20
+MOST_COMMANDS, LISTED_TESTS = 2, 20
 PUBLISHED = re.compile(r"(nightly-)?\d[\w.]*")
 STARTER = """\
 from {module} import {name}
@@ -33,28 +34,37 @@ def again(report: ComparisonReport, names: Iterable[str], options: str = "") -> 
 def commands(
     report: ComparisonReport, leads: Sequence[CaseResult], close_calls: Sequence[CaseResult]
 ) -> list[str]:
-    """`leads` has one case for each group of changes."""
-    base = report.base.revision
-    head = report.head.revision
-    searchable = "WORKTREE" not in (base, head) and "_BASE_" not in "".join(report.variables)
-    found = []
-    for row, measure, _ in measures.unaccepted(report.cases) if searchable else ():
-        search = command(report, "asv find", f"{base}..{head} {quoted(row.name)}")
-        found.append(f"TORCHRL_ASV_MEASURE={measure} {_one_tensordict(report)}{search}")
-    for row in leads:
-        name = quoted(row.name)
-        found.append(again(report, [row.name], "-e "))
-        if row.verdict != Verdict.BROKEN:
-            found.append(command(report, "torchrl-asv explain", f"{base} {head} -b {name}"))
-        if searchable:
-            invert = "--invert " if row.verdict == Verdict.FASTER else ""
-            search = command(report, "asv find", f"{invert}{base}..{head} {name}")
-            found.append(_one_tensordict(report) + search)
+    """The one or two that help most. `leads` has a case for each group of changes, worst first."""
+    worse = [row for row in leads if row.verdict != Verdict.FASTER]
+    found = _for_change(report, worse[0]) if worse else []
+    for row, measure, _ in measures.unaccepted(report.cases)[:1]:
+        first = _for_change(report, row, searching_first=True)[0]
+        found.insert(1, f"TORCHRL_ASV_MEASURE={measure} {first}")
+    names = dict.fromkeys(row.name for row in close_calls)
+    more_pairs = [again(report, names, "-a rounds=64 ")] if names else []
+    if report.exit_status == NO_ANSWER:
+        found += more_pairs
     found += _versus(report)
     if report.unreached and report.tests:
         found.append(again(report, report.tests[:LISTED_TESTS]))
-    if close_calls:
-        found.append(again(report, dict.fromkeys(r.name for r in close_calls), "-a rounds=64 "))
+    found += more_pairs
+    if leads and not worse:
+        found += _for_change(report, leads[0])
+    return list(dict.fromkeys(found))[:MOST_COMMANDS]
+
+
+def _for_change(
+    report: ComparisonReport, row: CaseResult, searching_first: bool = False
+) -> list[str]:
+    """One that shows what happens, and where there are commits to search, one that finds which."""
+    base, head, name = report.base.revision, report.head.revision, quoted(row.name)
+    found = [command(report, "torchrl-asv explain", f"{base} {head} -b {name}")]
+    if row.verdict == Verdict.BROKEN:
+        found = [again(report, [row.name], "-e ")]
+    if "WORKTREE" not in (base, head) and "_BASE_" not in "".join(report.variables):
+        invert = "--invert " if row.verdict == Verdict.FASTER and not searching_first else ""
+        search = command(report, "asv find", f"{invert}{base}..{head} {name}")
+        found.insert(0 if searching_first else 1, _one_tensordict(report) + search)
     return found
 
 

@@ -14,6 +14,8 @@ UNNAMED = ("", "unit", "count", "ratio")
 
 
 def verdict(row: CaseResult) -> str:
+    if row.not_slower:
+        return "not slower"
     if row.verdict not in (Verdict.SLOWER, Verdict.FASTER) or row.unit in ("seconds", "unit", ""):
         return row.verdict
     if row.higher_is_better:

@@ -1,23 +1,22 @@
 """Reads the sources and footprints of Builds, and gives them to the selector."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from ..builds.builder import Build
 from ..builds.native import NativeInputs
 from ..changes import files
-from ..changes.change import Edit, edits
+from ..changes.change import EXTENSIONS, Edit, edits
 from ..changes.source import MODULE, Source
 from ..engine.context import RunContext
 from ..git.repository import Commit
 from ..suite.cases import Case
 from ..support.clock import clock
-from ..support.errors import BuildError
 from ..support.hashing import digest
 from . import footprints, own_cases, shards
-from .footprints import Footprints
+from .footprints import Footprint, Footprints
 from .leads import Leads
 from .selector import Selection, Selector
 from .tracing import Tracer
@@ -28,10 +27,13 @@ KEPT_MAPS = 20
 
 
 class ChangeAnalyzer:
-    """Use it within the project's lock."""
+    """What traces needs the project's lock."""
 
-    def __init__(self, context: RunContext, tests: Sequence[Case] = ()) -> None:
-        """`tests` are cases beside the suite's."""
+    def __init__(
+        self, context: RunContext, tests: Sequence[Case] = (), may_compile: bool = True
+    ) -> None:
+        """`tests` are cases beside the suite's. `may_compile` is the tracer's."""
+        self._may_compile = may_compile
         self.context = context
         self._project = context.project
         self._tests = tests
@@ -55,6 +57,10 @@ class ChangeAnalyzer:
         differing = {path for path, _ in old.files.items() ^ new.files.items()}
         return differing | ({"pyproject.toml"} if old.configuration != new.configuration else set())
 
+    def edits(self, base: Commit, head: Commit) -> list[Edit]:
+        """Those of TorchRL alone, which need no Build."""
+        return edits(self.source(base), self.source(head), self.native(base, head))
+
     @contextlib.contextmanager
     def footprints(
         self, build: Build, source: Source | None = None, guided: bool = True
@@ -65,53 +71,77 @@ class ChangeAnalyzer:
         """
         source = source or self.source(build.commit, build)
         project = self._project
-        environment = self.context.environment
-        folder = project.cache.workspace("footprints")
-        conditions = digest(environment.requirements, project.settings.device)
-        recent = sorted(folder.glob("*.json"), key=lambda path: -path.stat().st_mtime_ns)
-        for old in recent[KEPT_MAPS:]:
+        conditions = digest(self.context.environment.requirements, project.settings.device)
+        for old in self._recent_maps()[KEPT_MAPS:]:
             old.unlink()
-        guides = [*recent[: footprints.RECENT_MAPS], project.suite_folder / footprints.SHIPPED]
-        file = folder / f"{digest(build.name, conditions, str(project.suite_folder))}.json"
-        maps = [footprints.read(path) for path in guides if guided and path != file]
-        with Tracer(self.context, build, source, self._tests) as trace:
+        name = digest(build.name, conditions, str(project.suite_folder))
+        file = project.cache.workspace("footprints") / f"{name}.json"
+        maps = self._guides(file) if guided else []
+        with Tracer(self.context, build, source, self._tests, self._may_compile) as trace:
             yield Footprints(source, trace, file, maps, conditions)
 
-    def select(self, base: Build, head: Build, trace_head: bool = True) -> Selection:
-        """Choose the cases. With `trace_head`, also find out which new functions they run."""
+    def select(
+        self, base: Build, head: Build, trace_head: bool = True, seconds: float | None = None
+    ) -> Selection:
+        """Choose the cases. With `trace_head`, also find out which new functions they run.
+
+        Old footprints are renewed for up to `seconds`.
+        """
         old, new = (self.source(build.commit, build) for build in (base, head))
         changed = edits(old, new, self.native(base.commit, head.commit))
         if base.runtime != head.runtime:
             why = "the sides have different torches"
             changed.append(Edit(f"torch/__init__.py::{MODULE}", unknown_reach=why, everywhere=True))
-        deadline = clock.now() + RENEWING_SECONDS
+        deadline = clock.now() + min(RENEWING_SECONDS, seconds or RENEWING_SECONDS)
         with contextlib.ExitStack() as stack:
             known = stack.enter_context(self.footprints(base, old))
-            durations = shards.durations(self._project.suite)
-            selector = Selector(
-                [*self._project.runnable(), *self._tests],
-                known,
-                durations,
-                lambda: clock.now() < deadline,
-            )
             later = self.footprints(head, new)
-            return selector.select(
+            return self._selector(known, lambda: clock.now() < deadline).select(
                 changed, partial(stack.enter_context, later) if trace_head else None
             )
 
-    def unbuilt(self, base: Commit, head: Commit, error: BuildError) -> Selection:
-        """The choice where a side does not build."""
-        changed: Sequence[Edit] = edits(
-            self.source(base), self.source(head), self.native(base, head)
-        )
-        names = [edit.name for edit in changed]
-        chosen = {case: names for case in self._project.runnable() if case.set == "core"}
-        note = f"Nothing could be traced, so all core cases count as affected: {error}"
-        return Selection(names, chosen, runs=chosen, notes=[note])
+    def preview(self, base: Commit, head: Commit) -> Selection:
+        """The choice by the stored footprints alone, whatever commit they are of."""
+        selection = self._selector(self._stored(base), lambda: False).select(self.edits(base, head))
+        for case in selection.chosen:  # it is not known that they do not
+            selection.runs[case] += selection.added
+        return selection
+
+    def may_use_extension(self, commits: Sequence[Commit], cases: Collection[Case]) -> bool:
+        """By the stored footprints. A case without one may."""
+        for known in map(self._stored, commits):
+            found = [known.best(case) for case in cases]
+            if not all(footprint and not footprint.skipped for footprint in found):
+                return True
+            functions = set[str]().union(*(each.functions for each in found if each))
+            if any(EXTENSIONS["torchrl"] in known.source.dependencies(f) for f in functions):
+                return True
+        return False
+
+    def _selector(self, known: Footprints, go_on: Callable[[], bool]) -> Selector:
+        cases = [*self._project.runnable(), *self._tests]
+        return Selector(cases, known, shards.durations(self._project.suite), go_on)
+
+    def _stored(self, commit: Commit) -> Footprints:
+        return Footprints(self.source(commit), lambda *_: iter(()), None, self._guides(), "")
+
+    def _recent_maps(self) -> list[Path]:
+        maps = self._project.cache.workspace("footprints").glob("*.json")
+        return sorted(maps, key=lambda path: -path.stat().st_mtime_ns)
+
+    def _guides(self, own: Path | None = None) -> list[dict[str, Footprint]]:
+        shipped = self._project.suite_folder / footprints.SHIPPED
+        paths = [*self._recent_maps()[: footprints.RECENT_MAPS], shipped]
+        return [footprints.read(path) for path in paths if path != own]
 
 
 def select(
-    context: RunContext, base: Build, head: Build, patterns: Sequence[str] = ()
+    context: RunContext,
+    base: Build,
+    head: Build,
+    patterns: Sequence[str] = (),
+    seconds: float | None = None,
+    may_compile: bool = True,
 ) -> Selection:
     """Choose among the suite, the tests that `patterns` name, and head's own benchmark tests."""
     tests = own_cases.of_head(context, head, patterns, context.project.runnable())
@@ -122,7 +152,8 @@ def select(
         tests += own_cases.collected(context, head, benchmarks)
     except own_cases.UncollectedError as error:
         notes.append(f"The branch's benchmark tests are not measured: {error}")
-    selection = ChangeAnalyzer(context, list(dict.fromkeys(tests))).select(base, head)
+    analyzer = ChangeAnalyzer(context, list(dict.fromkeys(tests)), may_compile)
+    selection = analyzer.select(base, head, seconds=seconds)
     selection.notes += notes
     _offer_tests(selection, head.commit, [name for name in edited if name not in benchmarks])
     return selection

@@ -1,5 +1,6 @@
 """Footprints: the functions that each case runs. Their files, and which are still valid."""
 
+import dataclasses
 import itertools
 import re
 from collections import ChainMap, defaultdict
@@ -39,8 +40,10 @@ class Footprint:
     stamp: str = ""
 
 
-# Yields each case's footprint, or why it has none, for as long as the function says yes.
-Trace = Callable[[Sequence[Case], Callable[[], bool]], Iterator[tuple[Case, Footprint | str]]]
+# A case's footprint; or why it has none; or None if only this Build cannot show it.
+Traced = tuple[Case, Footprint | str | None]
+# It traces cases for as long as the function says yes.
+Trace = Callable[[Sequence[Case], Callable[[], bool]], Iterator[Traced]]
 
 
 class Footprints:
@@ -50,7 +53,7 @@ class Footprints:
         self,
         source: Source,
         trace: Trace,
-        file: Path,
+        file: Path | None,
         guides: Sequence[Mapping[str, Footprint]],
         conditions: str,
     ) -> None:
@@ -63,9 +66,12 @@ class Footprints:
         self._trace = trace
         self._file = file
         self._conditions = conditions
-        self._own = read(file)
+        self._own = read(file) if file else {}
         self._maps = [self._own, *guides]
         self._current: dict[Case, Footprint | None] = {}
+        self._guides: dict[Case, Footprint | None] = {}
+        # The cases that cannot be traced on this Build, and so keep their guides.
+        self._untraceable: set[Case] = set()
 
     def current(self, case: Case) -> Footprint | None:
         """Its footprint from this Build, or from one with the same code as far as it runs."""
@@ -78,11 +84,13 @@ class Footprints:
         """Its valid footprint, or else an old one. None for a case that could not be traced."""
         if case in self.failures:
             return None
-        guides = sorted(self._known(case), key=lambda footprint: bool(footprint.skipped))
-        return self.current(case) or next(iter(guides), None)
+        if case not in self._guides:
+            guides = sorted(self._known(case), key=lambda footprint: bool(footprint.skipped))
+            self._guides[case] = self._relocated(guides[0]) if guides else None
+        return self.current(case) or self._guides[case]
 
     def is_settled(self, case: Case) -> bool:
-        return case in self.failures or self.current(case) is not None
+        return case in self.failures or case in self._untraceable or bool(self.current(case))
 
     def renew(self, cases: Iterable[Case], go_on: Callable[[], bool] = lambda: True) -> None:
         """Trace those of the cases that have no valid footprint. An interruption loses none."""
@@ -90,13 +98,29 @@ class Footprints:
             return
         try:
             for case, found in self._trace(stale, go_on):
-                if isinstance(found, str):
+                if found is None:
+                    self._untraceable.add(case)
+                elif isinstance(found, str):
                     self.failures[case] = found
                 else:
                     found.stamp = self._stamp(found)
                     self._current[case] = self._own[case.name] = found
         finally:
-            write(self._file, ChainMap(self._own, *map(dict, self._maps[1:-1])))
+            if self._file:
+                write(self._file, ChainMap(self._own, *map(dict, self._maps[1:-1])))
+
+    def _relocated(self, footprint: Footprint) -> Footprint:
+        """With the functions that have moved since at their new places."""
+        gone = footprint.functions - self.source.functions.keys()
+        places = {name: place for name in gone if (place := self.source.relocated(name)) != name}
+        if not places:
+            return footprint
+        return dataclasses.replace(
+            footprint,
+            functions=frozenset(places.get(name, name) for name in footprint.functions),
+            timed=frozenset(places.get(name, name) for name in footprint.timed),
+            shares={places.get(name, name): share for name, share in footprint.shares.items()},
+        )
 
     def _known(self, case: Case) -> list[Footprint]:
         found = (known.get(case.name) for known in self._maps)
@@ -109,7 +133,7 @@ class Footprints:
         only_here = footprint.skipped and not footprint.skipped.startswith(LASTING)
         return digest(
             self._conditions,
-            self._file.name if only_here else "",
+            self._file.name if only_here and self._file else "",
             source.stamp(footprint.functions),
             [source.module(path).imports for path in imported],
         )

@@ -39,6 +39,8 @@ class Selection:
     sets_up: dict[Case, list[str]] = field(default_factory=dict)
     # Those of the left out that are traced for graph breaks, each with its edits.
     traced: dict[Case, list[str]] = field(default_factory=dict)
+    # For each chosen case: the largest share of its time that depends on an edit.
+    shares: dict[Case, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # The changed functions that base lacks.
     added: list[str] = field(default_factory=list)
@@ -108,6 +110,7 @@ class Selector:
             if because or taken:
                 (selection.chosen if taken else selection.left_out)[case] = because
         for case in selection.chosen:
+            selection.shares[case] = max(shares.get(case, 0) for shares in reached.values())
             met = [edit for edit in edits if case in reached[edit.name] and not edit.new]
             selection.sets_up[case] = [edit.name for edit in met if self._in_setup(case, edit)]
             selection.runs[case] = [edit.name for edit in met if not self._in_setup(case, edit)]

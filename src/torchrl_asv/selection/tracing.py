@@ -16,23 +16,28 @@ from ..engine.process import CaseProcess
 from ..engine.server import Server
 from ..engine.zygote import Preload, Zygote
 from ..suite.cases import Case
-from ..support.errors import MachineError
+from ..support.errors import MachineError, UncompiledError
 from ..support.progress import Progress
-from .footprints import Footprint
+from .footprints import Footprint, Traced
 
 # A further server is worth its import for this many cases, up to the cores or this many.
 CASES_FOR_SERVER, MOST_SERVERS = 4, 4
 POLL_SECONDS = 0.01
-
-Result = tuple[Case, Footprint | str]
 
 
 class Tracer(contextlib.AbstractContextManager["Tracer"]):
     """Its servers start at need, and last as long as its block."""
 
     def __init__(
-        self, context: RunContext, build: Build, source: Source, tests: Sequence[Case]
+        self,
+        context: RunContext,
+        build: Build,
+        source: Source,
+        tests: Sequence[Case],
+        may_compile: bool,
     ) -> None:
+        """Unless it `may_compile`, a case that needs the missing extension is passed over."""
+        self._may_compile = may_compile
         self._context = dataclasses.replace(context, method="forkserver")
         self._build = build
         self._source = source
@@ -45,7 +50,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         self._servers = []
         self._stack.close()
 
-    def __call__(self, cases: Sequence[Case], go_on: Callable[[], bool]) -> Iterator[Result]:
+    def __call__(self, cases: Sequence[Case], go_on: Callable[[], bool]) -> Iterator[Traced]:
         most = self._context.project.settings.jobs or len(cores.allowed()) or 1
         wanted = min(len(cases) // CASES_FOR_SERVER + 1, most, MOST_SERVERS)
         if not self._servers:
@@ -67,7 +72,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
                     left -= 1
                     yield result
 
-    def _lane(self, server: Server, waiting: deque[Case]) -> Generator[Result | None, None, None]:
+    def _lane(self, server: Server, waiting: deque[Case]) -> Generator[Traced | None, None, None]:
         """Yields None whenever it would wait, so that the other lanes can go on."""
         while waiting:
             case = waiting.popleft()
@@ -78,7 +83,11 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
                         yield from _answer(process, "setup")
                         reply = yield from _answer(process, "trace_calls")
                         yield from _answer(process, "teardown")
-                    found: Footprint | str = self._footprint(case, records, reply)
+                    found: Footprint | str | None = self._footprint(case, records, reply)
+                except UncompiledError:
+                    if self._may_compile:
+                        raise
+                    found = None
                 except SkippedError as skip:
                     suite = f"{self._context.project.suite_folder.name}/"
                     ours = (

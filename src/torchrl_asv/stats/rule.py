@@ -62,11 +62,14 @@ class Judgement:
     high: float | None = None
     # Then a ratio under 1 is `slower`.
     higher_is_better: bool = False
+    # It is undecided, and a slowdown of the margin is ruled out.
+    not_slower: bool = False
 
     def of_rate(self) -> "Judgement":
         """The rule's judgement, for a value of which more is better."""
         swapped = {Verdict.SLOWER: Verdict.FASTER, Verdict.FASTER: Verdict.SLOWER}
-        return replace(self, verdict=swapped.get(self.verdict, self.verdict), higher_is_better=True)
+        verdict = swapped.get(self.verdict, self.verdict)
+        return replace(self, verdict=verdict, higher_is_better=True, not_slower=False)
 
     def as_cost(self) -> "Judgement":
         """With a ratio and an interval in which above 1 is worse."""
@@ -166,7 +169,7 @@ class Rule:
         direction = 1 if (middle.ratio or 1) > 1 else -1
         agreed = direction * statistics.fmean(logs) > math.log(self.floor)
         if agreed and middle.verdict != Verdict.SAME and middle.suspicious:
-            return middle
+            return replace(middle, not_slower=False)
         return replace(whole, verdict=Verdict.UNDECIDED)
 
     def _judge(
@@ -199,12 +202,21 @@ class Rule:
             )
             if lead > max(reach(tail, pool, bias), reach(min(noisy, 0.005), (0, 0))):
                 verdict = Verdict.SLOWER if mean > 0 else Verdict.FASTER
-        elif size <= math.log(self.floor) and count >= PAIRS_FOR_SAME:
+        not_slower = False
+        if (
+            verdict == Verdict.UNDECIDED
+            and mean <= math.log(self.floor)
+            and count >= PAIRS_FOR_SAME
+        ):
             own = reach(SAME_MISS_RATE, (0, 0) if expected is None else SAME_PRIOR)
-            if size + max(reach(SAME_TAIL, pool, bias), own) <= math.log(self.margin):
+            room = math.log(self.margin) - max(reach(SAME_TAIL, pool, bias), own)
+            if size <= min(room, math.log(self.floor)):
                 verdict = Verdict.SAME
+            else:
+                not_slower = mean <= room
         half = min(reach((1 - self.confidence) / 2, pool, bias), 100)
-        return Judgement(verdict, math.exp(mean), math.exp(mean - half), math.exp(mean + half))
+        ratio, low, high = (math.exp(mean + offset) for offset in (0, -half, half))
+        return Judgement(verdict, ratio, low, high, not_slower=not_slower)
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import shutil
 import sys
 import time
 
-from .console import duration, escaped, say
+from .console import escaped, say
 
 PIPED_EVERY_SECONDS = 20
 
@@ -19,12 +19,18 @@ class Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._clear()
+
+    def say(self, line: str) -> None:
+        """Print a line that stays."""
+        self._clear()
+        say(line)
+
+    def _clear(self) -> None:
         if sys.stdout.isatty():
             print("\r\x1b[K", end="", flush=True)
 
-    def show(self, text: str, seconds_left: float | None = None) -> None:
-        if seconds_left is not None:
-            text += f"; about {duration(seconds_left)} left"
+    def show(self, text: str) -> None:
         if sys.stdout.isatty():
             line = f"· {escaped(text)}"[: shutil.get_terminal_size().columns - 1]
             print(f"\r\x1b[K{line}", end="", flush=True)

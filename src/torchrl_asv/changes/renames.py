@@ -1,0 +1,86 @@
+"""Head as it would be without its renames, so that a new name is no change."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from ..support.hashing import digest
+from .files import File
+from .source import Source
+
+WORD = re.compile(rb"\w+")
+
+
+def without_renames(base: Source, head: Source, paths: Collection[str]) -> Source:
+    """`paths` are the files that differ.
+
+    A rename replaces a word everywhere, by one that base has nowhere. Any other could change which
+    method overrides which.
+    """
+    renames = _candidates(base, head, paths)
+    if not (renames and (renames := _unchanged(base, _reworded(head, paths, renames), renames))):
+        return head
+    before, after = _words(base, paths), _words(head, paths)
+    elsewhere = _words(base, base.files.keys() - set(paths))
+    whole = {
+        new: old
+        for new, old in renames.items()
+        if not (before[_word(new)] or after[_word(old)])
+        and not (elsewhere[_word(new)] or elsewhere[_word(old)])
+        # A method that nothing here names may be one that torch calls.
+        and before[_word(old)] > 1
+    }
+    return _reworded(head, paths, whole) if whole else head
+
+
+def _candidates(base: Source, head: Source, paths: Collection[str]) -> dict[str, str]:
+    """Each arrived definition, with the one that has gone from its place in the file."""
+    found = {}
+    for path in paths:
+        old, new = base.module(path), head.module(path)
+        for before, after in ((old.functions, new.functions), (old.classes, new.classes)):
+            gone = [name for name in before if _is_lacking(name, after)]
+            arrived = [name for name in after if _is_lacking(name, before)]
+            if len(gone) == len(arrived):
+                found |= {
+                    f"{path}::{a}": f"{path}::{g}" for a, g in zip(arrived, gone, strict=True)
+                }
+    return found
+
+
+def _is_lacking(name: str, names: Collection[str]) -> bool:
+    """By its last part, since a renamed class takes its methods along."""
+    last = name.rpartition(".")[2]
+    return name not in names and not any(each.rpartition(".")[2] == last for each in names)
+
+
+def _unchanged(base: Source, reworded: Source, renames: Mapping[str, str]) -> dict[str, str]:
+    """Those whose definition, under its old name, is that of base."""
+    return {
+        new: old
+        for new, old in renames.items()
+        if base.summary(old).digest == reworded.summary(old).digest
+        and base.methods.get(old) == reworded.methods.get(old)
+        and not _word(old).startswith(b"__")
+    }
+
+
+def _reworded(source: Source, paths: Collection[str], renames: Mapping[str, str]) -> Source:
+    words = {_word(new): _word(old) for new, old in renames.items()}
+
+    def reworded(file: File) -> File:
+        def read() -> bytes:
+            return WORD.sub(lambda found: words.get(found[0], found[0]), file.read())
+
+        return File(digest(file.id, renames), read)
+
+    return source.with_files({p: reworded(source.files[p]) for p in paths if p in source.files})
+
+
+def _words(source: Source, paths: Collection[str]) -> Counter[bytes]:
+    code = (path for path in paths if path.endswith(".py") and path in source.files)
+    return Counter(word for path in code for word in WORD.findall(source.files[path].read()))
+
+
+def _word(node: str) -> bytes:
+    return re.split(r"[.:]", node)[-1].encode()

@@ -1,0 +1,42 @@
+"""A limit on a command's time. Its end stops the work as Ctrl-C does, through every `finally`."""
+
+import contextlib
+import math
+import signal
+import time
+from collections.abc import Iterator
+from typing import NoReturn
+
+
+class OutOfTime(KeyboardInterrupt):
+    pass
+
+
+class Budget:
+    def __init__(self, seconds: float | None = None) -> None:
+        self.seconds = seconds or math.inf
+        self._end = time.monotonic() + self.seconds
+
+    @property
+    def left(self) -> float:
+        return self._end - time.monotonic()
+
+    @contextlib.contextmanager
+    def enforced(self) -> Iterator[None]:
+        """Raise `OutOfTime` within the block, once it is used up."""
+        if self.seconds == math.inf:
+            yield
+            return
+        if (left := self.left) <= 0:
+            raise OutOfTime
+        handler = signal.signal(signal.SIGALRM, _expire)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, left)
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, handler)
+
+
+def _expire(*_: object) -> NoReturn:
+    raise OutOfTime

@@ -1,0 +1,74 @@
+"""A comparison stops where its question is answered. These run the sampler on given ratios."""
+
+import dataclasses
+import itertools
+
+import pytest
+from simulate import SimulatedExecutor, case, comparison
+
+from torchrl_asv.engine.policies import Judge, UntilCount
+from torchrl_asv.engine.sampler import Measurement, sample
+from torchrl_asv.report import render
+from torchrl_asv.report.comparison import sections
+from torchrl_asv.selection.siblings import stand_ins
+from torchrl_asv.stats.measures import Costs
+from torchrl_asv.stats.rule import Rule
+
+
+def cycling(*ratios):
+    return itertools.cycle(ratios).__next__
+
+
+def text(report):
+    return render.terminal(report, sections(report))
+
+
+def test_a_small_gain_gets_a_few_pairs_and_is_an_answer():
+    report = comparison([cycling(0.94, 0.99, 0.95, 0.98)])
+    (row,) = report.cases
+    assert (row.verdict, row.not_slower, row.pairs) == ("undecided", True, 8)
+    assert report.exit_status == 0 and report.summary.startswith("Nothing is slower")
+    assert "1 not slower" in report.summary and "-a rounds" not in text(report)
+
+
+def test_a_clear_gain_is_still_shown():
+    assert comparison([cycling(0.8, 0.82, 0.79)]).cases[0].verdict == "faster"
+
+
+def test_an_undecided_case_says_what_it_rules_out():
+    values = {"cpu": 1.0, "driver_cpu": 0.5}
+    report = comparison([cycling(0.75, 1.3, 0.85, 1.2)], costs=lambda: Costs(values))
+    assert report.exit_status == 2 and not report.cases[0].not_slower
+    assert "rules out a slowdown over 22%; CPU time 1.000x" in text(report)
+
+
+def test_siblings_get_one_look_and_the_report_says_who_stood_for_them():
+    report = comparison([cycling(1.0)] * 12, stand_ins=3)
+    assert [row.pairs for row in report.cases[3:]] == [1] * 9 and report.exit_status == 0
+    assert report.cases[-1].stood_for_by == ["case0", "case1", "case2"]
+    assert "Not slower at a short look (9)" in text(report)
+
+
+def test_a_sibling_that_alone_is_slower_is_found():
+    report = comparison([*[cycling(1.0)] * 11, cycling(1.05, 1.055)], stand_ins=3)
+    assert [row.verdict for row in report.cases].count("slower") == report.exit_status == 1
+
+
+@pytest.mark.parametrize("stand_in", [(1.2, 1.21), (0.9, 1.1)], ids=["changed", "noisy"])
+def test_a_sign_in_a_stand_in_widens_to_its_siblings(stand_in):
+    report = comparison([cycling(*stand_in), *[cycling(1.0)] * 11], stand_ins=3)
+    assert {row.verdict for row in report.cases[1:]} == {"same"}
+
+
+def test_the_largest_shares_stand_for_cases_of_one_benchmark_on_the_same_edits():
+    cases = [case(f"work({number})") for number in range(8)]
+    runs = dict.fromkeys([*cases[:7], case("other")], ["f"]) | {cases[7]: ["f", "g"]}
+    found = stand_ins(runs, {each: number for number, each in enumerate(cases)})
+    assert found == dict.fromkeys(cases[:4], [cases[6], cases[5], cases[4]])
+
+
+def test_quick_cases_do_not_wait_for_one_with_workers():
+    cases = [dataclasses.replace(case("workers"), multiprocess=True), case("quick")]
+    executor = SimulatedExecutor(dict.fromkeys(cases, cycling(1.0)))
+    tries = sample(executor, [], list(map(Measurement, cases)), UntilCount(Judge(Rule(2)), 4))
+    assert [outcome.case.name for outcome in tries] == ["quick"] * 4 + ["workers"] * 4
