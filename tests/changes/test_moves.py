@@ -82,7 +82,7 @@ def test_a_change_within_a_move_is_seen(source, old, new, expected):
 
 
 def test_an_edit_of_a_moved_function_has_its_new_name_and_reaches_it_alone(source):
-    (edit,) = edits(source(BASE), source(SPLIT, ("helper(SIZE)", "helper(0)")))
+    (edit,) = edits(source(BASE), source(SPLIT, ("helper(SIZE)", "helper(SIZE + 1)")))
     assert (edit.name, edit.new) == (f"{NEW}::Store.get", False)
     assert edit.reaches == {f"{OLD}::Store.get"}
 

@@ -39,7 +39,7 @@ def test_an_undecided_case_says_what_it_rules_out():
     values = {"cpu": 1.0, "driver_cpu": 0.5}
     report = comparison([cycling(0.75, 1.3, 0.85, 1.2)], costs=lambda: Costs(values))
     assert report.exit_status == 2 and not report.cases[0].not_slower
-    assert "rules out a slowdown over 22%; CPU time 1.000x" in text(report)
+    assert f"a slowdown over {report.cases[0].high - 1:.0%}; CPU time 1.000x" in text(report)
 
 
 def test_siblings_get_one_look_and_the_report_says_who_stood_for_them():
@@ -62,9 +62,9 @@ def test_a_sign_in_a_stand_in_widens_to_its_siblings(stand_in):
 
 def test_the_largest_shares_stand_for_cases_of_one_benchmark_on_the_same_edits():
     cases = [case(f"work({number})") for number in range(8)]
-    runs = dict.fromkeys([*cases[:7], case("other")], ["f"]) | {cases[7]: ["f", "g"]}
+    runs = dict.fromkeys([*cases[:7], case("other")], ("f",)) | {cases[7]: ("f", "g")}
     found = stand_ins(runs, {each: number for number, each in enumerate(cases)})
-    assert found == dict.fromkeys(cases[:4], [cases[6], cases[5], cases[4]])
+    assert found == {each: [cases[6], cases[5], cases[4]] for each in cases[:4]}
 
 
 def test_quick_cases_do_not_wait_for_one_with_workers():

@@ -131,6 +131,11 @@ class _Change:
         for edit in self._edits.values():
             for node in edit.nodes:
                 by_node[node].append(edit)
+
+        def is_settled(function: str) -> bool:
+            """Whether it means what it did, or has an edit of its own."""
+            return moves.origins.get(function, function) in by_node or moves.alike(function)
+
         # Nothing of tensordict's depends on TorchRL, and only a name can gain readers on head.
         apart = () if any(node.startswith("tensordict/") for node in by_node) else "tensordict/"
         names = any("::=" in node for node in by_node)
@@ -139,7 +144,7 @@ class _Change:
             for function in (name for name in functions if not name.startswith(apart)):
                 for node in by_node.keys() & source.dependencies(function):
                     for edit in by_node[node]:
-                        if not (moves and node in edit.bindings and moves.alike(function)):
+                        if not (moves and node in edit.bindings and is_settled(function)):
                             edit.reaches.add(function)
         for path in self._base.files if names else ():
             for key in self._base.module(path).rows:
@@ -222,7 +227,11 @@ class _Change:
         before = self._base.loaded_by(name)
         after = self._head.loaded_by(name)
         further = _foreign_loads(self._head, after) - _foreign_loads(self._base, before)
-        if (after - before or further) and path in self._base.files:
+        # A new module that holds moved code costs no more, unless its own statements say so.
+        homes = {split(place)[0] for place in self._moves.origins}
+        packages = {f"{home.rpartition('/')[0]}/__init__.py" for home in homes}
+        more = after - before - ((homes | packages) - self._base.files.keys())
+        if (more or further) and path in self._base.files:
             self.edit(path, MODULE).on_import = True
         for source, modules in ((self._base, before - after), (self._head, after - before)):
             # The statements of a module that is new or gone are edits of its own.

@@ -25,7 +25,7 @@ class Moves:
         return bool(self.places)
 
     def alike(self, node: str) -> bool:
-        """Whether either side's function or class, and all that it depends on, are the same."""
+        """Whether either side's function or class is the same, and its names mean the same."""
         old = self.origins.get(node, node)
         return self._base.of_definition(old) == self._head.of_definition(self.places.get(old, old))
 
@@ -46,8 +46,10 @@ class _Meanings:
         self._nodes: dict[str, Hashable] = {}
 
     def of_definition(self, node: str) -> set[Hashable]:
-        is_class = node in self._source.classes
-        return self._of_nodes(self._source.dependencies(f"{node}.__init__" if is_class else node))
+        """Without the text of other functions and classes. A change of that is an edit of theirs."""
+        source = self._source
+        inputs = source.dependencies(f"{node}.__init__" if node in source.classes else node)
+        return self._of_nodes(inputs) | {source.summary(node).digest}
 
     def of_row(self, path: str, key: str) -> tuple[Hashable, set[Hashable]]:
         reads = self._source.module(path).rows[key].reads
@@ -70,7 +72,7 @@ class _Meanings:
                 methods = source.methods.get(owner_of(node), ())
                 identity = self._identity(owner_of(node)), frozenset(split(m)[1] for m in methods)
             reads = self._of_names(split(node)[0], text.reads)
-            self._nodes[node] = (identity, text.digest, reads, *patches) if identity else None
+            self._nodes[node] = (identity, reads, *patches) if identity else None
         return self._nodes[node]
 
     def _identity(self, node: str) -> Hashable:

@@ -35,7 +35,7 @@ def without_renames(base: Source, head: Source, paths: Collection[str]) -> Sourc
 
 def _candidates(base: Source, head: Source, paths: Collection[str]) -> dict[str, str]:
     """Each arrived definition, with the one that has gone from its place in the file."""
-    found = {}
+    found: dict[str, str] = {}
     for path in paths:
         old, new = base.module(path), head.module(path)
         for before, after in ((old.functions, new.functions), (old.classes, new.classes)):

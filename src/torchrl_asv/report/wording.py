@@ -1,5 +1,6 @@
 """What a change is called. A case that is not a time gets more or less, not slower or faster."""
 
+import math
 import re
 
 from asv.util import human_value
@@ -30,7 +31,7 @@ def verdict(row: CaseResult) -> str:
 
 def amount(value: float | None, unit: str) -> str:
     """asv shortens times and sizes only. A count stays exact."""
-    if value is None or unit in ("seconds", "bytes"):
+    if value is None or math.isnan(value) or unit in ("seconds", "bytes"):
         return str(human_value(value, unit))
     if unit == "count" and (float(value).is_integer() or value > 100):
         return str(round(value))

@@ -34,6 +34,8 @@ SAME_TAIL = 0.01
 # A few pairs of a noisy case can look quiet, so each verdict must also hold with next to nothing
 # borrowed. For `same`: the variance that is, its weight, and the chance of a miss at one look.
 SAME_PRIOR, SAME_MISS_RATE = (0.0105**2, 2), 0.002
+# The same for `not_slower`. Its misses come on top of those, so it is far stricter.
+NOT_SLOWER_MISS_RATE = 0.00005
 # For a change: the chance of a false alarm at one look, shared among the cases that may be noisy.
 # A few cases have little to pool, so each of them gets a smaller share.
 NOISY_ERROR_RATE = 0.001
@@ -202,18 +204,19 @@ class Rule:
             )
             if lead > max(reach(tail, pool, bias), reach(min(noisy, 0.005), (0, 0))):
                 verdict = Verdict.SLOWER if mean > 0 else Verdict.FASTER
-        not_slower = False
-        if (
+        prior = (0, 0) if expected is None else SAME_PRIOR
+
+        def within_margin(change: float, miss_rate: float) -> bool:
+            error = max(reach(SAME_TAIL, pool, bias), reach(miss_rate, prior))
+            return change <= min(math.log(self.floor), math.log(self.margin) - error)
+
+        if count >= PAIRS_FOR_SAME and within_margin(size, SAME_MISS_RATE):
+            verdict = Verdict.SAME
+        not_slower = (
             verdict == Verdict.UNDECIDED
-            and mean <= math.log(self.floor)
-            and count >= PAIRS_FOR_SAME
-        ):
-            own = reach(SAME_MISS_RATE, (0, 0) if expected is None else SAME_PRIOR)
-            room = math.log(self.margin) - max(reach(SAME_TAIL, pool, bias), own)
-            if size <= min(room, math.log(self.floor)):
-                verdict = Verdict.SAME
-            else:
-                not_slower = mean <= room
+            and count >= PAIRS_FOR_CHANGE
+            and within_margin(mean, NOT_SLOWER_MISS_RATE)
+        )
         half = min(reach((1 - self.confidence) / 2, pool, bias), 100)
         ratio, low, high = (math.exp(mean + offset) for offset in (0, -half, half))
         return Judgement(verdict, ratio, low, high, not_slower=not_slower)
