@@ -46,7 +46,9 @@ def test_a_slowdown_is_found_sized_and_reported_three_ways(project, checkout, br
     for text in (output, markdown):
         assert "1.070x" in text
         assert f"asv find {checkout.first[:12]}..{head[:12]}" in text
-    assert STEADY not in output and "\x1b" not in output and "\r" not in output
+    progress, _, shown = output.partition("\nSlower: ")
+    assert "It is slower at 1.070x" in progress
+    assert STEADY not in shown and "\x1b" not in output and "\r" not in output
     assert not list(project.path.glob(".asv/results/*/*"))
 
 
@@ -78,7 +80,7 @@ def test_only_a_typed_factor_moves_the_floor(project, branch, flag, status):
 def test_one_commit_is_no_answer(project, checkout):
     for repo in (checkout.path, checkout.path.as_uri()):
         output = compare(project, status=2, TORCHRL_REPO=repo)
-        assert "same commit" in output and "Set TORCHRL_REPO" in output
+        assert "same commit" in output and "set TORCHRL_REPO" in output
         assert "same commit" in project.report()["error"]
 
 

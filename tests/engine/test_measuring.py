@@ -88,7 +88,7 @@ def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, second
 def test_slices_alternate_within_when_long_and_suspendable(seconds, suspendable, alternates):
     turns = SimpleNamespace(time=lambda *_: seconds, time_together=lambda *_: [7, 7])
     sides = ServerPair([SimpleNamespace(context=SimpleNamespace(attributes={}))], 0, 1, ())
-    slices = sides._slices(turns, Timing(0, 0, 0.01, -1, 1, suspendable), 1)
+    slices = sides._slices(turns, Timing(0, 0, 0.01, -1, 1, suspendable), (1, 1))
     assert list(itertools.islice(slices, 4)) == [7 if alternates else seconds] * 4
 
 

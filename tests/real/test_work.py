@@ -115,5 +115,5 @@ assert "torch._inductor.compile_fx" not in __import__("sys").modules
 
 
 def test_a_trace_counts_breaks_and_recompiles_without_the_compiler(server):
-    with server.case(checking("")) as process:
+    with server.case(checking(ALWAYS_COMPILED[0])) as process:
         assert process.ask("prove", code=TRACE) == {}

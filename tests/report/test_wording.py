@@ -68,8 +68,8 @@ def test_the_markdown_has_one_table_and_no_local_path():
     ("value", "unit", "shown"),
     [
         (1.0039173575644036, "ratio", "1.004"),
-        (123456.789, "calls", "123456.8 calls"),
-        (123456, "calls", "123456 calls"),
+        (123456.789, "calls", "123456.8"),
+        (123456, "calls", "123456"),
         (0.00123456, "seconds", "1.23ms"),
         (float("nan"), "ratio", "n/a"),
     ],

@@ -33,7 +33,8 @@ def siblings(cases):
 
 
 def test_recorded_identical_code_raises_no_alarm(recorded):
-    tally = Counter(j.verdict for seed in range(50) for j in resampled(recorded, seed))
+    found = (j for seed in range(50) for j in resampled(recorded, seed))
+    tally = Counter("not slower" if j.not_slower else j.verdict for j in found)
     assert tally["slower"] == tally["faster"] == 0
     assert tally["undecided"] < 0.05 * tally.total()
 

@@ -46,7 +46,7 @@ class _Meanings:
         self._nodes: dict[str, Hashable] = {}
 
     def of_definition(self, node: str) -> set[Hashable]:
-        """Without the text of other functions and classes. A change of that is an edit of theirs."""
+        """Without the text of other functions and classes. A change there is their own edit."""
         source = self._source
         inputs = source.dependencies(f"{node}.__init__" if node in source.classes else node)
         return self._of_nodes(inputs) | {source.summary(node).digest}

@@ -10,7 +10,19 @@ from ..stats.rule import CHANGES, Verdict
 from ..support.console import count
 from . import measures, next_steps, wording
 from .conclusion import REGRESSION, unanswered_edits
-from .document import Code, Item, Section, Text, edited, measurement, rate, ratio, table, why
+from .document import (
+    Code,
+    Item,
+    Section,
+    Text,
+    edited,
+    measurement,
+    rate,
+    ratio,
+    table,
+    values,
+    why,
+)
 from .model import CaseResult, ComparisonReport, Report
 
 T = TypeVar("T")
@@ -172,7 +184,7 @@ def _new(rows: Rows) -> Section:
     cells: list[list[Text]] = [[["Case"], ["On head"]]]
     items = []
     for row in rows:
-        value = [wording.amount(row.head, row.unit), *([", ", *rate(row)] if row.rate else [])]
+        value = [*values(row.unit, row.head), *([", ", *rate(row)] if row.rate else [])]
         cells.append([[Code(row.name)], value])
         items.append(Item([*value, " ", Code(row.name)]))
     return Section(f"New, and timed on head ({len(rows)})", items, table=cells if rows else [])

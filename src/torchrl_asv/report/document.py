@@ -1,5 +1,6 @@
 """The parts that reports are made of, apart from how a terminal or Markdown shows them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -19,6 +20,9 @@ from .model import (
 
 # A smaller one would read as 0.0%.
 LEAST_SHARE = 0.0005
+# These are part of a shortened value, or say nothing beside a number.
+UNNAMED_UNITS = ("seconds", "bytes", "", "unit", "count", "ratio")
+PLAIN_UNIT = re.compile(r"[A-Za-z]{1,12}(/s)?")
 
 
 class Code(str):
@@ -83,8 +87,7 @@ def _circumstances(report: VersusReport) -> Text:
 
 
 def measurement(name: str, row: Change) -> Text:
-    values = " to ".join(wording.amount(value, row.unit) for value in (row.base, row.head))
-    line = [ratio(row), Code(name), f", {values}"]
+    line = [ratio(row), Code(name), ", ", *values(row.unit, row.base, row.head)]
     if isinstance(row, CaseResult) and row.rate:
         line += [", ", *rate(row)]
     if isinstance(row, CaseResult) and row.previous:
@@ -101,15 +104,25 @@ def ratio(row: Change) -> str:
 def rate(row: CaseResult) -> Text:
     if not row.rate:
         return []
-    values = (wording.number(value) for value in (row.rate.base, row.rate.head) if value)
-    return [f"{' to '.join(values)} {wording.unit_name(row.rate.unit)}"]
+    numbers = (wording.number(value) for value in (row.rate.base, row.rate.head) if value)
+    return [" to ".join(numbers), *_unit(row.rate.unit)]
+
+
+def values(unit: str, *numbers: float | None) -> Text:
+    return [" to ".join(wording.amount(number, unit) for number in numbers), *_unit(unit)]
+
+
+def _unit(text: str) -> Text:
+    if text in UNNAMED_UNITS:
+        return []
+    return [" ", text if PLAIN_UNIT.fullmatch(text) else Code(text)]
 
 
 def table(rows: Sequence[CaseResult]) -> list[list[Text]]:
     columns: dict[str, Callable[[CaseResult], Text]] = {
         "Case": lambda row: [Code(row.name)],
-        "Before": lambda row: [wording.amount(row.base, row.unit)],
-        "After": lambda row: [wording.amount(row.head, row.unit)],
+        "Before": lambda row: values(row.unit, row.base),
+        "After": lambda row: values(row.unit, row.head),
         "Change": lambda row: [f"{row.ratio:.3f}x" if row.ratio else ""],
         "95% interval": lambda row: [f"{row.low:.3f} to {row.high:.3f}" if row.low else ""],
         "Verdict": lambda row: [wording.verdict(row)],

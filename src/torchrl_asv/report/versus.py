@@ -67,11 +67,11 @@ def _values(report: VersusReport) -> Columns:
     if len(baselines) > 1:
         columns.append((["Baseline"], lambda row: [Code(row.baseline_value)]))
     title = ["Its value"] if len(baselines) > 1 else [Code(f"{over}={min(baselines)}")]
-    columns.append((title, lambda row: [_amount(row.base, row.unit)]))
+    columns.append((title, lambda row: _value(row.base, row.unit)))
     if len(variants) > 1:
         columns.append(_parameter(over))
     title = ["Its value"] if len(variants) > 1 else [Code(f"{over}={min(variants)}")]
-    columns.append((title, lambda row: [_amount(row.head, row.unit)]))
+    columns.append((title, lambda row: _value(row.head, row.unit)))
     return columns
 
 
@@ -94,13 +94,13 @@ def _measures(row: VersusRow) -> Text:
         # A process's peak is mostly its imports, so this is what such a benchmark is asking for.
         asked_for = measure == "memory" and ".peakmem_" in f".{row.benchmark}"
         if differs or result.may_be_worse or asked_for:
-            old, new = (_amount(value, result.unit) for value in (result.base, result.head))
+            old, new = (wording.amount(value, result.unit) for value in (result.base, result.head))
             parts.append(f"{measure} {old} to {new}{'' if differs else f' ({result.verdict})'}")
     return ["; ".join(parts)] if parts else []
 
 
-def _amount(value: float | None, unit: str) -> str:
-    return "" if value is None else wording.amount(value, unit)
+def _value(value: float | None, unit: str) -> Text:
+    return [] if value is None else document.values(unit, value)
 
 
 def _does_other_work(row: VersusRow) -> bool:

@@ -1,6 +1,5 @@
 """What a change is called. A case that is not a time gets more or less, not slower or faster."""
 
-import math
 import re
 
 from asv.util import human_value
@@ -10,8 +9,6 @@ from .model import CaseResult
 from .portable import without_folders
 
 UNITS = {"bytes": "memory", "ratio": "overhead"}
-# These say nothing beside a number.
-UNNAMED = ("", "unit", "count", "ratio")
 
 
 def verdict(row: CaseResult) -> str:
@@ -31,22 +28,15 @@ def verdict(row: CaseResult) -> str:
 
 def amount(value: float | None, unit: str) -> str:
     """asv shortens times and sizes only. A count stays exact."""
-    if value is None or math.isnan(value) or unit in ("seconds", "bytes"):
-        return str(human_value(value, unit))
-    if unit == "count" and (float(value).is_integer() or value > 100):
-        return str(round(value))
-    if isinstance(value, float) and not value.is_integer():
+    if isinstance(value, float) and unit not in ("seconds", "bytes") and not value.is_integer():
         value = round(value, 1) if abs(value) >= 100 else float(f"{value:.4g}")
-    return f"{value}{'' if unit in UNNAMED else f' {unit_name(unit)}'}"
+    if unit == "count" and isinstance(value, float) and (value.is_integer() or value > 100):
+        value = round(value)
+    return str(human_value(value, unit))
 
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def unit_name(unit: str) -> str:
-    """A user's unit, without anything that Markdown would act on."""
-    return re.sub(r"[^\w /%-]|_", " ", unit)[:30].strip()
 
 
 def benchmark(row: CaseResult) -> str:
