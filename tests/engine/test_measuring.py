@@ -218,3 +218,15 @@ def test_a_sealed_heap_is_laid_out_by_the_seed_and_not_by_what_came_before():
         return subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed})
 
     assert layout("1", "one") == layout("1", "another") != layout("2", "one")
+
+
+@pytest.mark.parametrize(
+    ("calls", "block"),
+    [([3, 3.3, 3.2, 2.9], ((3, 2.9), (3.3, 3.2))), ([3, 9, 3, 3], None), ([0.1, 0.1], None)],
+    ids=["warm", "cold", "short"],
+)
+def test_long_calls_with_workers_need_no_warm_up(calls, block):
+    turns = SimpleNamespace(time=lambda *_: calls.pop(0))
+    sides = ServerPair([SimpleNamespace(context=SimpleNamespace(attributes={}))], 0, 1, ())
+    found = sides._long_block(turns, 5)
+    assert (found and (found.base, found.head)) == block and not calls

@@ -34,7 +34,7 @@ def affected(
         ends = sides.resolve(context, base, head, scratch)
         reader = ChangeAnalyzer(context)
         if not sides.identical(context, ends):
-            changed = [edit.name for edit in reader.edits(ends.base, ends.head)]
+            changed = reader.changed(ends.base, ends.head)
             listed = "".join(f"\n    {name}" for name in changed[:LISTED_FUNCTIONS])
             say(f"{count(len(changed), 'changed function')} in TorchRL{listed}")
             found = _traced(context, ends, patterns)

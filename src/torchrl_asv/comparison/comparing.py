@@ -80,9 +80,9 @@ def _may_do_without_extension(
         return False
     reader = ChangeAnalyzer(context)
     if context.project.chooses_by_change(request.patterns):
-        cases = reader.preview(ends.base, ends.head).chosen
         if reader.native(ends.base, ends.head):  # whether it builds is part of the question
             return False
+        cases = reader.preview(ends.base, ends.head).chosen
     return not reader.may_use_extension((ends.base, ends.head), cases)
 
 

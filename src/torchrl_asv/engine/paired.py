@@ -28,6 +28,8 @@ WARM_UP_SECONDS = 0.015
 LONG_SLICE_SECONDS = 0.04
 # A call this long also needs no warm-up.
 LONG_CALL_SECONDS = 0.25
+# A first call that takes this many times the second has done work that no later one does.
+COLD_FACTOR = 1.25
 # A pair is sampled until its ratio is this precise, or as this share of a large change, within
 # these bounds.
 PRECISION, SHARE_OF_CHANGE = 0.01, 0.04
@@ -156,7 +158,11 @@ class ServerPair:
         overhead = turns.setup_seconds + self._import_share
         most = min(max(MOST_SECONDS, overhead), MOST_SECONDS_AFTER_LONG_SETUP)
         timing, opening = turns.timing, []
-        if timing.suspendable and timing.calls_for(0, 1) == 1 and timing.warmup_time <= 0:
+        single_calls = timing.calls_for(0, 1) == 1 and timing.warmup_time <= 0
+        if single_calls and case.multiprocess and not timing.suspendable:
+            if block := self._long_block(turns, most):
+                return Loop(summarize([block]))
+        elif single_calls and timing.suspendable:
             opening = turns.time_together(self._order)
             if min(opening) >= most:  # its hundreds of turns do what a block is for
                 by_side = dict(zip(self._order, opening, strict=True))
@@ -181,6 +187,16 @@ class ServerPair:
                 pair = summarize(blocks)
                 if spent >= most or pair.variance <= _enough(pair) ** 2:
                     return Loop(pair, first_calls, blocks if calls == ONE_EACH else [])
+
+    def _long_block(self, turns: Turns, seconds: float) -> Block | None:
+        """The first calls as a block, if that takes so long. Otherwise they were a warm-up."""
+        first = {side: turns.time(side, 1) for side in self._order}
+        if 4 * min(first.values()) < seconds:
+            return None
+        second = {side: turns.time(side, 1) for side in self._order[::-1]}
+        if any(first[side] > COLD_FACTOR * second[side] for side in self._order):
+            return None
+        return Block((first[BASE], second[BASE]), (first[HEAD], second[HEAD]))
 
     def _long_slices(self, turns: Turns, opening: Sequence[float]) -> Iterator[float]:
         """Like `_slices`, for calls that are so long that the first one counts too."""

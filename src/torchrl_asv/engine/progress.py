@@ -19,16 +19,16 @@ def measure(
     announce: Callable[[Measurement], str] = lambda _: "",
 ) -> None:
     """`announce` gives the line to print, if any, when a case has had its last pair."""
-    by_case = {measurement.case: measurement for measurement in measurements}
-    done: set[Measurement] = set()
+    left = list(measurements)
     cases = count(len(measurements), "case")
     with Progress() as progress:
         progress.show(f"0 of {cases} done")
-        for pairs, outcome in enumerate(sample(executor, builds, measurements, policy), 1):
-            measurement = by_case[outcome.case]
-            finished = measurement.problems or not policy.pairs_wanted(measurement)
-            if finished and measurement not in done:
-                done.add(measurement)
-                if line := announce(measurement):
+        for pairs, _ in enumerate(sample(executor, builds, measurements, policy), 1):
+            for finished in [
+                each for each in left if each.problems or not policy.pairs_wanted(each)
+            ]:
+                left.remove(finished)
+                if line := announce(finished):
                     progress.say(line)
-            progress.show(f"{len(done)} of {cases} done, after {count(pairs, 'pair')}")
+            done = len(measurements) - len(left)
+            progress.show(f"{done} of {cases} done, after {count(pairs, 'pair')}")

@@ -57,9 +57,9 @@ class ChangeAnalyzer:
         differing = {path for path, _ in old.files.items() ^ new.files.items()}
         return differing | ({"pyproject.toml"} if old.configuration != new.configuration else set())
 
-    def edits(self, base: Commit, head: Commit) -> list[Edit]:
-        """Those of TorchRL alone, which need no Build."""
-        return edits(self.source(base), self.source(head), self.native(base, head))
+    def changed(self, base: Commit, head: Commit) -> list[str]:
+        """TorchRL's edits by name. As a rule this reads only the files that differ."""
+        return [edit.name for edit in edits(self.source(base), self.source(head), among=())]
 
     @contextlib.contextmanager
     def footprints(
@@ -102,7 +102,9 @@ class ChangeAnalyzer:
 
     def preview(self, base: Commit, head: Commit) -> Selection:
         """The choice by the stored footprints alone, whatever commit they are of."""
-        selection = self._selector(self._stored(base), lambda: False).select(self.edits(base, head))
+        known = self._stored(base)
+        changed = edits(known.source, self.source(head), self.native(base, head))
+        selection = self._selector(known, lambda: False).select(changed)
         for case in selection.chosen:  # it is not known that they do not
             selection.runs[case] += selection.added
         return selection

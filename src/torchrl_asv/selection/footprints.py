@@ -59,7 +59,8 @@ class Footprints:
     ) -> None:
         """New ones go to `file`, named for the Build. `conditions` names the environment.
 
-        `guides` are other maps, the newest first. The last is the shipped one.
+        `guides` are other maps, the newest first. The last is the shipped one. Without a `file`
+        there is no Build, and the guides are all that is known.
         """
         self.source = source
         self.failures: dict[Case, str] = {}
@@ -75,6 +76,8 @@ class Footprints:
 
     def current(self, case: Case) -> Footprint | None:
         """Its footprint from this Build, or from one with the same code as far as it runs."""
+        if not self._file:
+            return None
         if case not in self._current:
             valid = (f for f in self._known(case) if f.stamp == self._stamp(f))
             self._current[case] = next(valid, None)
@@ -90,7 +93,8 @@ class Footprints:
         return self.current(case) or self._guides[case]
 
     def is_settled(self, case: Case) -> bool:
-        return case in self.failures or case in self._untraceable or bool(self.current(case))
+        no_more_to_learn = not self._file or case in self.failures or case in self._untraceable
+        return no_more_to_learn or bool(self.current(case))
 
     def renew(self, cases: Iterable[Case], go_on: Callable[[], bool] = lambda: True) -> None:
         """Trace those of the cases that have no valid footprint. An interruption loses none."""
