@@ -1,6 +1,6 @@
 """The error rates of `asv continuous`, from its own sampler, policy and rule on simulated noise.
 
-Usage: simulate.py [RUNS], the number of seeded runs in each row; 2,000 by default.
+Usage: simulate.py [RUNS], the number of seeded runs in each row; 1,000 by default.
 """
 
 import contextlib
@@ -11,6 +11,7 @@ import random
 import statistics
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -200,13 +201,16 @@ def passed_doublings(runs: int, cases: int) -> int:
 
 
 def main() -> None:
-    runs = int(sys.argv[1]) if sys.argv[1:] else 2000
-    alarms = [(*mix, *false_alarms(runs, *mix, with_measures=True)) for mix in MIXES]
-    missed = [(kind, cases, *misses(runs, cases, kind)) for kind in CHANGED for cases in (108, 1)]
-    missed += [
-        (f"{k}, a sibling", 16, *sibling_misses(runs, k)) for k in CHANGED if k.startswith("5%")
-    ]
-    doubled = [(cases, passed_doublings(runs, cases)) for cases in (108, 20, 1)]
+    runs = int(sys.argv[1]) if sys.argv[1:] else 1000
+    small = [kind for kind in CHANGED if kind.startswith("5%")]
+    with ProcessPoolExecutor() as pool:
+        mixes = {mix: pool.submit(false_alarms, runs, *mix, with_measures=True) for mix in MIXES}
+        changes = {(k, n): pool.submit(misses, runs, n, k) for k in CHANGED for n in (108, 1)}
+        changes |= {(f"{k}, a sibling", 16): pool.submit(sibling_misses, runs, k) for k in small}
+        doublings = {n: pool.submit(passed_doublings, runs, n) for n in (108, 20, 1)}
+    alarms = [(*mix, *job.result()) for mix, job in mixes.items()]
+    missed = [(*change, *job.result()) for change, job in changes.items()]
+    doubled = [(cases, job.result()) for cases, job in doublings.items()]
     for rows, headers, formats in (
         (
             alarms,
