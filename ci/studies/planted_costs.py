@@ -75,10 +75,11 @@ HARMLESS = (
 
 
 def _inserted(text: str, qualname: str, code: str) -> str:
-    """The code goes after the docstring of the last definition of that name."""
+    """The code goes after the docstring of the definition: the last, or a property's getter."""
     node: ast.AST = ast.parse(text)
     for name in qualname.split("."):
-        node = [n for n in ast.iter_child_nodes(node) if getattr(n, "name", "") == name][-1]
+        named = [n for n in ast.iter_child_nodes(node) if getattr(n, "name", "") == name]
+        node = [n for n in named if f"@{name}." not in ast.unparse(n).partition("def ")[0]][-1]
     assert isinstance(node, ast.FunctionDef)
     lines, first = text.splitlines(keepends=True), node.body[0]
     decorators = getattr(first, "decorator_list", [])

@@ -279,3 +279,10 @@ def test_the_row_that_reads_a_lost_name_is_chosen_and_broken(project, checkout, 
     _, report, _ = compare(project, status=1)
     broken = [case["name"] for case in report["cases"] if case["verdict"] == "broken"]
     assert broken == ["basic.Table.track_it('zzz')"]
+
+
+def test_a_heavy_import_in_a_module_that_no_case_times_reaches_one_that_uses_it(project, edit):
+    project.suite(basic="import torchrl\ndef track_it(): return torchrl.cold()", wide="")
+    edit("SIZE = 1", "SIZE = 1\ntry: import heavy\nexcept ImportError: pass")
+    found, cases = affected(project)
+    assert len(cases) == 1 and found["unreached"] == []

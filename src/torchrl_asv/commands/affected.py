@@ -9,7 +9,7 @@ from ..git.revisions import Ends
 from ..report import output
 from ..selection import analyzer, own_cases
 from ..selection.analyzer import ChangeAnalyzer
-from ..selection.selector import Selection
+from ..selection.selection import Selection
 from ..support.budget import Budget, OutOfTime
 from ..support.console import count, say
 from ..support.errors import NO_ANSWER, BuildError, Error, UncompiledError

@@ -25,7 +25,7 @@ from ..report.model import (
 )
 from ..selection import analyzer, own_cases, shards, siblings
 from ..selection.analyzer import ChangeAnalyzer
-from ..selection.selector import Selection
+from ..selection.selection import Selection
 from ..stats.measures import Measure
 from ..stats.rule import Verdict
 from ..suite import acceptance, trailers

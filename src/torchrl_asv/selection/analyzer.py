@@ -18,7 +18,8 @@ from ..support.hashing import digest
 from . import footprints, own_cases, shards
 from .footprints import Footprint, Footprints
 from .leads import Leads
-from .selector import Selection, Selector
+from .selection import Selection
+from .selector import Selector
 from .tracing import Tracer
 
 # Old footprints are renewed for this long. Cases that are left over then count as affected.

@@ -3,17 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..changes.change import EXTENSIONS, Edit
 from ..changes.nearness import Nearness
-from ..changes.reach import set_up_only, unreached
 from ..changes.source import MODULE, split
-from ..report.affected import AffectedReport
 from ..suite.cases import OWN, Case
 from ..support.console import count
 from .footprints import Footprint, Footprints
+from .selection import Selection
 from .shards import expected
 
 # For each edit, beside the core cases.
@@ -26,51 +24,6 @@ SLIGHT_SHARE, SETUP_SHARE = 0.5, 0.01
 NEAR_AT_ONCE, MOST_NEAR = 6, 24
 # The most compiled cases that are traced for graph breaks.
 MOST_TRACED = 4
-
-
-@dataclass
-class Selection:
-    changed: list[str]
-    # The cases to measure, and the other affected ones, each with the edits that reach it.
-    chosen: dict[Case, list[str]] = field(default_factory=dict)
-    left_out: dict[Case, list[str]] = field(default_factory=dict)
-    # Of the edits, those that each chosen case was seen to run in its calls, or in `setup` alone.
-    runs: dict[Case, list[str]] = field(default_factory=dict)
-    sets_up: dict[Case, list[str]] = field(default_factory=dict)
-    # Those of the left out that are traced for graph breaks, each with its edits.
-    traced: dict[Case, list[str]] = field(default_factory=dict)
-    # For each chosen case: the largest share of its time that depends on an edit.
-    shares: dict[Case, float] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    # The changed functions that base lacks.
-    added: list[str] = field(default_factory=list)
-    # Tests that may run the unreached functions, as patterns, and the functions that none names.
-    tests: list[str] = field(default_factory=list)
-    without_test: list[str] = field(default_factory=list)
-
-    @property
-    def unreached(self) -> list[str]:
-        return unreached(self.changed, self.runs.values())
-
-    def report(self) -> AffectedReport:
-        chosen, left_out, traced = (
-            {case.name: because for case, because in group.items()}
-            for group in (self.chosen, self.left_out, self.traced)
-        )
-        in_setup = set_up_only(self.unreached, self.sets_up.values())
-        return AffectedReport(
-            self.changed, self.unreached, in_setup, chosen, left_out, traced, self.notes
-        )
-
-    @property
-    def cases_by_edit(self) -> list[frozenset[Case]]:
-        """For each edit, the cases that it brought in, and those that run it."""
-        groups = defaultdict(set)
-        for kind, edits_of in enumerate((self.chosen, self.runs)):
-            for case, names in edits_of.items():
-                for name in names:
-                    groups[kind, name].add(case)
-        return list(set(map(frozenset, groups.values())))
 
 
 class Selector:
@@ -159,7 +112,15 @@ class Selector:
                     found[case] = SETUP_SHARE
                 elif modules & footprint.timed and not case.compiles:
                     importers.append(case)
+        if modules and not importers:
+            importers = self._users_of(split(edit.name)[0])
         return found | dict.fromkeys(sorted(importers, key=self._cost)[:1], math.inf)
+
+    def _users_of(self, path: str) -> list[Case]:
+        """The cases that run a function of the file. Their `import` or `setup` holds its import."""
+        functions = {f"{path}::{name}" for name in self._base.source.module(path).functions}
+        known = ((case, self._base.best(case)) for case in self._cases if not case.compiles)
+        return [case for case, found in known if found and functions & found.functions]
 
     def _own_groups(self, edits: Sequence[Edit]) -> Iterator[dict[Case, float]]:
         """Groups that get cases of their own, whatever else depends on their edit more.

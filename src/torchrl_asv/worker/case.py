@@ -114,7 +114,7 @@ class Case:
         WITNESSES.tell_threads = "users' threads" in conditions
         if cpus:
             os.sched_setaffinity(0, cpus)
-        if SYSTEM.linux:
+        if SYSTEM.linux and "no compiler" not in conditions:
             speculation.disable_store_bypass()
         self.package = module.partition(".")[0]
         if eager:  # compiled code runs no Python function that could be traced

@@ -1,5 +1,6 @@
 """Counts graph breaks and recompiles. Tracing alone decides both, so no compiler runs."""
 
+import gc
 import importlib
 from collections import Counter
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 
 def without_compiler() -> None:
     """From here on, `torch.compile` only traces, and a graph break is no error."""
+    gc.disable()  # tracing makes many objects, and this process ends soon
     torch: Any = importlib.import_module("torch")
     original = torch.compile
 
