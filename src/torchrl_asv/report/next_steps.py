@@ -37,9 +37,11 @@ def commands(
     """The one or two that help most. `leads` has a case for each group of changes, worst first."""
     worse = [row for row in leads if row.verdict != Verdict.FASTER]
     found = _for_change(report, worse[0]) if worse else []
-    for row, measure, _ in measures.unaccepted(report.cases)[:1]:
-        first = _for_change(report, row, searching_first=True)[0]
-        found.insert(1, f"TORCHRL_ASV_MEASURE={measure} {first}")
+    for row, measure, result in measures.unaccepted(report.cases)[:1]:
+        following = _search(report, row.name) or (
+            [_explain(report, row.name)] if result.why else []
+        )
+        found[1:1] = [f"TORCHRL_ASV_MEASURE={measure} {line}" for line in following]
     names = dict.fromkeys(row.name for row in close_calls)
     more_pairs = [again(report, names, "-a rounds=64 ")] if names else []
     if report.exit_status == NO_ANSWER:
@@ -53,19 +55,26 @@ def commands(
     return list(dict.fromkeys(found))[:MOST_COMMANDS]
 
 
-def _for_change(
-    report: ComparisonReport, row: CaseResult, searching_first: bool = False
-) -> list[str]:
-    """One that shows what happens, and where there are commits to search, one that finds which."""
-    base, head, name = report.base.revision, report.head.revision, quoted(row.name)
-    found = [command(report, "torchrl-asv explain", f"{base} {head} -b {name}")]
+def _for_change(report: ComparisonReport, row: CaseResult) -> list[str]:
+    """One that shows what happens, and one that finds the commit."""
     if row.verdict == Verdict.BROKEN:
-        found = [again(report, [row.name], "-e ")]
-    if "WORKTREE" not in (base, head) and "_BASE_" not in "".join(report.variables):
-        invert = "--invert " if row.verdict == Verdict.FASTER and not searching_first else ""
-        search = command(report, "asv find", f"{invert}{base}..{head} {name}")
-        found.insert(0 if searching_first else 1, _one_tensordict(report) + search)
-    return found
+        return [again(report, [row.name], "-e "), *_search(report, row.name)]
+    invert = "--invert " if row.verdict == Verdict.FASTER else ""
+    return [_explain(report, row.name), *_search(report, row.name, invert)]
+
+
+def _explain(report: ComparisonReport, case: str) -> str:
+    arguments = f"{report.base.revision} {report.head.revision} -b {quoted(case)}"
+    return command(report, "torchrl-asv explain", arguments)
+
+
+def _search(report: ComparisonReport, case: str, options: str = "") -> list[str]:
+    """None where the sides are not the ends of a line of commits."""
+    base, head = report.base.revision, report.head.revision
+    if "WORKTREE" in (base, head) or "_BASE_" in "".join(report.variables):
+        return []
+    search = command(report, "asv find", f"{options}{base}..{head} {quoted(case)}")
+    return [_one_tensordict(report) + search]
 
 
 def starter(report: ComparisonReport) -> Iterator[Section]:

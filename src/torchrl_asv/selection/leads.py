@@ -62,7 +62,8 @@ class Leads:
 
 
 def _words(function: str) -> set[str]:
-    return {word for word in split(function)[1].split(".") if word not in IMPLIED}
+    first, *rest = split(function)[1].split(".")
+    return {first, *(word for word in rest if word not in IMPLIED)}
 
 
 def _tests(node: ast.Module | ast.ClassDef, prefix: str) -> Iterator[tuple[str, ast.FunctionDef]]:
