@@ -7,6 +7,7 @@ a number, such as edit-1. It makes the missing trials.
 |---|---|
 | edit | `continuous` on one case that an edit doubles |
 | few | `continuous` on eight named cases, after a harmless edit |
+| fixed | The same with four pairs for each case, so that chance does not decide how many there are |
 | hub | `continuous` with no flags, after a harmless edit of `step_mdp` |
 | core | `continuous` on the core set, after a comment |
 | find | `find` over 64 commits with a 10% step |
@@ -32,7 +33,7 @@ from torchrl_asv.project import config
 from torchrl_asv.project.project import Project
 from torchrl_asv.support.program import run_program
 
-TRIAL = re.compile(r"(edit|few|hub|core|find|real)-\d+")
+TRIAL = re.compile(r"(edit|few|fixed|hub|core|find|real)-\d+")
 TARGET = "DQNLoss.forward"
 CASE, COMMITS = plants.TARGETS[TARGET], 64
 HUB = "torchrl/envs/utils.py::step_mdp"
@@ -60,7 +61,8 @@ def arguments(experiment: Experiment, name: str) -> list[str]:
         return ["continuous", base, head]
     core = [c for c in experiment.env.project.runnable() if c.set == "core" and not c.multiprocess]
     cases = random.Random(number).sample(core, FEW_CASES)
-    return ["continuous", base, head, *(f"--bench={case.name}" for case in cases)]
+    pairs = ["-a", "rounds=4"] if kind == "fixed" else []
+    return ["continuous", base, head, *pairs, *(f"--bench={case.name}" for case in cases)]
 
 
 def project_of_other(experiment: Experiment, program: str) -> Path:
