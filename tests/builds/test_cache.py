@@ -70,3 +70,12 @@ def test_what_queued_jobs_need_outlasts_other_commands(cache):
     later.release("backfill")
     later.trim()
     assert later.newest_first() == []
+
+
+def test_an_entry_that_grows_while_it_is_used_is_sized_again(cache):
+    add(cache, "a")
+    add(cache, "b", used_at=1)
+    cache.trim()
+    (cache.get("b") / "bytecode").write_bytes(b"x" * 1000)
+    cache.trim()
+    assert [key for key in "ab" if cache.get(key)] == ["b"]

@@ -153,7 +153,7 @@ class Cache:
     def trim(self) -> None:
         if self.shared:
             return
-        sizes = {entry: sum(_sizes(entry).values()) for entry in self.newest_first()}
+        sizes = self._entry_sizes()
         excess = sum(sizes.values()) - self.limit
         reservations = list(map(_reservation, self._reservations.glob("*.json")))
         for entry in reversed(sizes):
@@ -162,6 +162,22 @@ class Cache:
             if excess > 0 and not (self._kept[entry] or reserved):
                 self._remove(entry)
                 excess -= sizes[entry]
+
+    def _entry_sizes(self) -> dict[Path, int]:
+        """The newest first. Walking a full cache takes seconds, so a size is kept until next use."""
+        path = self.root / "sizes.json"
+        try:
+            known = msgspec.json.decode(path.read_bytes(), type=dict[str, int])
+        except (FileNotFoundError, msgspec.DecodeError):
+            known = {}
+        sizes, settled = {}, {}
+        for entry in self.newest_first():
+            key = f"{entry.name} {entry.stat().st_mtime_ns}"
+            sizes[entry] = known[key] if key in known else sum(_sizes(entry).values())
+            if not self._kept[entry]:  # one that is in use may still grow
+                settled[key] = sizes[entry]
+        replace_text(path, msgspec.json.encode(settled).decode())
+        return sizes
 
     def _remove(self, entry: Path) -> None:
         with self.scratch() as scratch:
