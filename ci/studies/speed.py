@@ -7,7 +7,7 @@ a number, such as edit-1. It makes the missing trials.
 |---|---|
 | edit | `continuous` on one case that an edit doubles |
 | few | `continuous` on eight named cases, after a harmless edit |
-| fixed | The same with four pairs for each case, so that chance does not decide how many there are |
+| fixed | The same with four pairs for each case, so that chance does not set their number |
 | hub | `continuous` with no flags, after a harmless edit of `step_mdp` |
 | core | `continuous` on the core set, after a comment |
 | find | `find` over 64 commits with a 10% step |
