@@ -164,7 +164,7 @@ class Cache:
                 excess -= sizes[entry]
 
     def _entry_sizes(self) -> dict[Path, int]:
-        """The newest first. Walking a full cache takes seconds, so a size is kept until next use."""
+        """The newest first. A full cache takes seconds to walk, so sizes are kept until a use."""
         path = self.root / "sizes.json"
         try:
             known = msgspec.json.decode(path.read_bytes(), type=dict[str, int])
