@@ -16,7 +16,7 @@ GROUP = 8
 
 def _tuning(name: str, **options: Any) -> tuple[Any, TensorDict]:
     kind, model = getattr(api("objectives.llm"), name), language.Bigrams()
-    if "actor_network" not in inspect.signature(kind).parameters:
+    if "actor_network" not in inspect.signature(kind.__init__).parameters:
         raise NotImplementedError(f"API absent: {name}(actor_network=)")
     return kind(model, **options), language.answers(model)
 

@@ -39,6 +39,11 @@ SAME_WORK = {
     "3cfadb727f5a54d8": "2cf2e56783da8458",  # extended.transform_catalogue.Step
     "913e9312aa857fad": "00e94803907eca6f",  # extended.transform_catalogue.Chain
     "02f549eb": "e6fe6279",  # extended.wrappers.Rollout, DreamerEnv
+    "58323526": "417098e4",  # extended.language.Loss, CISPOLoss
+    "bda5bedc": "b1ba4208",  # extended.language.Loss, DAPO
+    "8635cbbe": "16af32e4",  # extended.language.Loss, DistillationLoss
+    "6680882c": "81f8ae70",  # extended.language.Loss, GRPOLoss
+    "d8c43a6c": "05a2f4a8",  # extended.language.Loss, SFTLoss
 }
 # The tables of recipes, by module and line.
 _ROWS: dict[tuple[str, int], dict[str, ast.expr]] = {}
