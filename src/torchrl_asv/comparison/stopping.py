@@ -15,7 +15,7 @@ from . import suspicions
 # A case that is not slower gets pairs up to this many: as a rule, and if it looks faster.
 PAIRS_IF_NOT_SLOWER, PAIRS_FOR_GAIN = 4, 8
 # A sibling's ratio must lie so many of its stand-ins' standard errors under the margin.
-SIBLING_ERRORS = 2.5
+SIBLING_ERRORS = 5
 
 
 @dataclass
