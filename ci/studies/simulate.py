@@ -13,7 +13,6 @@ import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -78,14 +77,12 @@ def comparison(
     seconds: float = 1,
     edits: Sequence[set[Case]] = (),
     costs: Callable[[], Costs] | None = None,
-    stand_ins: int = 0,
     **options: Any,
 ) -> ComparisonReport:
     """What `asv continuous` reports of cases that give these ratios, each in `seconds` a pair."""
     cases = {case(f"case{number}"): source for number, source in enumerate(sources)}
     request, measurements = Request("a", "b", **options), list(map(Measurement, cases))
-    siblings = dict.fromkeys(list(cases)[stand_ins:] if stand_ins else (), list(cases)[:stand_ins])
-    policy = request.policy(len(cases), edits, siblings)
+    policy = request.policy(len(cases), edits)
     side = Side("0" * 40, "label", "revision", None)
     executor = SimulatedExecutor(cases, seconds, costs=costs)
     for _ in sample(executor, [], measurements, policy):
@@ -177,19 +174,6 @@ def misses(runs: int, cases: int, kind: str) -> tuple[float, float, float]:
     return same / runs, slower / runs, statistics.fmean(row.pairs for row in rows)
 
 
-def sibling_misses(runs: int, kind: str) -> tuple[float, float, float]:
-    """The same for one changed case of 16 siblings that are as noisy, and all cases' mean pairs."""
-    cleared, slower, pairs = 0, 0, []
-    for draw in seeded(runs, f"{kind}, a sibling"):
-        sources = [CHANGED[kind](draw) for _ in range(16)]
-        unchanged = [partial(lambda source: source() / 1.05, source) for source in sources[:-1]]
-        rows = comparison([*unchanged, sources[-1]], stand_ins=3).cases
-        cleared += rows[-1].verdict == Verdict.SAME or rows[-1].not_slower
-        slower += rows[-1].verdict == Verdict.SLOWER
-        pairs += [row.pairs for row in rows]
-    return cleared / runs, slower / runs, statistics.fmean(pairs)
-
-
 def passed_doublings(runs: int, cases: int) -> int:
     """Runs that exit 0 although one case, with up to 30% spread and long pairs, has doubled."""
     return sum(
@@ -202,11 +186,9 @@ def passed_doublings(runs: int, cases: int) -> int:
 
 def main() -> None:
     runs = int(sys.argv[1]) if sys.argv[1:] else 1000
-    small = [kind for kind in CHANGED if kind.startswith("5%")]
     with ProcessPoolExecutor() as pool:
         mixes = {mix: pool.submit(false_alarms, runs, *mix, with_measures=True) for mix in MIXES}
         changes = {(k, n): pool.submit(misses, runs, n, k) for k in CHANGED for n in (108, 1)}
-        changes |= {(f"{k}, a sibling", 16): pool.submit(sibling_misses, runs, k) for k in small}
         doublings = {n: pool.submit(passed_doublings, runs, n) for n in (108, 20, 1)}
     alarms = [(*mix, *job.result()) for mix, job in mixes.items()]
     missed = [(*change, *job.result()) for change, job in changes.items()]

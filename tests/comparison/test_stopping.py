@@ -3,14 +3,12 @@
 import dataclasses
 import itertools
 
-import pytest
 from simulate import SimulatedExecutor, case, comparison
 
 from torchrl_asv.engine.policies import Judge, UntilCount
 from torchrl_asv.engine.sampler import Measurement, sample
 from torchrl_asv.report import render
 from torchrl_asv.report.comparison import sections
-from torchrl_asv.selection.siblings import stand_ins
 from torchrl_asv.stats.measures import Costs
 from torchrl_asv.stats.rule import Rule
 
@@ -40,31 +38,6 @@ def test_an_undecided_case_says_what_it_rules_out():
     report = comparison([cycling(0.75, 1.3, 0.85, 1.2)], costs=lambda: Costs(values))
     assert report.exit_status == 2 and not report.cases[0].not_slower
     assert f"a slowdown over {report.cases[0].high - 1:.0%}; CPU time 1.000x" in text(report)
-
-
-def test_siblings_get_one_look_and_the_report_says_who_stood_for_them():
-    report = comparison([cycling(1.0)] * 12, stand_ins=3)
-    assert [row.pairs for row in report.cases[3:]] == [1] * 9 and report.exit_status == 0
-    assert report.cases[-1].stood_for_by == ["case0", "case1", "case2"]
-    assert "Not slower at a short look (9)" in text(report)
-
-
-def test_a_sibling_that_alone_is_slower_is_found():
-    report = comparison([*[cycling(1.0)] * 11, cycling(1.05, 1.055)], stand_ins=3)
-    assert [row.verdict for row in report.cases].count("slower") == report.exit_status == 1
-
-
-@pytest.mark.parametrize("stand_in", [(1.2, 1.21), (0.9, 1.1)], ids=["changed", "noisy"])
-def test_a_sign_in_a_stand_in_widens_to_its_siblings(stand_in):
-    report = comparison([cycling(*stand_in), *[cycling(1.0)] * 11], stand_ins=3)
-    assert {row.verdict for row in report.cases[1:]} == {"same"}
-
-
-def test_the_largest_shares_stand_for_cases_of_one_benchmark_on_the_same_edits():
-    cases = [case(f"work({number})") for number in range(8)]
-    runs = dict.fromkeys([*cases[:7], case("other")], ("f",)) | {cases[7]: ("f", "g")}
-    found = stand_ins(runs, {each: number for number, each in enumerate(cases)})
-    assert found == {each: [cases[6], cases[5], cases[4]] for each in cases[:4]}
 
 
 def test_quick_cases_do_not_wait_for_one_with_workers():

@@ -23,7 +23,7 @@ from ..report.model import (
     Shard,
     replace,
 )
-from ..selection import analyzer, own_cases, shards, siblings
+from ..selection import analyzer, own_cases, shards
 from ..selection.analyzer import ChangeAnalyzer
 from ..selection.selection import Selection
 from ..stats.measures import Measure
@@ -179,8 +179,7 @@ class Comparison:
         executor = self.executor
         request = self.request
         base, head = self.builds
-        stand_ins = siblings.stand_ins(selection.runs, selection.shares)
-        policy = request.policy(max(1, sum(map(len, parts))), selection.cases_by_edit, stand_ins)
+        policy = request.policy(max(1, sum(map(len, parts))), selection.cases_by_edit)
         shard = self._project.settings.shard
         cases = executor.pool.cases = parts[shard[0] - 1 if shard else 0]
         measurements = [Measurement(case) for case in cases]

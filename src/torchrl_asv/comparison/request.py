@@ -1,6 +1,6 @@
 """What a user asks of a comparison, and the stopping policy that this means."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from ..engine import policies
@@ -40,7 +40,6 @@ class Request:
         self,
         cases: int,
         edits: Sequence[Set[Case]] = (),
-        stand_ins: Mapping[Case, Sequence[Case]] | None = None,
     ) -> policies.UntilCount:
         """When a case has enough pairs. `cases` counts those of all shards."""
         floor = self.factor or rule.DEFAULT_FLOOR
@@ -49,4 +48,4 @@ class Request:
             judge = policies.Judge(Rule(cases, floor, margin, looks=1))
             return policies.UntilCount(judge, 1 if self.quick else self.pairs or 1)
         judge = policies.Judge(Rule(cases, floor, margin))
-        return UntilAnswered(judge, insists=True, edits=edits, stand_ins=stand_ins or {})
+        return UntilAnswered(judge, insists=True, edits=edits)

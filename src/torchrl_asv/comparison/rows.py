@@ -113,9 +113,6 @@ def case_result(
         row.reason = "not finished" if pairs else "not run"
     elif request.quick:
         row.reason = "it runs; --quick measures nothing"
-    elif stand_ins := policy.stood_for_by(measurement):
-        row.stood_for_by = [each.name for each in stand_ins]
-        row.not_slower = True
     elif row.verdict == Verdict.UNDECIDED:
         row.reason = _why_undecided(measurement, policy)
     if pairs and (failures := measurement.failures):

@@ -79,9 +79,6 @@ class UntilCount:
         """Whether an undecided case is known not to be slower, where that is the question."""
         return False
 
-    def stood_for_by(self, measurement: Measurement) -> Sequence[Case]:
-        return ()
-
 
 @dataclass
 class UntilDecided(UntilCount):

@@ -65,7 +65,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         return Section(f"{title} ({len(names)})", [Item(line) for line in lines])
 
     undecided = [row for row in having(Verdict.UNDECIDED) if not row.not_slower]
-    not_slower = [r for r in ordered if r.not_slower and not (r.stood_for_by or r.costlier)]
+    not_slower = [r for r in ordered if r.not_slower and not r.costlier]
     broken = having(Verdict.BROKEN)
     new = [row for row in report.chosen if row.verdict == Verdict.NEW]
     close_calls = [row for row in undecided if row.pairs]
@@ -117,7 +117,6 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         measured(
             "Not slower", not_slower, not (expand or few or any(r.reason for r in not_slower))
         ),
-        _stood_for(ordered),
         explained("New: runs on head only", [row for row in new if row.head is None]),
         explained("Not measured", having(Verdict.SKIPPED) + [r for r in undecided if not r.pairs]),
         *_left_out(report),
@@ -146,22 +145,6 @@ def _bounds(row: CaseResult) -> list[Text]:
         if (result := row.measures.get(measure)) and result.ratio:
             facts.append(f"{words} {ratio(result).strip()}")
     return [["; ".join(facts)]]
-
-
-def _stood_for(rows: Rows) -> Section:
-    groups = _grouped((r for r in rows if r.stood_for_by), lambda row: tuple(row.stood_for_by))
-    items = [
-        Item(
-            [
-                f"{count(len(group), 'case')} of ",
-                Code(_family(group[0])),
-                ", for which these stood:",
-            ],
-            [[Code(name)] for name in group[0].stood_for_by],
-        )
-        for group in groups
-    ]
-    return Section(f"Not slower at a short look ({sum(map(len, groups))})", items)
 
 
 def _left_out(report: ComparisonReport) -> Iterator[Section]:

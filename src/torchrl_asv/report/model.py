@@ -111,8 +111,6 @@ class CaseResult(Change, kw_only=True):
     measures: dict[Measure, MeasureResult] = {}
     # The changed functions that it runs in `setup` alone.
     sets_up: list[str] = []
-    # The siblings that were measured in full, while it had only a look.
-    stood_for_by: list[Name] = []
     rate: Rate | None = None
     # Of a `new` case or a variant: its values by name.
     parameters: dict[str, str] = {}
