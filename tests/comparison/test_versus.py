@@ -12,7 +12,7 @@ class Collect:
     def timer(self): return self.now
     def setup(self, size, option): self.per_call = (size, "frames")
     def time_batch(self, size, option):
-        self.now += size * 1e-5 * (1 if option == "off" else torchrl.VALUE)
+        self.now += size * 3e-5 * (1 if option == "off" else torchrl.VALUE)
 class Hold:
     params = [[3, 1, "absent"]]
     param_names = ["megabytes"]
@@ -46,8 +46,8 @@ def test_uncommitted_work_gives_a_table_and_a_plot(project, checkout, scratch):
     text = (project.path / ".asv/reports/latest.md").read_text()
     title, _, _, last = (line for line in text.splitlines() if line.startswith("|"))
     assert title.startswith(r"| `size` | `option=off` | `option=a\|$b^$` | Ratio")
-    assert last.startswith("| `1000` | 10.0ms | 5.00ms | 0.500x (")
-    assert last.endswith("| faster | 100,000 to 200,000 frames/s |")
+    assert last.startswith("| `1000` | 30.0ms | 15.0ms | 0.500x (")
+    assert last.endswith("| faster | 33,333 to 66,667 frames/s |")
     assert (
         f"{checkout.first[:8]} <main>` with uncommitted" in text and str(project.path) not in text
     )
