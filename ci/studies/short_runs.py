@@ -4,6 +4,7 @@
 |---|---|
 | short_runs.py alarms [N] | N seeded runs of 3 to 10 unchanged cases; every other one under load |
 | short_runs.py plants [PERCENT...] | 20 seeded functions, each slowed in a case that it dominates |
+| short_runs.py siblings [N] | N runs with no flags, on 5% in four seeded `StepMdp` cases of 32 |
 | short_runs.py workers [N] | N runs on a 10% slowdown in a collector's workers |
 | short_runs.py twins [N] | N runs of `versus`: a seeded case against itself; half under load |
 
@@ -17,6 +18,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from planted_costs import Code
 from scipy.stats import binomtest
 
 from torchrl_asv.calibration import plants, trials
@@ -30,6 +32,17 @@ from torchrl_asv.suite.cases import Case
 from torchrl_asv.support.program import run_program
 
 PLANTS, LEAST_SHARE = 20, 90
+SLOWED_SIBLINGS = 4
+# Every twentieth call of one case does its work twice. Each case has a branch of its own.
+SIBLING_KEY = (
+    "key = action_keys, keep_other, exclude_reward, exclude_done, exclude_action\n"
+    "if not tensordict.batch_dims and key in {keys}:\n"
+    "    step_mdp.calls = getattr(step_mdp, 'calls', 0) + 1\n"
+)
+SIBLING_PLANT = (
+    "    if key == {key} and step_mdp.calls % 21 == 0:\n"
+    "        step_mdp(tensordict, None, *key[1:], reward_keys, done_keys, action_keys)\n"
+)
 
 
 def candidates(project: Project) -> dict[Case, footprints.Footprint]:
@@ -124,6 +137,28 @@ def planted(experiment: Experiment, *percents: int) -> None:
     show(experiment, "plants")
 
 
+def siblings(experiment: Experiment, runs: int = 5) -> None:
+    family = [c for c in candidates(experiment.env.project) if c.family.startswith("envs.StepMdp")]
+    drawn = random.Random(0).sample(family, len(family))
+
+    def key(case: Case) -> tuple[object, ...]:
+        layout, other, *others = (value.strip("'") for value in case.combination)
+        action = "action" if layout == "flat" else ("agent", "action")
+        return action, other == "keep_other", *(each.startswith("drop") for each in others)
+
+    def trial(name: str) -> dict[str, Any]:
+        slowed = drawn[SLOWED_SIBLINGS * int(name.partition("-")[2]) :][:SLOWED_SIBLINGS]
+        code = SIBLING_KEY.format(keys=set(map(key, slowed)))
+        code += "".join(SIBLING_PLANT.format(key=key(case)) for case in slowed)
+        head = experiment.planter.editing(Code(code).edit("torchrl/envs/utils.py::step_mdp"))
+        record = compared(experiment, name, head, [])
+        rows = [row for row in record["cases"] if row["name"] in {case.name for case in slowed}]
+        return record | {"cases": rows}
+
+    experiment.make([f"siblings-{number}" for number in range(runs)], trial)
+    show(experiment, "siblings")
+
+
 def workers(experiment: Experiment, runs: int = 10) -> None:
     head = experiment.planter.in_workers(0.1)
     names = [f"workers-{number}" for number in range(runs)]
@@ -142,6 +177,7 @@ def main() -> None:
     studies: dict[str, Any] = {
         "alarms": alarms,
         "plants": planted,
+        "siblings": siblings,
         "workers": workers,
         "twins": twins,
     }

@@ -10,7 +10,9 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
+from fakes import eventually
 
+from torchrl_asv.engine import tree
 from torchrl_asv.engine.paired import ServerPair
 from torchrl_asv.engine.process import Timing
 from torchrl_asv.suite.cases import Case
@@ -92,23 +94,32 @@ def test_slices_alternate_within_when_long_and_suspendable(seconds, suspendable,
     assert list(itertools.islice(slices, 4)) == [7 if alternates else seconds] * 4
 
 
-def test_a_case_with_a_thread_is_not_suspended_within_a_call(project, checkout, tmp_path):
-    """Its thread's waits would pass unseen. A call fails if the other side's is under way."""
-    project.suite(
-        basic=f"""
-        import os, threading, time
-        def setup(*_): threading.Thread(target=threading.Event().wait, daemon=True).start()
-        def time_call():
-            os.mkdir(held := os.path.join({str(tmp_path)!r}, "held"))
-            until = time.process_time() + 0.06
-            while time.process_time() < until: pass
-            os.rmdir(held)
-        def track_filler(n): return 1
-        track_filler.params = list(range(7))
-        """
-    )
-    head = checkout.commit({"torchrl/work.py": "VALUE = 2"})
-    assert_four_pairs(project, checkout.first, head)
+@pytest.mark.parametrize(
+    ("beside", "expected"),
+    [
+        ("threading.Thread(target=threading.Event().wait).start()", True),
+        ("threading.Thread(target=time.sleep, args=[999]).start()", False),
+        ("subprocess.Popen('cat', stdin=subprocess.PIPE)", True),
+        ("subprocess.Popen(['sleep', '999'])", False),
+        ("subprocess.Popen('cat', stdin=subprocess.PIPE, start_new_session=True)", False),
+    ],
+)
+def test_a_case_is_not_suspended_while_a_part_of_it_would_get_ahead(beside, expected):
+    code = f"import subprocess, threading, time; kept = {beside}; print(flush=True)\nwhile 1: pass"
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, start_new_session=True
+    ) as case:
+        case.stdout.readline()
+        processes = tree.processes(case.pid)
+        try:
+            threads = [(p.pid, thread.id) for p in processes for thread in p.threads()][1:]
+            waits_in = [Path(f"/proc/{pid}/task/{thread}/wchan") for pid, thread in threads]
+            awaited = "nanosleep" if "sleep" in beside else "_"
+            eventually(lambda: all(awaited in path.read_text() for path in waits_in))
+            assert tree.may_be_suspended(processes) == expected
+        finally:
+            for process in processes:
+                process.kill()
 
 
 @pytest.mark.parametrize(("vendor", "calls"), [("AuthenticAMD", 1), ("GenuineIntel", 0), (None, 0)])

@@ -186,7 +186,7 @@ class Comparison:
         started = clock.now()
         accepted, faults = self._trailers(cases)
         run = Run(executor, self.builds, request, policy, partial(acceptance.covers, accepted))
-        run.measure(measurements, selection.shares, self.budget)
+        run.measure(measurements, selection, self.budget)
         if request.show_output:
             for measurement in measurements:
                 for side, output in zip(("base", "head"), measurement.outputs, strict=True):

@@ -90,8 +90,10 @@ class FollowUp:
 
     def run_for_all(self) -> None:
         """Find out which measures differ in each row, for better or worse."""
-        if batch := self._screen(both_ways=True):
-            self._follow(batch, max(SHARERS, 5 * len(batch)), 0)
+        self._pending = self._screen(both_ways=True)
+        if self._pending:
+            self._follow(self._pending, max(SHARERS, 5 * len(self._pending)), 0)
+        self._pending = []
 
     def _follow(self, batch: Sequence[Suspicion], sharers: int, next_round: int) -> int:
         """Give each fresh pairs, from that round on at the earliest. Returns the next free one."""
@@ -112,7 +114,7 @@ class FollowUp:
         """Fill in what the cases' own pairs show. Returns what needs fresh pairs."""
         found = []
         for measurement, row in self.rows.items():
-            if measurement.problems:
+            if measurement.problems or not measurement.pairs:
                 continue
             for measure in Measure:
                 if suspicions.pairs_of(measurement, measure):

@@ -8,7 +8,6 @@ from ..stats import rule
 from ..stats.rule import Rule
 from ..suite.cases import Case
 from ..support.errors import Error
-from .stopping import UntilAnswered
 
 
 @dataclass(frozen=True)
@@ -48,4 +47,4 @@ class Request:
             judge = policies.Judge(Rule(cases, floor, margin, looks=1))
             return policies.UntilCount(judge, 1 if self.quick else self.pairs or 1)
         judge = policies.Judge(Rule(cases, floor, margin))
-        return UntilAnswered(judge, insists=True, edits=edits)
+        return policies.UntilDecided(judge, insists=True, asks_if_slower=True, edits=edits)

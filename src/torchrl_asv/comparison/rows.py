@@ -85,6 +85,16 @@ def why(case: Case, found: Explanation) -> Why:
     return Why(found.python_calls, found.tensor_operations, found.suspects[:3], case.multiprocess)
 
 
+def stood_for(case: Case, stand_ins: Sequence[Measurement]) -> CaseResult:
+    return CaseResult(
+        name=case.name,
+        upstream_ids=list(case.upstream_ids),
+        verdict=Verdict.SKIPPED,
+        reason="unchanged cases take the same path through the change",
+        stood_for_by=[each.case.name for each in stand_ins],
+    )
+
+
 def case_result(
     measurement: Measurement, policy: policies.UntilCount, request: Request
 ) -> CaseResult:

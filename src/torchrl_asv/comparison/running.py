@@ -12,6 +12,7 @@ from ..engine.policies import UntilCount
 from ..engine.sampler import Measurement
 from ..report.model import CaseResult, Change
 from ..search.evidence import sign
+from ..selection.selection import Selection
 from ..stats.measures import TRACED, Measure
 from ..stats.rule import CHANGES, Verdict
 from ..suite.cases import Case
@@ -22,7 +23,7 @@ from ..support.progress import Progress
 from . import rows
 from .following_up import Accepts, FollowUp
 from .request import Request
-from .sampling import sample_with_costs
+from .sampling import Sampling
 
 # A profile of the calls says nothing of these. Their witnesses name the cause.
 UNPROFILED = (Measure.IMPORT, Measure.THREADS, *TRACED)
@@ -55,14 +56,14 @@ class Run:
     notes: list[str] = field(default_factory=list)
 
     def measure(
-        self, measurements: Sequence[Measurement], shares: Mapping[Case, float], budget: Budget
+        self, measurements: Sequence[Measurement], selection: Selection, budget: Budget
     ) -> None:
-        """Fill in `results`, also after Ctrl-C. The cases with the largest `shares` go first."""
+        """Fill in `results`, also after Ctrl-C."""
         rule = self.policy.judge.rule
         follow_up = FollowUp(self.executor, self.builds, rule, self.results, self.accepts)
         try:
             with budget.enforced():
-                self._sample(sorted(measurements, key=lambda each: -shares.get(each.case, 0)))
+                self._sample(measurements, selection)
                 self._make_rows(measurements)
                 if self.of_variants:
                     follow_up.run_for_all()
@@ -78,11 +79,16 @@ class Run:
             self.interrupted = True
             self._make_rows(measurements)
 
-    def _sample(self, measurements: Sequence[Measurement]) -> None:
+    def _sample(self, measurements: Sequence[Measurement], selection: Selection) -> None:
         if cases := [each.case for each in measurements]:
             at_once = count(self.executor.at_once(cases), "pair")
             say(f"Comparing {count(len(cases), 'case')}, {at_once} at a time")
-            sample_with_costs(self.executor, self.builds, measurements, self.policy)
+            sampling = Sampling(self.executor, self.builds, self.policy)
+            try:
+                sampling.run(measurements, selection)
+            finally:
+                for each, stand_ins in sampling.stood_for.items():
+                    self.results[each] = rows.stood_for(each.case, stand_ins)
 
     def _make_rows(self, measurements: Sequence[Measurement]) -> None:
         for each in (each for each in measurements if each not in self.results):

@@ -15,6 +15,7 @@ from ..project.project import Project
 from ..report import versus as wording
 from ..report.model import CaseResult, VersusReport, VersusRow
 from ..selection import own_cases, scripts
+from ..selection.selection import Selection
 from ..selection.variants import Grid
 from ..stats.rule import Rule, Verdict
 from ..suite.cases import Case
@@ -78,7 +79,7 @@ def _measure(
     policy, started = UntilDecided(Judge(Rule(len(cases))), insists=True), clock.now()
     request = Request(None, build.commit.revision)
     run = Run(executor, (build, build), request, policy, of_variants=True)
-    run.measure([Measurement(case) for case in cases], {}, budget)
+    run.measure([Measurement(case) for case in cases], Selection([]), budget)
     commit = build.commit
     uncommitted = commit.revision == revisions.WORKTREE
     facts = rows.circumstances(executor, None)

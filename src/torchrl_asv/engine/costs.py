@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..stats.measures import Costs, Measure
 from ..stats.samples import Block
@@ -48,12 +48,28 @@ def read(turns: Turns, opening: dict[int, float]) -> list[Costs]:
 
 
 def add_look(turns: Turns, costs: Sequence[Costs], seconds_per_call: float) -> None:
-    assert turns.timing
-    calls = max(1, min(MOST_CALLS_IN_LOOK, int(LOOK_SECONDS / max(seconds_per_call, 1e-8))))
     for side, known in enumerate(costs):
-        reply = turns.ask(side, "look", calls=1 if turns.timing.number == 1 else calls)
+        reply = turns.ask(side, "look", calls=_calls_in_look(turns, seconds_per_call))
         known.values |= reply["values"]
         known.witnesses |= reply["witnesses"]
+
+
+def add_path(
+    turns: Turns, costs: Sequence[Costs], seconds_per_call: float, functions: Collection[str]
+) -> None:
+    """Each side's path through the functions. That of threads and workers is not followed."""
+    if not turns.timing or turns.concurrent:
+        return
+    calls = max(turns.timing.cycle, _calls_in_look(turns, seconds_per_call))
+    for side, known in enumerate(costs):
+        reply = turns.ask(side, "path", calls=calls, functions=sorted(functions))
+        known.witnesses |= reply
+
+
+def _calls_in_look(turns: Turns, seconds_per_call: float) -> int:
+    if turns.timing and turns.timing.number == 1:
+        return 1
+    return max(1, min(MOST_CALLS_IN_LOOK, int(LOOK_SECONDS / max(seconds_per_call, 1e-8))))
 
 
 def add_p95(costs: Sequence[Costs], single_calls: Sequence[Block]) -> None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from functools import partial
 
 from ..builds.builder import Build, ImportCheck
@@ -41,6 +41,8 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
         # Whether pairs also say what else they paid. Counts need only one look.
         self.with_costs = False
         self._looked_at: set[Case] = set()
+        # While there are any, pairs are brief, and show their path through these functions.
+        self.path: Collection[str] = ()
 
     def __exit__(self, *_: object) -> None:
         self.pool.__exit__()
@@ -144,7 +146,7 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
             outcome = servers.try_out(case)
         else:
             look = self.with_costs and case not in self._looked_at
-            outcome = servers.measure(case, self.with_costs, look)
+            outcome = servers.measure(case, self.with_costs, look, self.path)
             if outcome.pair:
                 self._looked_at.add(case)
         outcome.seconds = clock.now() - started

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -79,14 +79,19 @@ class ServerPair:
         self._attributes = servers[0].context.attributes
         self._cpu = frozenset(sorted(core)[-1:])
 
-    def measure(self, case: Case, with_costs: bool = False, look: bool = False) -> Outcome:
-        """With `look`, the costs include what a few further calls allocate and leave behind."""
+    def measure(
+        self, case: Case, with_costs: bool = False, look: bool = False, path: Collection[str] = ()
+    ) -> Outcome:
+        """With `look`, the costs include what a few further calls allocate and leave behind.
+
+        With functions for a `path`, the pair is brief, and its costs show the way through them.
+        """
         outcome = Outcome(case, round_number=self._round)
 
         def work(turns: Turns) -> Pair:
             costs.use(turns, self._order, case.measure)
             sampled = case.measure in SAMPLED
-            loop = self._sample(turns, case) if sampled else Loop(self._once(turns))
+            loop = self._sample(turns, case, bool(path)) if sampled else Loop(self._once(turns))
             if with_costs or case.measure:
                 outcome.costs = costs.read(turns, loop.opening)
                 costs.add_p95(outcome.costs, loop.single_calls)
@@ -94,6 +99,8 @@ class ServerPair:
             affordable = look and not case.measure and seconds < LONG_CALL_SECONDS
             if turns.timing and (affordable or case.measure in LOOKED_AT):
                 costs.add_look(turns, outcome.costs, seconds)
+            if path:
+                costs.add_path(turns, outcome.costs, seconds, path)
             return loop.pair
 
         outcome.pair = self._run(case, outcome, work)
@@ -151,7 +158,7 @@ class ServerPair:
         values = {side: turns.once(side) for side in self._order}
         return Pair(values[BASE], values[HEAD])
 
-    def _sample(self, turns: Turns, case: Case) -> Loop:
+    def _sample(self, turns: Turns, case: Case, brief: bool = False) -> Loop:
         if turns.timing is None:
             return Loop(self._once(turns))
         first, second = self._order
@@ -164,7 +171,7 @@ class ServerPair:
                 return Loop(summarize([block]))
         elif single_calls and timing.suspendable:
             opening = turns.time_together(self._order)
-            if min(opening) >= most:  # its hundreds of turns do what a block is for
+            if 2 * min(opening) >= most:  # its hundreds of turns do what a block is for
                 by_side = dict(zip(self._order, opening, strict=True))
                 return Loop(Pair(by_side[BASE], by_side[HEAD]), by_side)
         first_calls = dict(zip(self._order, opening, strict=False))
@@ -173,6 +180,7 @@ class ServerPair:
         if case.measure == Measure.P95:
             calls = ONE_EACH
         slices = self._long_slices(turns, opening) if warm else self._slices(turns, timing, calls)
+        most = LEAST_SECONDS if brief else most
         # A rare slow call shows only in a long sample.
         least = most if case.measure in (Measure.P95, Measure.FULL_HEAP) else LEAST_SECONDS
         blocks: list[Block] = []

@@ -20,6 +20,8 @@ CASE_SECONDS, WORTHWHILE_FACTOR = 45, 4
 RUN_SECONDS = 300
 # How many pairs a case is expected to need, so that rounds can run side by side.
 USUAL_PAIRS, USUAL_PAIRS_IF_LARGE = 4, 7
+# A case that is not slower gets pairs up to this many, if it looks faster.
+PAIRS_FOR_GAIN = 8
 # For the history: how far the 95% interval may reach, and the most pairs.
 PRECISION, MOST_PAIRS_FOR_PRECISION = 1.03, 8
 
@@ -75,10 +77,6 @@ class UntilCount:
     def hopeless(self, measurement: Measurement) -> bool:
         return False
 
-    def is_answered(self, measurement: Measurement) -> bool:
-        """Whether an undecided case is known not to be slower, where that is the question."""
-        return False
-
 
 @dataclass
 class UntilDecided(UntilCount):
@@ -88,6 +86,8 @@ class UntilDecided(UntilCount):
     run_seconds: float = RUN_SECONDS
     # Whether cases get more time while so many are open that the run has no answer.
     insists: bool = False
+    # Whether the question is only if a case is slower, so that ruling that out is an answer.
+    asks_if_slower: bool = False
     # The cases of each edit. Every edit needs an answer of its own.
     edits: Sequence[Set[Case]] = ()
     _costs: dict[Measurement, float] = field(default_factory=dict)
@@ -98,8 +98,11 @@ class UntilDecided(UntilCount):
         self.run_seconds -= measurement.seconds - self._costs.get(measurement, 0)
         self._costs[measurement] = measurement.seconds
         self._open.discard(measurement)
-        if measurement.judgement.verdict == Verdict.UNDECIDED and not self.is_answered(measurement):
+        if measurement.judgement.verdict == Verdict.UNDECIDED and not self._answered(measurement):
             self._open.add(measurement)
+
+    def _answered(self, measurement: Measurement) -> bool:
+        return self.asks_if_slower and measurement.judgement.not_slower
 
     def _answer_hangs_on(self, case: Case) -> bool:
         if len(self._open) > rule.UNKNOWN_SHARE * len(self._costs):
@@ -127,8 +130,11 @@ class UntilDecided(UntilCount):
         if self.hopeless(measurement):
             return 0
         usual = USUAL_PAIRS_IF_LARGE if judgement.large else USUAL_PAIRS
+        most = self.most_pairs(measurement)
+        if self._answered(measurement):
+            most = PAIRS_FOR_GAIN if judgement.large else 0
         # A case that is still open after many pairs tends to need as many again.
-        return max(0, min(max(usual - count, count), self.most_pairs(measurement) - count))
+        return max(0, min(max(usual - count, count), most - count))
 
     def most_pairs(self, measurement: Measurement) -> int:
         return MOST_PAIRS_IF_ALARMING if self.judge.alarming(measurement) else MOST_PAIRS

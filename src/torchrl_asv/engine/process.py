@@ -43,7 +43,7 @@ class Timing:
     # Calls differ within a period of this many, so a sample holds whole periods.
     cycle: int
     # Whether a call may be stopped midway: it is timed by the wall clock, and nothing, such as a
-    # GPU or a worker's wait, goes on meanwhile.
+    # GPU, goes on meanwhile.
     suspendable: bool
 
     def shared_with(self, other: "Timing") -> "Timing":

@@ -1,6 +1,7 @@
 """Two live processes of one case, of which one runs at a time."""
 
 import contextlib
+import random
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,13 +9,16 @@ from typing import Any
 import psutil
 
 from ..support.clock import clock
-from . import cores, single
+from . import cores, single, tree
 from .outcomes import NotMeasuredError
 from .process import CaseProcess, Timing
 
 # How long a side runs before a long call is suspended for the other's. Each suspension costs cold
 # caches, which make a wait look smaller beside the work.
 QUANTUM_SECONDS = 0.01
+# The range with threads or workers. A timeout that runs while another of them computes also runs in
+# the other side's turn. Longer turns make that rarer, and uneven ones make it count in proportion.
+CONCURRENT_QUANTUM_SECONDS = (0.015, 0.045)
 SETUP_POLL_SECONDS, WATCH_SECONDS = 0.02, 1
 
 
@@ -31,6 +35,11 @@ class Turns:
         self.setup_seconds = 0.0
         self._problems = problems
         self._running: int | None = None
+
+    @property
+    def concurrent(self) -> bool:
+        """Whether either side's `setup` has started threads or processes."""
+        return any(process.concurrent for process in self.processes.values())
 
     def healthy(self) -> list[int]:
         return [side for side in self.processes if not self._problems[side]]
@@ -49,7 +58,7 @@ class Turns:
         def watch() -> None:
             """Workers could starve on this one core until the case times out."""
             if not alone:
-                workers = {w for p in self.processes.values() for w in _process_tree(p.pid)[1:]}
+                workers = {w for p in self.processes.values() for w in tree.processes(p.pid)[1:]}
                 if workers & seen:
                     raise NeedsMachineError
                 seen.update(workers)
@@ -63,7 +72,7 @@ class Turns:
             if pending and time.perf_counter() > watched + WATCH_SECONDS:
                 watched = time.perf_counter()
                 watch()
-        if not alone and any(process.concurrent for process in self.processes.values()):
+        if self.concurrent and not alone:
             raise NeedsMachineError
         for process in self.processes.values():
             process.pause()
@@ -103,9 +112,10 @@ class Turns:
     def time_together(self, order: Sequence[int], calls: Sequence[int] = (1, 1)) -> list[float]:
         """Each side's seconds per call, suspended in turns, so that both meet the same machine.
 
-        A side is suspended only while it computes. Its sleeps and waits count in full.
+        A side is suspended only while it computes. Its sleeps, and the waits in which nothing of
+        it computes, count in full.
         """
-        groups = {side: _process_tree(self.processes[side].pid) for side in order}
+        groups = {side: tree.processes(self.processes[side].pid) for side in order}
         seconds = dict.fromkeys(order, 0.0)
         self._pause()  # or the side that ran last would start before its clock does
         for side in order:
@@ -119,10 +129,10 @@ class Turns:
                 started = time.perf_counter()  # first: once resumed, the side may run before we do
                 try:
                     with self._turn(side) as process:
-                        while (reply := process.poll(QUANTUM_SECONDS)) is None:
-                            if _computing(groups[side]):
+                        while (reply := process.poll(self._quantum())) is None:
+                            if tree.may_be_suspended(groups[side]):
                                 break
-                            groups[side] = _process_tree(process.pid)  # the call may start some
+                            groups[side] = tree.processes(process.pid)  # the call may start some
                             # Linux leaves a child stopped if its fork spanned a stop and a resume.
                             process.resume()
                         seconds[side] += time.perf_counter() - started
@@ -143,11 +153,14 @@ class Turns:
         with self._turn(side) as process:
             return process.time(1) if self.timing else process.value()
 
+    def _quantum(self) -> float:
+        return random.uniform(*CONCURRENT_QUANTUM_SECONDS) if self.concurrent else QUANTUM_SECONDS
+
     def _pass_turn(self, needed: bool) -> None:
         """A finished side still uses up its turn, or code that reads the clock would speed up."""
         if needed and self._running is not None:
             self._pause()
-            until = time.perf_counter() + QUANTUM_SECONDS
+            until = time.perf_counter() + self._quantum()
             while time.perf_counter() < until:
                 time.sleep(0)  # which lets the threads of other jobs run
 
@@ -167,16 +180,3 @@ class Turns:
         except NotMeasuredError as problem:
             self._problems[side] = problem
             raise
-
-
-def _process_tree(pid: int) -> list[psutil.Process]:
-    with contextlib.suppress(psutil.Error):
-        root = psutil.Process(pid)
-        return [root, *root.children(recursive=True)]
-    return []
-
-
-def _computing(processes: Sequence[psutil.Process]) -> bool:
-    with contextlib.suppress(psutil.Error):
-        return any(process.status() == psutil.STATUS_RUNNING for process in processes)
-    return False

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..builds.builder import Build
 from ..comparison import following_up
-from ..comparison.sampling import sample_with_costs
+from ..comparison.sampling import Sampling
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
 from ..engine.policies import Judge, UntilCount
@@ -14,6 +14,7 @@ from ..git.repository import Commit
 from ..history.cells import MeasureCheck
 from ..history.measures import RECOVERED
 from ..report.model import CaseResult, MeasureResult
+from ..selection.selection import Selection
 from ..stats.measures import Measure
 from ..stats.rule import PAIRS_FOR_SAME, Rule, Verdict
 from ..suite.cases import Case
@@ -87,7 +88,7 @@ class CostChecks:
         cases = [*affected, *(case.under(Measure.GRAPH_BREAKS) for case in traced)]
         rows = {Measurement(c): CaseResult(name=c.name, verdict=Verdict.UNDECIDED) for c in cases}
         judge = Judge(Rule(len(cases)))
-        sample_with_costs(executor, builds, list(rows), UntilCount(judge, PAIRS_FOR_SAME))
+        Sampling(executor, builds, UntilCount(judge, PAIRS_FOR_SAME)).run(list(rows), Selection([]))
         following_up.FollowUp(executor, builds, judge.rule, rows).run()
         for case, row in zip([*affected, *traced], rows.values(), strict=True):
             for measure, result in row.measures.items():

@@ -67,6 +67,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     undecided = [row for row in having(Verdict.UNDECIDED) if not row.not_slower]
     not_slower = [r for r in ordered if r.not_slower and not r.costlier]
     broken = having(Verdict.BROKEN)
+    skipped = [row for row in having(Verdict.SKIPPED) if not row.stood_for_by]
     new = [row for row in report.chosen if row.verdict == Verdict.NEW]
     close_calls = [row for row in undecided if row.pairs]
     alarming = [row for row in close_calls if row.judgement.alarming(report.margin)]
@@ -117,8 +118,9 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         measured(
             "Not slower", not_slower, not (expand or few or any(r.reason for r in not_slower))
         ),
+        _stood_for(ordered, expand),
         explained("New: runs on head only", [row for row in new if row.head is None]),
-        explained("Not measured", having(Verdict.SKIPPED) + [r for r in undecided if not r.pairs]),
+        explained("Not measured", skipped + [row for row in undecided if not row.pairs]),
         *_left_out(report),
     ]
     worse = {wording.verdict(row) for row in having(Verdict.SLOWER) if not row.accepted}
@@ -145,6 +147,17 @@ def _bounds(row: CaseResult) -> list[Text]:
         if (result := row.measures.get(measure)) and result.ratio:
             facts.append(f"{words} {ratio(result).strip()}")
     return [["; ".join(facts)]]
+
+
+def _stood_for(rows: Rows, expand: bool) -> Section:
+    groups = _grouped((r for r in rows if r.stood_for_by), lambda row: tuple(row.stood_for_by))
+    items = []
+    for group in groups:
+        families = _grouped(group, _family)
+        others: list[Text] = [[f"for {len(f)} of ", Code(_family(f[0]))] for f in families]
+        items.append(Item([Code(", ".join(group[0].stood_for_by))], _shortened(others, expand)))
+    title = "Stood for by unchanged cases on the same path through the change"
+    return Section(f"{title} ({sum(map(len, groups))})", items)
 
 
 def _left_out(report: ComparisonReport) -> Iterator[Section]:

@@ -94,6 +94,8 @@ def _conclusion(report: ComparisonReport) -> tuple[str, int]:
 def _word(case: CaseResult) -> str:
     if case.costlier and case.verdict != Verdict.SLOWER:
         return "costlier"
+    if case.stood_for_by:
+        return "stood for"
     return "traced" if case.measures and case.verdict == Verdict.SKIPPED else wording.verdict(case)
 
 

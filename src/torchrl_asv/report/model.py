@@ -111,6 +111,8 @@ class CaseResult(Change, kw_only=True):
     measures: dict[Measure, MeasureResult] = {}
     # The changed functions that it runs in `setup` alone.
     sets_up: list[str] = []
+    # The cases on its path through the change that were measured in its place.
+    stood_for_by: list[Name] = []
     rate: Rate | None = None
     # Of a `new` case or a variant: its values by name.
     parameters: dict[str, str] = {}

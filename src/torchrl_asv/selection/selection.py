@@ -21,6 +21,8 @@ class Selection:
     traced: dict[Case, list[str]] = field(default_factory=dict)
     # For each chosen case: the largest share of its time that depends on an edit.
     shares: dict[Case, float] = field(default_factory=dict)
+    # The chosen cases that meet the change only in their calls of changed functions.
+    in_calls_only: set[Case] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     # The changed functions that base lacks.
     added: list[str] = field(default_factory=list)

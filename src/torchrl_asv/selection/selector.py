@@ -67,6 +67,8 @@ class Selector:
             met = [edit for edit in edits if case in reached[edit.name] and not edit.new]
             selection.sets_up[case] = [edit.name for edit in met if self._in_setup(case, edit)]
             selection.runs[case] = [edit.name for edit in met if not self._in_setup(case, edit)]
+            if case not in unsure and self._in_calls_only(case, edits, selection):
+                selection.in_calls_only.add(case)
         selection.traced = {c: selection.left_out[c] for c in self._to_trace(edits, selection)}
         # Base cannot tell what runs a function that it lacks, or what a case runs that it skips.
         skipped = [c for c in selection.chosen if getattr(base.best(c), "skipped", "")]
@@ -80,6 +82,15 @@ class Selector:
             return False
         hit = edit.reaches & footprint.functions
         return bool(hit) and hit.isdisjoint(footprint.timed)
+
+    def _in_calls_only(self, case: Case, edits: Sequence[Edit], selection: Selection) -> bool:
+        """Whether its calls' path through the changed functions shows all that it meets."""
+        if not (footprint := self._base.best(case)) or selection.sets_up[case]:
+            return False
+        met = [edit for edit in edits if edit.name in selection.chosen[case]]
+        functions = set[str]().union(*(edit.reaches & footprint.functions for edit in met))
+        unknown = any(edit.unknown_reach or _is_row_of(case, edit) for edit in met)
+        return bool(functions) and functions <= set(selection.changed) and not unknown
 
     def _to_trace(self, edits: Sequence[Edit], selection: Selection) -> list[Case]:
         """The few compiled cases whose calls together run the most edits, the smallest first.

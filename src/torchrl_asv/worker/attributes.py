@@ -12,7 +12,7 @@ from .serving import UnusableError
 from .system import SYSTEM
 
 
-def timing(benchmark: Any, concurrent: bool) -> dict[str, Any]:
+def timing(benchmark: Any) -> dict[str, Any]:
     """The fields of the driver's `Timing`."""
     benchmark._load_vars()
     names = ("number", "repeat", "sample_time", "warmup_time")
@@ -22,7 +22,6 @@ def timing(benchmark: Any, concurrent: bool) -> dict[str, Any]:
         "suspendable": (
             has_wall_timer(benchmark)
             and benchmark.number == 0
-            and not concurrent  # one's waits would pass while another is suspended
             and os.environ.get("TORCHRL_ASV_DEVICE") != "cuda"
             and SYSTEM.linux  # elsewhere, a process that sleeps looks like one that runs
         ),

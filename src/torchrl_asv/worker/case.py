@@ -19,7 +19,7 @@ from typing import Any
 from asv_runner.benchmarks.time import TimeBenchmark
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from . import attributes, devices, dynamo, heap, leftovers, profiling, speculation, tracing
+from . import attributes, devices, dynamo, heap, leftovers, paths, profiling, speculation, tracing
 from .benchmarks import combinations
 from .channel import Channel
 from .forkserver import WorkerForkServer
@@ -206,7 +206,7 @@ class Case:
         self.meter.after_setup(facts["concurrent"])
         if not timed:
             return facts | {"timing": None}
-        timing = attributes.timing(benchmark, facts["concurrent"])
+        timing = attributes.timing(benchmark)
         self.cycle = timing["cycle"]
         return facts | {"timing": timing, "per_call": attributes.per_call(benchmark)}
 
@@ -249,10 +249,18 @@ class Case:
     def look(self, calls: int) -> dict[str, Any]:
         if not self.call_seconds:  # it times code in another process
             return {"values": {}, "witnesses": {}}
+        return leftovers.look(self._call(), calls)
+
+    def path(self, calls: int, functions: list[str]) -> dict[str, Any]:
+        if not self.call_seconds:
+            return {}
+        packages = [os.path.dirname(origin) for origin in origins().values() if origin]
+        return {"path": paths.follow(self._call(), calls, set(functions), packages)}
+
+    def _call(self) -> Callable[[], object]:
         self.refresh()
         self.used = True
-        call = functools.partial(self.benchmark.func, *self.benchmark._build_params())
-        return leftovers.look(call, calls)
+        return functools.partial(self.benchmark.func, *self.benchmark._build_params())
 
     def value(self) -> dict[str, float]:
         result = self.benchmark.do_run()
@@ -291,8 +299,7 @@ class Case:
     def profile_summary(self, count: bool) -> dict[str, Any]:
         packages = filter(None, origins().values())
         summary = profiling.summarize(self.profiler, self.profiled_calls, packages)
-        self.refresh()
-        call = functools.partial(self.benchmark.func, *self.benchmark._build_params())
+        call = self._call()
         return summary | {"operations": profiling.tensor_operations(call) if count else None}
 
     def trace_calls(self) -> dict[str, Any]:
