@@ -43,13 +43,14 @@ class Collector:
         }[observation]
         with closing(make_env()) as env:
             policy = torchrl.collectors.RandomPolicy(env.action_spec)
-        collector = compat.renamed(torchrl.collectors, *CLASS_NAMES[kind])(
+        collector_class = compat.renamed(torchrl.collectors, *CLASS_NAMES[kind])
+        collector = collector_class(
             make_env() if kind == "single" else [EnvCreator(make_env)] * WORKERS,
             policy,
             frames_per_batch=FRAMES_PER_BATCH,
             total_frames=-1,
             device=where,
-            **({"cat_results": "stack"} if kind == "sync" else {}),
+            **(compat.accepted(collector_class, cat_results="stack") if kind == "sync" else {}),
         )
         self.cleanup.callback(collector.shutdown)
         collector.set_seed(device.SEED)

@@ -9,13 +9,12 @@ from typing import Any
 import torch
 from tensordict import TensorDict, TensorDictBase
 from tensordict.nn import InteractionType
-from torchrl import objectives
-from torchrl.data import Bounded, Unbounded
+from torchrl import data, objectives
 from torchrl.modules import QValueActor
 from torchrl.objectives import deprecated
 from torchrl.objectives.value import GAE
 
-from .support import batches, compiling, device, networks
+from .support import batches, compat, compiling, device, networks
 from .support.about import ANY_DEVICE, About
 from .support.versions import WorkVersion
 
@@ -83,7 +82,9 @@ def _off_policy(
     loss_class: Any, where: torch.device, return_log_prob: bool = False, **settings: Any
 ) -> Built:
     actor, q_network, batch = _actor_and_q(where, return_log_prob=return_log_prob)
-    spec = Unbounded(shape=(networks.ACTIONS,))
+    spec = compat.renamed(data, "Unbounded", "UnboundedContinuousTensorSpec")(
+        shape=(networks.ACTIONS,)
+    )
     return loss_class(actor, q_network, action_spec=spec, **settings), batch
 
 
@@ -93,7 +94,8 @@ def _on_policy(loss_class: Any, where: torch.device, **settings: Any) -> Built:
     critic = networks.v_network(shared, where)
     batch = batches.trajectories(where)
     critic(actor(batch.clone()))
-    loss = loss_class(actor_network=actor, critic_network=critic, **settings)
+    loss = loss_class(actor, critic, **settings)  # their names have changed
+    compat.name_log_prob(batch, loss)
     GAE(value_network=critic, gamma=0.99, lmbda=0.95, shifted=True, device=where)(batch)
     return loss, batch.detach()
 
@@ -104,8 +106,9 @@ class DQN(Loss):
     def build(self, where: torch.device) -> Built:
         values = networks.mlp(networks.OBSERVATIONS, networks.ACTIONS, 3, where)
         actor = QValueActor(values, in_keys=["obs"], action_space="one-hot")
+        single = compat.accepted(objectives.DQNLoss, double_dqn=False)
         loss = objectives.DQNLoss(
-            value_network=actor, action_space="one-hot", delay_value=True, double_dqn=False
+            value_network=actor, action_space="one-hot", delay_value=True, **single
         )
         return loss, batches.discrete_transitions(where)
 
@@ -154,10 +157,12 @@ class TD3(Loss):
     """`TD3Loss` with 2 Q networks, on 128 transitions."""
 
     def build(self, where: torch.device) -> Built:
+        deterministic = compat.renamed(InteractionType, "DETERMINISTIC", "MODE")
         actor, q_network, batch = _actor_and_q(
-            where, return_log_prob=True, default_interaction_type=InteractionType.DETERMINISTIC
+            where, return_log_prob=True, default_interaction_type=deterministic
         )
-        spec = Bounded(low=-1, high=1, shape=(networks.ACTIONS,))
+        bounded = compat.renamed(data, "Bounded", "BoundedTensorSpec")
+        spec = bounded(low=-1, high=1, shape=(networks.ACTIONS,))
         return objectives.TD3Loss(actor, q_network, action_spec=spec, num_qvalue_nets=2), batch
 
 

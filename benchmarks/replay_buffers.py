@@ -10,7 +10,7 @@ import torch
 from tensordict import TensorDictBase
 from torchrl import data
 
-from .support import buffers, compiling, device
+from .support import buffers, compat, compiling, device
 from .support.about import About
 from .support.versions import WorkVersion
 
@@ -145,12 +145,12 @@ WRITES = 100
 
 
 def _plain_buffer(capacity: int, compilable: bool) -> Any:
-    return data.ReplayBuffer(
-        storage=data.LazyTensorStorage(capacity, compilable=compilable),
-        sampler=data.RandomSampler(),
-        batch_size=3,
-        compilable=compilable,
-    )
+    if compilable:
+        compat.require_argument(data.ReplayBuffer, "compilable")
+    choice = compat.accepted(data.ReplayBuffer, compilable=compilable)
+    storage = data.LazyTensorStorage(capacity, **choice)
+    sampler = compat.sampler("RandomSampler")()
+    return data.ReplayBuffer(storage=storage, sampler=sampler, batch_size=3, **choice)
 
 
 def _extend_and_sample(buffer: Any, rows: torch.Tensor) -> torch.Tensor:

@@ -36,5 +36,5 @@ def empty(store: Any, sampler: str) -> Any:
             alpha=1, beta=0.9, storage=store, batch_size=BATCH_SIZE
         )
     return data.TensorDictReplayBuffer(
-        storage=store, sampler=getattr(data, SAMPLERS[sampler])(), batch_size=BATCH_SIZE
+        storage=store, sampler=compat.sampler(SAMPLERS[sampler])(), batch_size=BATCH_SIZE
     )

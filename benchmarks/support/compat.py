@@ -2,15 +2,20 @@
 
 import importlib.util
 import inspect
-from types import ModuleType
 from typing import Any
 
 
-def renamed(module: ModuleType, name: str, old_name: str) -> Any:
+def renamed(module: Any, name: str, old_name: str) -> Any:
     """A class under its present name, or its former one. With neither, the case fails."""
     if hasattr(module, old_name) and not hasattr(module, name):
         return getattr(module, old_name)
     return getattr(module, name)
+
+
+def sampler(name: str) -> Any:
+    """A sampler class. Until 2024, `torchrl.data` did not export them all."""
+    data = importlib.import_module("torchrl.data")
+    return getattr(data if hasattr(data, name) else data.replay_buffers, name)
 
 
 def require_extension() -> None:
@@ -38,6 +43,19 @@ def require_argument(owner: type, argument: str) -> None:
     constructors = [vars(base)["__init__"] for base in owner.__mro__ if "__init__" in vars(base)]
     if not any(argument in inspect.signature(known).parameters for known in constructors):
         raise NotImplementedError(f"API absent: {owner.__name__}({argument}=)")
+
+
+def accepted(owner: Any, **settings: Any) -> dict[str, Any]:
+    """Those of the settings that a class's constructor takes. An old release has no such choice."""
+    constructors = [vars(base)["__init__"] for base in owner.__mro__ if "__init__" in vars(base)]
+    known = {name for each in constructors for name in inspect.signature(each).parameters}
+    return {name: value for name, value in settings.items() if name in known}
+
+
+def name_log_prob(batch: Any, loss: Any) -> None:
+    """Before 0.7, a loss looks for the action's log-probability under another key."""
+    if getattr(loss.tensor_keys, "sample_log_prob", "") == "sample_log_prob":
+        batch.rename_key_("action_log_prob", "sample_log_prob")
 
 
 def require_package(name: str) -> None:

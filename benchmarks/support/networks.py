@@ -12,6 +12,8 @@ from tensordict.nn import (
 )
 from torchrl.modules import MLP, TanhNormal
 
+from . import compat
+
 OBSERVATIONS = 8
 ACTIONS = 4
 HIDDEN = 64
@@ -63,7 +65,7 @@ def stochastic_actor(
             in_keys=["loc", "scale"],
             out_keys=["action"],
             distribution_class=TanhNormal,
-            distribution_kwargs={"safe_tanh": False},
+            distribution_kwargs=compat.accepted(TanhNormal, safe_tanh=False),
             **sampling,
         ),
     )

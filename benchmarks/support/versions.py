@@ -22,6 +22,28 @@ NOT_WORK = frozenset(
 NOT_SYNTAX = frozenset({"annotation", "returns", "type_comment", "kind", "ctx"})
 # For an edit that leaves the work as it was: a class's or row's new fingerprint, and its old.
 SAME_WORK = {
+    "4b00d43ce76b4d1d": "9ebfe9487ef31e6f",  # collectors.Collector
+    "17f982f3660cda94": "db2e0998814f262e",  # extended.compile_health.Counts
+    "7e2da73d3dc495d5": "2c3127781c47926e",  # extended.compile_health.Cold
+    "5f383341048a93d6": "8397eced9c32712f",  # extended.memory.Fill
+    "41eb05add7ad4a6d": "92f616b15b8a5d6f",  # extended.memory.Backward
+    "a851e9d4ff45232b": "eaeaf9a5dad680ec",  # extended.objectives.TQC
+    "4192b9e0b8a326cc": "316a9d76d64a5489",  # extended.storage.Save
+    "01ced38d3d76aa4f": "0626249b8b48b414",  # extended.storage.Load
+    "76be1df4916ce612": "857da7171e5a0d16",  # losses.DQN
+    "ed4f7d34a1e1e3fe": "202e1257b015837d",  # losses.SAC
+    "ce2341e275fc6826": "ee69def73f167402",  # losses.REDQ
+    "99af9325d041da2a": "cc766ab6ef2c9a92",  # losses.REDQDeprecated
+    "234bb6df53c9103f": "5e67a85d8ad5c2b0",  # losses.TD3
+    "22b83af7bcad649c": "88a53bf1d51bef5c",  # losses.CQL
+    "fd0b52d8dd2dc0a1": "304f30391d01a264",  # losses.A2C
+    "5c82718de921ec14": "e5680adce578f022",  # losses.PPO
+    "44bb4e97325cc098": "3fc66249685bf6e0",  # losses.Reinforce
+    "b807c431619d694a": "7f0f74d98236fd09",  # losses.IQL
+    "fabb199959f1b254": "5e09a8996b0eea47",  # replay_buffers.Sample
+    "c299bea0b8b4d771": "cad96f33aee8fa47",  # replay_buffers.Iterate
+    "9a34d857f4f86e3b": "d83d69b02c64c6eb",  # replay_buffers.Populate
+    "b7e6e6a8028d49ac": "bde630f06ac898a1",  # replay_buffers.ExtendAndSample
     "b067dd514b9489a0": "7850c13322285cab",  # extended.objectives.DreamerV3Value
     "cf5959fc7c65496c": "badb188f429132ef",  # extended.sampling.Sequences
     "9677dd35e14fa197": "d924cfce50d20569",  # extended.sampling.CompiledSequences
