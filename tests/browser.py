@@ -54,7 +54,7 @@ def visiting(browser, url, width=1100):
             faults.append(route.request.url)
             route.abort()
 
-        page.route(lambda address: not address.startswith(url), block)
+        page.route(lambda address: not address.startswith(url.partition("#")[0]), block)
         page.goto(url)
         yield page
     assert faults == []

@@ -148,3 +148,10 @@ jobs:
           path: .asv/reports/latest.*
           include-hidden-files: true
           overwrite: true
+      - if: always()
+        uses: actions/upload-artifact@v6
+        with:
+          name: torchrl-asv-profiles
+          path: shards/profiles
+          if-no-files-found: ignore
+          overwrite: true

@@ -74,13 +74,19 @@ HARMLESS = (
 )
 
 
-def _inserted(text: str, qualname: str, code: str) -> str:
-    """The code goes after the docstring of the definition: the last, or a property's getter."""
+def definition(text: str, qualname: str) -> ast.FunctionDef:
+    """The last of that name, or a property's getter."""
     node: ast.AST = ast.parse(text)
     for name in qualname.split("."):
         named = [n for n in ast.iter_child_nodes(node) if getattr(n, "name", "") == name]
         node = [n for n in named if f"@{name}." not in ast.unparse(n).partition("def ")[0]][-1]
     assert isinstance(node, ast.FunctionDef)
+    return node
+
+
+def _inserted(text: str, qualname: str, code: str) -> str:
+    """The code goes after the function's docstring."""
+    node = definition(text, qualname)
     lines, first = text.splitlines(keepends=True), node.body[0]
     decorators = getattr(first, "decorator_list", [])
     start = min(each.lineno for each in (first, *decorators)) - 1

@@ -35,6 +35,7 @@ from .recording.scheduled import Schedule
 from .report import catalogue, files, output
 from .selection.variants import Grid
 from .suite.discovery import discover
+from .support.errors import Error
 from .support.program import run_program
 
 CONFIG_HELP = f"in place of ./{config.NAME}"
@@ -51,6 +52,11 @@ def _context(args: argparse.Namespace) -> RunContext:
 
 def _list(args: argparse.Namespace) -> int:
     configured = args.config or any(Path().glob(f"{config.NAME}*"))
+    if args.runs is not None:
+        if args.bench or args.render is catalogue.as_markdown:
+            raise Error("--runs goes with --json only. Leave out -b and --markdown.")
+        folder = _project(args).suite_folder if configured else layout.installed_suite()
+        return listing.list_runners(folder, args.runs, args.render is catalogue.as_json)
     suite = _project(args).suite if configured else discover(layout.installed_suite())
     return listing.list_cases(suite, args.bench, args.render)
 
@@ -86,6 +92,9 @@ def _parser() -> argparse.ArgumentParser:
 
     cases = commands.add_parser("list", help="list every case")
     cases.add_argument("-b", "--bench", metavar="CASE", action="append", default=[])
+    cases.add_argument(
+        "--runs", metavar="FUNCTION", help="those that run it; a part of a name does"
+    )
     formats = cases.add_mutually_exclusive_group()
     for flag, render, text in (
         ("--json", catalogue.as_json, "as a JSON array"),

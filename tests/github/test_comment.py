@@ -193,3 +193,14 @@ def test_an_edit_is_repeated_after_waiting(github, post, waits, faults, expected
 def test_a_run_that_awaits_approval_gets_no_comment(github, post, tmp_path):
     github.variables(HEAD, tmp_path / "event", conclusion="action_required")
     assert post(None) == []
+
+
+def test_the_comment_links_to_the_flame_graphs_where_there_are_some(tmp_path):
+    why = {"python_calls": [1, 2], "tensor_operations": None, "functions": []}
+    why["main_process_only"] = False
+    without, linked, forged = (
+        text_of(report(row("case", "slower", 1.2, why=why | {"page": page})), tmp_path)
+        for page in ("", "case.difference.html", "../../x](evil)")
+    )
+    assert "#artifacts" not in without and "evil" not in forged
+    assert re.search(r"\[torchrl-asv-profiles\]\(\S+#artifacts\)", linked)

@@ -3,14 +3,13 @@
 import dataclasses
 from functools import partial
 
-from ..comparison import rows
+from ..comparison import explaining, rows
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import NotMeasuredError
 from ..engine.sampler import Measurement
-from ..report.model import Culprit, LogEntry
+from ..report.model import Change, Culprit, LogEntry, replace
 from ..search.bisect import Step
 from ..search.blame import Blame, Package, share_out
-from ..search.evidence import sign
 from ..stats.rule import Judgement, Verdict
 from ..support.console import say
 from ..support.errors import Error, MachineError
@@ -51,9 +50,10 @@ class Culprits:
             measurement = dataclasses.replace(measurement, judgement=judgement)
             say("Profiling both sides of the step")
             try:
-                servers = self.executor.servers(list(filter(None, sides)), [evidence.case], 0)
-                profiles = servers.explain(evidence.case, sign(evidence.wanted))
-                why = rows.why(evidence.case, profiles)
+                builds = list(filter(None, sides))
+                servers = self.executor.servers(builds, [evidence.case], 0)
+                row = replace(Change(**rows.values(measurement)), verdict=evidence.wanted)
+                why = explaining.why(servers, builds, evidence.case, row)
             except NotMeasuredError as error:
                 say(f"No profile: {error}")
         return Culprit(

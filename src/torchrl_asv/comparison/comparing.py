@@ -61,6 +61,7 @@ def compare(context: RunContext, request: Request, cases: list[Case]) -> Report:
         ends = sides.resolve(context, request.base, request.head, scratch)
         if sides.identical(context, ends):
             return _identical(ends)
+        context = sides.of_their_time(context, ends, "asv continuous", request.patterns)
         if _may_do_without_extension(context, request, cases, ends):
             say("No case seems to use TorchRL's extension, so it is not compiled")
             try:

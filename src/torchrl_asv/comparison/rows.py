@@ -15,8 +15,7 @@ from ..engine.outcomes import FailedError, KilledError, MachineFaultError, PerCa
 from ..engine.sampler import Measurement
 from ..git.repository import Commit
 from ..project import machine
-from ..report.model import CaseResult, Rate, Side, Why, replace
-from ..stats.causes import Explanation
+from ..report.model import CaseResult, Rate, Side, replace
 from ..stats.measures import plain_ratio
 from ..stats.rule import PAIRS_FOR_CHANGE, Judgement, Verdict
 from ..stats.samples import Pair
@@ -79,10 +78,6 @@ def add_head(row: CaseResult, alone: Measurement) -> None:
     if alone.pairs:
         row.head = statistics.median(v for pair in alone.pairs for v in (pair.base, pair.head))
         row.rate = rate(row, alone.per_call)
-
-
-def why(case: Case, found: Explanation) -> Why:
-    return Why(found.python_calls, found.tensor_operations, found.suspects[:3], case.multiprocess)
 
 
 def stood_for(case: Case, stand_ins: Sequence[Measurement]) -> CaseResult:

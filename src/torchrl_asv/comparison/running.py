@@ -1,32 +1,24 @@
 """The steps of a comparison from the first pair to the last profile, which may be cut short."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..builds.builder import Build
 from ..engine import progress
 from ..engine.executor import ProcessExecutor
-from ..engine.outcomes import NotMeasuredError
 from ..engine.policies import UntilCount
 from ..engine.sampler import Measurement
-from ..report.model import CaseResult, Change
-from ..search.evidence import sign
+from ..report.model import CaseResult
 from ..selection.selection import Selection
-from ..stats.measures import TRACED, Measure
-from ..stats.rule import CHANGES, Verdict
-from ..suite.cases import Case
+from ..stats.rule import Verdict
 from ..support.budget import Budget, OutOfTime
 from ..support.console import count, say
 from ..support.errors import Error
-from ..support.progress import Progress
-from . import rows
+from . import explaining, rows
 from .following_up import Accepts, FollowUp
 from .request import Request
 from .sampling import Sampling
-
-# A profile of the calls says nothing of these. Their witnesses name the cause.
-UNPROFILED = (Measure.IMPORT, Measure.THREADS, *TRACED)
 
 
 @contextlib.contextmanager
@@ -70,7 +62,8 @@ class Run:
                 else:
                     self._time_new()
                     follow_up.run()
-                    self._explain(follow_up.worse)
+                    own = {each.case: row for each, row in self.results.items()}
+                    explaining.explain_all(self.executor, self.builds, {**own, **follow_up.worse})
         except OutOfTime:
             self.notes.append(f"TORCHRL_ASV_BUDGET, {budget.seconds:g} s, ran out.")
             self._make_rows(measurements)
@@ -107,19 +100,3 @@ class Run:
             progress.measure(self.executor, [self.builds[1]] * 2, list(new), once)
         for measurement, row in new.items():
             rows.add_head(row, measurement)
-
-    def _explain(self, worse: Mapping[Case, Change]) -> None:
-        """Profile each changed case and worse measure on both sides, and note the cause."""
-        results: dict[Case, Change] = {each.case: row for each, row in self.results.items()}
-        results |= {case: row for case, row in worse.items() if case.measure not in UNPROFILED}
-        if not (changed := [case for case, row in results.items() if row.verdict in CHANGES]):
-            return
-        servers = self.executor.servers(self.builds, changed)
-        with Progress() as line:
-            for done, case in enumerate(changed):
-                line.show(f"Profiling changed case {done + 1} of {len(changed)}")
-                row = results[case]
-                try:
-                    row.why = rows.why(case, servers.explain(case, sign(row.verdict)))
-                except NotMeasuredError as problem:
-                    row.reason = row.reason or f"no profile: {problem}"

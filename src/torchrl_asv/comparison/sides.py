@@ -1,12 +1,13 @@
 """The two sides of a comparison, from the names that the user typed to their Builds."""
 
 import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..builds.builder import Build, known_identical
 from ..engine.context import RunContext
 from ..git import revisions
-from ..support.console import say
+from ..support.console import quoted, say
 
 
 def resolve(context: RunContext, base: str | None, head: str, scratch: Path) -> revisions.Ends:
@@ -17,6 +18,14 @@ def resolve(context: RunContext, base: str | None, head: str, scratch: Path) -> 
     for note in ends.notes:
         say(note)
     return ends
+
+
+def of_their_time(
+    context: RunContext, ends: revisions.Ends, program: str, patterns: Sequence[str]
+) -> RunContext:
+    """With an environment that runs both. `program` is the user's command, for a message."""
+    chosen = "".join(f" -b {quoted(pattern)}" for pattern in patterns)
+    return context.for_both(ends.base, ends.head, lambda old, new: f"{program} {old} {new}{chosen}")
 
 
 def build_both(

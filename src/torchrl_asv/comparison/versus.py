@@ -1,5 +1,6 @@
 """The variants of a benchmark on one commit, from what a user typed to the report."""
 
+import contextlib
 from collections.abc import Sequence
 
 import msgspec
@@ -47,13 +48,16 @@ def compare(
     cases: list[Case],
 ) -> VersusReport:
     """The project must be locked."""
-    project, builder = context.project, context.environment.builder
+    project = context.project
     budget = Budget(project.settings.budget)
-    with project.cache.scratch() as scratch, ProcessExecutor(context, cases) as executor:
+    with project.cache.scratch() as scratch, contextlib.ExitStack() as stack:
         say(f"Repository {project.repository.location}")
         if revision is None and not project.repository.has_work_tree:
             revision = project.branches[0]
         commit = revisions.one(project.repository, revision or revisions.WORKTREE, scratch)
+        context = context.for_commit(commit)
+        builder = context.environment.builder
+        executor = stack.enter_context(ProcessExecutor(context, cases))
         programs = [
             scripts.case_of(project, commit, pattern, values)
             for pattern in filter(scripts.names_script, patterns)

@@ -1,10 +1,12 @@
 """How a run starts its processes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..builds import guard
+from ..git.repository import Commit
+from ..project import eras
 from ..project.environment import Environment
 from ..project.project import Project
 from ..suite.cases import Case
@@ -24,6 +26,13 @@ class RunContext:
     @property
     def project(self) -> Project:
         return self.environment.project
+
+    def for_commit(self, commit: Commit) -> "RunContext":
+        """With the environment of the commit's time."""
+        return replace(self, environment=eras.for_one(self.environment, commit))
+
+    def for_both(self, base: Commit, head: Commit, command: eras.Command) -> "RunContext":
+        return replace(self, environment=eras.for_both(self.environment, base, head, command))
 
     @property
     def import_each_time(self) -> bool:

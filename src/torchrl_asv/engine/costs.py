@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ..stats.measures import Costs, Measure
 from ..stats.samples import Block
@@ -25,14 +25,20 @@ CALLS_FOR_P95 = 20
 
 def use(turns: Turns, order: Sequence[int], measure: Measure | None) -> None:
     """Make the same number of calls on both sides."""
+    for calls in batches(turns, measure):
+        for side in order:
+            turns.time(side, calls)
+
+
+def batches(turns: Turns, measure: Measure | None) -> Iterator[int]:
+    """The calls that come before the measure is read, until their number or their time is up."""
     if not (turns.timing and measure and measure in USE):
         return
     most, seconds = USE[measure]
     until, done = time.perf_counter() + seconds, 0
     while done < most and time.perf_counter() < until:
         calls = 1 if turns.timing.number == 1 else min(most - done, done // 16 + 1)
-        for side in order:
-            turns.time(side, calls)
+        yield calls
         done += calls
 
 

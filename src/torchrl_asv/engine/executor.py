@@ -122,6 +122,10 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
         with contextlib.closing(Jobs(work).run(self._cores[:jobs])) as results:
             yield from (outcome for before, outcome in results if before == clock.suspensions)
 
+    def has_workers(self, case: Case) -> bool:
+        """Whether it says that it has, or a pair has shown threads or processes of its own."""
+        return case.multiprocess or case in self._concurrent
+
     def _shares(self, case: Case) -> bool:
         return not (case.needs_machine or case in self._concurrent)
 
@@ -149,5 +153,7 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
             outcome = servers.measure(case, self.with_costs, look, self.path)
             if outcome.pair:
                 self._looked_at.add(case)
+            if outcome.concurrent:
+                self._concurrent.add(case)
         outcome.seconds = clock.now() - started
         return outcome

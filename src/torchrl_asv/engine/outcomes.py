@@ -56,6 +56,8 @@ class Outcome:
     round_number: int = 0
     costs: list[Costs] = field(default_factory=list)
     per_call: Sequence[PerCall | None] = (None, None)
+    # Whether its `setup` started threads or processes.
+    concurrent: bool = False
 
 
 def describe(problems: Problems, sides: Sequence[str] = ("base", "head")) -> str:

@@ -6,17 +6,17 @@ import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from ..stats.causes import Explanation, explain
+from ..stats.causes import Explanation
 from ..stats.measures import LOOKED_AT, Measure
 from ..stats.samples import Block, Pair, summarize
 from ..suite.cases import Case
-from . import costs
+from . import costs, profiling
 from .cores import Cpus
 from .outcomes import BASE, HEAD, NotMeasuredError, Outcome, SkippedError, describe
 from .process import CaseProcess, Timing
+from .profiling import Question
 from .server import Server
 from .turns import Turns
 
@@ -40,7 +40,6 @@ MOST_SECONDS = 1.0
 MOST_SECONDS_AFTER_LONG_SETUP = 5.0
 # About what starting the servers takes. Each case's share counts toward its setup.
 IMPORT_SECONDS = 6
-PROFILE_SECONDS = 0.3
 # When one variant takes this many times the other's time, each gets its own number of calls. The
 # quick one would otherwise make so few that all of them find cold caches.
 UNLIKE_VARIANTS = 3
@@ -114,22 +113,40 @@ class ServerPair:
         outcome.pair = self._run(case, outcome, self._once)
         return outcome
 
-    def explain(self, case: Case, direction: int, files: Sequence[Path] = ()) -> Explanation:
-        """From both sides' profiles, also saved to `files`. It raises if a side does not run."""
+    def explain(self, case: Case, question: Question) -> Explanation:
+        """From both sides' profiles. It raises if a side does not run."""
         outcome = Outcome(case)
-        profiles = self._run(case, outcome, lambda turns: self._profile(case, turns, files))
-        if not profiles:
-            raise NotMeasuredError(describe(outcome.problems))
-        return explain(profiles[BASE], profiles[HEAD], direction)
 
-    def _run(self, case: Case, outcome: Outcome, work: Callable[[Turns], T]) -> T | None:
+        def work(turns: Turns) -> Explanation:
+            times = question.times
+            if turns.timing and not profiling.in_bytes(case):
+                costs.use(turns, self._order, case.measure)
+                if case.measure == Measure.SETUP and not times:
+                    self._once(turns)
+                    times = Pair(*(side.values[Measure.SETUP] for side in costs.read(turns, {})))
+                elif not times:
+                    times = self._sample(turns, case, brief=not question.sampled).pair
+                elif case.measure != Measure.SETUP:
+                    self._warm_up(turns, turns.timing, case)
+            builds = [server.build for server in self._servers]
+            return profiling.of_pair(turns, builds, case, question, times)
+
+        if not (found := self._run(case, outcome, work, profiled=True)):
+            raise NotMeasuredError(describe(outcome.problems))
+        return found
+
+    def _run(
+        self, case: Case, outcome: Outcome, work: Callable[[Turns], T], profiled: bool = False
+    ) -> T | None:
         """Do `work` with both sides set up. If one drops out, still try the other."""
         with contextlib.ExitStack() as stack:
             turns = Turns(outcome.problems)
             for side in self._order:
                 with turns.noting(side):
-                    turns.processes[side] = stack.enter_context(self._process(side, case, outcome))
+                    process = self._process(side, case, outcome, profiled)
+                    turns.processes[side] = stack.enter_context(process)
             turns.set_up(self._alone)
+            outcome.concurrent = turns.concurrent
             if not any(outcome.problems):
                 outcome.per_call = [turns.processes[side].per_call for side in (BASE, HEAD)]
             if not case.multiprocess and "cpu_affinity" not in self._attributes:
@@ -148,9 +165,11 @@ class ServerPair:
         return None if any(outcome.problems) else result
 
     @contextlib.contextmanager
-    def _process(self, side: int, case: Case, outcome: Outcome) -> Iterator[CaseProcess]:
+    def _process(
+        self, side: int, case: Case, outcome: Outcome, profiled: bool
+    ) -> Iterator[CaseProcess]:
         server, variant = self._servers[side], case.sides[side]
-        with server.case(variant, folder=server.setup_cache(variant)) as process:
+        with server.case(variant, server.setup_cache(variant), profiled=profiled) as process:
             yield process
         outcome.outputs[side] = process.output
 
@@ -233,28 +252,6 @@ class ServerPair:
         if case.baseline and slowest > UNLIKE_VARIANTS * min(per_call.values()):
             return tuple(timing.calls_for(length, per_call[side]) for side in (BASE, HEAD))
         return (timing.calls_for(length, slowest),) * 2
-
-    def _profile(self, case: Case, turns: Turns, files: Sequence[Path]) -> list[dict[str, Any]]:
-        costs.use(turns, self._order, case.measure)
-        calls = self._warm_up(turns, turns.timing, case)[HEAD] if turns.timing else 1
-        until = time.perf_counter() + PROFILE_SECONDS * (10 if files else 1)
-        if case.measure == Measure.SETUP:
-            for side in self._order:
-                turns.ask(side, "profile_setup")
-            calls, until = 1, 0
-        order = self._order
-        while True:
-            for side in order:
-                turns.ask(side, "profile_calls", calls=calls)
-            order = order[::-1]
-            if time.perf_counter() > until or not turns.timing:
-                break
-        for side, file in enumerate(files):
-            turns.ask(side, "save_profile", path=str(file))
-        # Counting tensor operations would make compiled code compile again.
-        return [
-            turns.ask(side, "profile_summary", count=not case.compiles) for side in (BASE, HEAD)
-        ]
 
 
 def _take_measure(outcome: Outcome) -> None:

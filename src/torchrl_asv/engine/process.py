@@ -18,6 +18,7 @@ from ..support.processes import HEARTBEAT_SECONDS, OUTSIDE_SIGNALS, exhaustion, 
 from ..support.progress import Progress
 from ..support.threads import TICK_SECONDS, checkpoint
 from ..worker.channel import Channel
+from ..worker.serving import ABSENT
 from .outcomes import (
     FailedError,
     KilledError,
@@ -206,6 +207,8 @@ class CaseProcess:
         self._watch_output()
         if absent := self._build.runtime.missed_simulator(f"{reason}\n{self.output}"):
             return self._noted(SkippedError(f"package absent: the environment has no {absent}"))
+        if self._build.runtime.of_the_past and ABSENT.match(reason):
+            return self._noted(SkippedError(f"API absent: {reason}"))
         return self._noted(failure(reason, self._build, status))
 
     def _noted(self, failure: NotMeasuredError) -> NotMeasuredError:

@@ -114,10 +114,11 @@ class Server:
         folder: Path | None = None,
         records: Path | None = None,
         timeout: float | None = None,
+        profiled: bool = False,
     ) -> Iterator[CaseProcess]:
         """A process for one case, in an empty folder. It ends with the block, children and all.
 
-        With a folder for `records`, it is traced.
+        With a folder for `records`, it is traced. If `profiled`, py-spy may read it.
         """
         if case.error:
             error = FailedError(f"its module fails to import: {cause_in(case.error)}")
@@ -133,6 +134,8 @@ class Server:
         empty = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
         try:
             place = {"folder": str(folder or empty.name), "cpus": cpus}
+            if profiled:
+                process.ask("admit_profiler", driver=os.getpid())
             if case.module == SCRIPT:
                 process.ask("choose_script", **place, **self._script(case))
             else:

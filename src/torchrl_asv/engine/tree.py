@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import psutil
@@ -24,11 +24,20 @@ def may_be_suspended(tree: Sequence[psutil.Process]) -> bool:
     computing = False
     for process in tree:
         with contextlib.suppress(OSError):  # it has ended
-            if os.getpgid(process.pid) != tree[0].pid:
+            if os.getpgid(process.pid) != tree[0].pid or sleeps(process.pid):
                 return False
-            for thread in Path(f"/proc/{process.pid}/task").iterdir():
-                if (thread / "stat").read_bytes().rpartition(b")")[2].startswith(b" R"):
-                    computing = True
-                elif b"nanosleep" in (thread / "wchan").read_bytes():
-                    return False
+            states = (stat.rpartition(b")")[2] for stat in _of_threads(process.pid, "stat"))
+            computing = computing or any(state.startswith(b" R") for state in states)
     return computing
+
+
+def sleeps(pid: int) -> bool:
+    """Whether one of its threads is in a sleep, as against any other wait."""
+    return any(b"nanosleep" in place for place in _of_threads(pid, "wchan"))
+
+
+def _of_threads(pid: int, name: str) -> Iterator[bytes]:
+    with contextlib.suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(OSError):  # it has ended
+                yield (thread / name).read_bytes()

@@ -102,11 +102,11 @@ class Turns:
             cores.pin(0, allowed)
 
     def ask(self, side: int, action: str, **arguments: Any) -> dict[str, Any]:
-        with self._turn(side) as process:
+        with self.turn(side) as process:
             return process.ask(action, **arguments)
 
     def time(self, side: int, calls: int) -> float:
-        with self._turn(side) as process:
+        with self.turn(side) as process:
             return process.time(calls)
 
     def time_together(self, order: Sequence[int], calls: Sequence[int] = (1, 1)) -> list[float]:
@@ -128,7 +128,7 @@ class Turns:
                     continue
                 started = time.perf_counter()  # first: once resumed, the side may run before we do
                 try:
-                    with self._turn(side) as process:
+                    with self.turn(side) as process:
                         while (reply := process.poll(self._quantum())) is None:
                             if tree.may_be_suspended(groups[side]):
                                 break
@@ -146,11 +146,11 @@ class Turns:
 
     def warm_up(self, side: int, seconds: float) -> float:
         assert self.timing
-        with self._turn(side) as process:
+        with self.turn(side) as process:
             return single.warm_up(process, self.timing, seconds)
 
     def once(self, side: int) -> float:
-        with self._turn(side) as process:
+        with self.turn(side) as process:
             return process.time(1) if self.timing else process.value()
 
     def _quantum(self) -> float:
@@ -170,7 +170,8 @@ class Turns:
             self._running = None
 
     @contextlib.contextmanager
-    def _turn(self, side: int) -> Iterator[CaseProcess]:
+    def turn(self, side: int) -> Iterator[CaseProcess]:
+        """The side runs, and the other is stopped."""
         if self._running != side:
             self._pause()
             self.processes[side].resume()

@@ -14,6 +14,7 @@ from ..report.model import ComparisonReport, ErrorReport, Report, TwoCommits, re
 # GitHub counts characters, of which there are never more than bytes.
 MOST_BYTES = 65_536
 LONGEST_TEXT = 1000
+PAGES = "torchrl-asv-profiles"
 
 
 def checked(path: Path, head: str, repository: str) -> Report:
@@ -42,6 +43,8 @@ def body(report: Report, marker: str, head: str, run_url: str) -> str:
     notes = report.notes if isinstance(report, TwoCommits) else []
     longest = max(len(notes), 0, *(len(s.items) + len(s.commands) + len(s.table) for s in sections))
     footer = f"Benchmarks of {head[:12]}, from [this run]({run_url})."
+    if _has_pages(report):
+        footer += f" The flame graphs are in its artifact [{PAGES}]({run_url}#artifacts)."
     limit = longest
     while True:
         shown = replace(report, notes=notes[:limit]) if notes else report
@@ -53,6 +56,11 @@ def body(report: Report, marker: str, head: str, run_url: str) -> str:
         if len(whole) <= MOST_BYTES or not limit:
             return whole.decode()
         limit //= 2
+
+
+def _has_pages(report: Report) -> bool:
+    cases = report.cases if isinstance(report, ComparisonReport) else []
+    return any(row.why and row.why.page for c in cases for row in (c, *c.measures.values()))
 
 
 def _cut(section: document.Section, limit: int) -> document.Section:

@@ -16,7 +16,7 @@ from ..git.ranges import Range
 from ..history.queries import ResultFilter
 from ..project.project import Project
 from ..recording import recorder
-from ..report import profiles, stored
+from ..report import stored
 from ..stats.rule import Verdict
 from ..support.errors import Error
 from .environment import environments, one_environment
@@ -91,8 +91,8 @@ def _profile(project: Project, args: Any) -> None:
     elif args.output:
         deliver = functools.partial(shutil.copyfile, dst=args.output)
     else:
-        deliver = profiles.show_profile
-    context = RunContext(environments(project, args.env_spec)[0], {"rounds": 1}, args.launch_method)
+        deliver = None
+    context = RunContext(environments(project, args.env_spec)[0], {}, args.launch_method)
     profile.profile(context, args.benchmark or "", args.revision, deliver)
 
 

@@ -18,6 +18,8 @@ from .model import (
     Why,
 )
 
+PROFILES = ".asv/reports/profiles"
+PLACES = {"main": "", "thread": ", in a thread", "worker": ", in a worker process"}
 # A smaller one would read as 0.0%.
 LEAST_SHARE = 0.0005
 # These are part of a shortened value, or say nothing beside a number.
@@ -143,12 +145,18 @@ def edited(functions: Sequence[str]) -> Text:
     return [Code(path if name == "<module>" else name), more] if functions else []
 
 
-def why(profile: Why | None) -> list[Text]:
+def why(profile: Why | None, of: str = "the case's time") -> list[Text]:
+    """Shares are `of` that on base."""
     if not profile:
         return []
     totals = counts(profile.python_calls, profile.tensor_operations)
     limit = "; its worker processes are not profiled" if profile.main_process_only else ""
-    return [*map(suspect_line, profile.functions), [totals + limit]]
+    lines = [*(suspect_line(suspect, of) for suspect in profile.functions), [totals + limit]]
+    if profile.lack:
+        lines.append(["times are of the main thread, under cProfile: ", Code(profile.lack)])
+    if profile.page:
+        lines.append(["flame graph: ", Code(f"{PROFILES}/{profile.page}")])
+    return lines
 
 
 def counts(python_calls: Sequence[float], tensor_operations: Sequence[int] | None) -> str:
@@ -156,17 +164,19 @@ def counts(python_calls: Sequence[float], tensor_operations: Sequence[int] | Non
     return f"Python calls {_from_to(*python_calls)}{tensors}"
 
 
-def suspect_line(suspect: Suspect) -> Text:
+def suspect_line(suspect: Suspect, of: str = "the case's time") -> Text:
     facts = f", {suspect.code}" if suspect.code else ""
     if suspect.base_calls != suspect.head_calls:
         facts += f", calls {_from_to(suspect.base_calls, suspect.head_calls)}"
     around = [", around ", Code(suspect.around)] if suspect.around else []
     where = Code(f"{suspect.file}:{suspect.line}")
-    verb = "saves" if suspect.share < 0 else "adds"
-    share = f"{verb} {abs(suspect.share):.1%} of the case's time"
-    if abs(suspect.share) < LEAST_SHARE:
-        share = "does not explain it by its own time"
-    return [Code(suspect.function), f" {share}, at ", where, facts, *around]
+    verb = "saves" if (suspect.share or suspect.bytes) < 0 else "adds"
+    share = f"{verb} {abs(suspect.share):.1%} of {of}{' in waiting' if suspect.waiting else ''}"
+    if suspect.bytes:
+        share = f"{verb} {wording.amount(abs(suspect.bytes), 'bytes')} of peak memory"
+    elif abs(suspect.share) < LEAST_SHARE:
+        share = "does not explain it by itself"
+    return [Code(suspect.function), f" {share}{PLACES[suspect.place]}, at ", where, facts, *around]
 
 
 def _from_to(base: float, head: float) -> str:

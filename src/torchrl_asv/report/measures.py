@@ -24,6 +24,7 @@ PHRASES = {
     Measure.FULL_HEAP: "With a user's whole heap to collect, a call takes {} longer",
     Measure.AGED: "After long use, a call takes {} longer",
 }
+SHARES_OF = {Measure.SETUP: "the time of setting up and the first call"}
 Found = tuple[CaseResult, Measure, MeasureResult]
 
 
@@ -71,7 +72,7 @@ def _item(
     details = _causes(result)
     if row.because:
         details.append(["brought in by ", *edited(row.because)])
-    details += why(result.why)
+    details += why(result.why, SHARES_OF.get(measure, "the case's time"))
     if row.acceptance:
         verdict = "accepted " if result.accepted else "beyond what is accepted, "
         details.append([verdict, Code(row.acceptance)])

@@ -35,6 +35,9 @@ class Why(Struct):
     tensor_operations: tuple[int, int] | None
     functions: Annotated[list[Suspect], Meta(max_length=10)]
     main_process_only: bool
+    # The name of its differential flame graph in the folder of profiles, or why there is none.
+    page: Annotated[str, Meta(pattern=r"^[\w.-]*\Z")] = ""
+    lack: str = ""
 
 
 class Change(Struct, kw_only=True):

@@ -1,17 +1,31 @@
 """From the profiles of both sides to the functions that most likely explain a change."""
 
+import dataclasses
 import math
 import statistics
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from .measures import KIB
+from .profiles import Move, Place, Profile, moves
 
 # Timing noise moves every function a little. One whose code is the same is named only when its own
 # time moves by this share of the case's time, and by this share of itself. The second pair is for
 # one that no edited function calls and whose calls are as many.
 NEAR_NOISE, FAR_NOISE = (0.01, 0.2), (0.05, 0.5)
+# With stack samples, it must also move by so many standard errors; an edited one by fewer.
+ERRORS, ERRORS_IF_EDITED = 3, 2
 # The functions that set the scale between two profiles: those above this share of the time.
 STEADY_SHARE = 0.002
+LEAST_BYTES = 256 * KIB
+
+# "new", "gone", "edited" or "": how a function's code differs between the sides.
+Code = Literal["new", "gone", "edited", ""]
+# What a worker's cProfile shows of the main thread.
+Summary = Mapping[str, Any]
+ABSENT = {"calls": 0, "seconds": 0}
 
 
 @dataclass(frozen=True)
@@ -19,16 +33,19 @@ class Suspect:
     function: str
     file: str
     line: int
-    # "new", "gone", "edited" or "": how its code differs between the sides.
-    code: Literal["new", "gone", "edited", ""]
-    # For one call of the case.
+    code: Code
+    # By the main thread, for one call of the case.
     base_calls: float
     head_calls: float
     # The change in its own time, with what it calls outside TorchRL and tensordict, as a share of
-    # the case's time on base. 0 for an edited one whose own time moved against the verdict.
+    # the case's time on base. 0 for an edited one whose own time does not explain the verdict.
     share: float
     # For a new function, the one that it spends most time in.
     around: str | None = None
+    place: Place = "main"
+    waiting: bool = False
+    # Where memory is asked for, in place of `share`: how much more it adds to the peak.
+    bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -39,61 +56,162 @@ class Explanation:
     operations: dict[str, tuple[int, int]]
     # Edited functions and their callees first.
     suspects: list[Suspect]
+    # Both sides' stack samples; or why py-spy gave none, if it was asked.
+    profiles: Sequence[Profile] = ()
+    lack: str = ""
+    # The functions whose code differs, by `Frame.key`.
+    codes: Mapping[str, Code] = field(default_factory=dict)
 
 
-def explain(base: Mapping[str, Any], head: Mapping[str, Any], direction: int = 0) -> Explanation:
-    """Each side is a worker's profile. A `direction` of 1 or -1 keeps changes of that sign only."""
-    old, new = base["functions"], head["functions"]
-    total = base["seconds"] or 1
-    # The machine's speed differs between two profiles; most functions have changed by that alone.
-    drifts = [
-        new[key]["seconds"] / was["seconds"]
-        for key, was in old.items()
-        if was["seconds"] > STEADY_SHARE * total
-        and key in new
-        and (new[key]["code"], new[key]["calls"]) == (was["code"], was["calls"])
-    ]
-    drift = (statistics.median(drifts) if len(drifts) > 2 else 1) or 1
-    absent = {"calls": 0, "seconds": 0}
-    edited = {key for key in old.keys() & new.keys() if old[key]["code"] != new[key]["code"]}
-    near = _below(edited, old) | _below(edited | (new.keys() - old.keys()), new)
-    ranks = {}
-    for key in old.keys() | new.keys():
-        was = old.get(key, absent)
-        now = new.get(key, absent)
-        known = new.get(key) or old[key]
-        code: Any = "edited" if key in edited else ""
-        if key not in old:
-            code = "new"
-        elif key not in new:
-            code = "gone"
-        moved = now["seconds"] / drift - was["seconds"]
-        recounted = not math.isclose(was["calls"], now["calls"], rel_tol=0.05)
-        of_case, of_itself = NEAR_NOISE if key in near or recounted else FAR_NOISE
-        own_noise = 0 if recounted else of_itself * was["seconds"]
-        real = abs(moved) >= max(of_case * total, own_noise)
-        if moved * direction < 0:  # it cannot explain the verdict
-            if key not in edited:
-                continue
-            moved = 0
-        if real or key in edited or ((code or recounted) and key in near):
-            around = known["callee"] if code == "new" else None
-            where = (known["function"], known["file"], known["line"])
-            suspect = Suspect(*where, code, was["calls"], now["calls"], moved / total, around)
-            ranks[suspect] = key not in near, -abs(moved), key
-    suspects = sorted(ranks, key=ranks.__getitem__)
-    # An edit that only calls more has no time of its own, and is still the cause.
-    cause = next((s for s in suspects if s.code == "edited"), None)
-    suspects.sort(key=lambda s: not (s is cause and len(edited) == 1))
-    before, after = base["operations"], head["operations"]
-    counted = before is not None and after is not None
-    names = sorted(before.keys() | after.keys()) if counted else []
-    return Explanation(
-        (base["python_calls"], head["python_calls"]),
-        (sum(before.values()), sum(after.values())) if counted else None,
-        {name: (before.get(name, 0), after.get(name, 0)) for name in names},
-        suspects,
-    )
+@dataclass(frozen=True)
+class _Difference:
+    share: float = 0
+    # Whether it stands out from noise.
+    real: bool = False
+    place: Place = "main"
+    waiting: bool = False
+    bytes: int = 0
+
+
+class Sides:
+    """Both sides' counted calls. Their time comes from stack samples, or else from cProfile."""
+
+    def __init__(self, base: Summary, head: Summary) -> None:
+        self._base = base
+        self._head = head
+        self._old = old = base["functions"]
+        self._new = new = head["functions"]
+        edited = {key for key in old.keys() & new.keys() if old[key]["code"] != new[key]["code"]}
+        self._codes: dict[str, Code] = dict.fromkeys(edited, "edited")
+        for key in old.keys() ^ new.keys():
+            self._codes[key] = "new" if key in new else "gone"
+        self._near = _below(edited, old) | _below(edited | (new.keys() - old.keys()), new)
+        self._known = old | new
+
+    def by_own_time(self, direction: int, most: float = math.inf) -> Explanation:
+        """A `direction` of 1 or -1 keeps changes of that sign only. No share exceeds `most`."""
+        return self._explanation(self._own_times(), direction, most)
+
+    def _own_times(self) -> dict[str, _Difference]:
+        total, drift = self._base["seconds"] or 1, self._drift()
+        found = {}
+        for key in self._known:
+            was = self._old.get(key, ABSENT)["seconds"]
+            moved = self._new.get(key, ABSENT)["seconds"] / drift - was
+            of_case, of_itself = self._noise(key)
+            real = abs(moved) >= max(of_case * total, of_itself * was)
+            found[key] = _Difference(moved / total, real)
+        return found
+
+    def by_bytes(self, direction: int) -> Explanation:
+        """For profiles whose clock was the peak of memory."""
+        found = {}
+        for key in self._known:
+            old = self._old.get(key, ABSENT)["seconds"] * self._base["calls"]
+            moved = round(self._new.get(key, ABSENT)["seconds"] * self._head["calls"] - old)
+            real = abs(moved) >= LEAST_BYTES
+            found[key] = _Difference(real=real, bytes=moved if real else 0)
+        return self._explanation(found, direction, 0)
+
+    def by_samples(
+        self,
+        profiles: Sequence[Profile],
+        code_of: Callable[[str], Code],
+        direction: int,
+        most: float = math.inf,
+    ) -> Explanation:
+        """`code_of` compares the sources of a function that cProfile has not seen on both sides."""
+        by_function = defaultdict(list)
+        for move in moves(*profiles):
+            by_function[move.frame.key].append(move)
+        # For a change of code that is too small for the samples, cProfile's figure stands.
+        found = {k: each for k, each in self._own_times().items() if each.real and k in self._codes}
+        for key, own in by_function.items():
+            if key not in self._known:
+                self._known[key] = dataclasses.asdict(own[0].frame) | {"callee": None}
+            if self._codes.get(key) != "edited" and any(move.place != "main" for move in own):
+                self._codes[key] = code_of(key)
+                self._near.update([key] if self._codes[key] else ())
+            if (largest := self._largest(key, own, direction)).real or key not in found:
+                found[key] = largest
+        explanation = self._explanation(found, direction, most)
+        return dataclasses.replace(explanation, profiles=profiles)
+
+    def _largest(self, key: str, own: Sequence[Move], direction: int) -> _Difference:
+        """An idle thread waits for as long as the call takes, which explains nothing."""
+        changed = self._codes.get(key)
+        errors = ERRORS_IF_EDITED if changed else ERRORS
+        real = [
+            move
+            for move in own
+            if abs(move.share) >= max(errors * move.error, self._noise(key)[0])
+            and move.share * direction >= 0
+            and (changed or move.place == "main" or not move.waiting)
+        ]
+        if not real:
+            return _Difference(place=own[0].place)
+        move = max(real, key=lambda move: abs(move.share))
+        return _Difference(move.share, True, move.place, move.waiting)
+
+    def _calls(self, key: str) -> tuple[float, float]:
+        return self._old.get(key, ABSENT)["calls"], self._new.get(key, ABSENT)["calls"]
+
+    def _recounted(self, key: str) -> bool:
+        return not math.isclose(*self._calls(key), rel_tol=0.05)
+
+    def _noise(self, key: str) -> tuple[float, float]:
+        if self._recounted(key):
+            return NEAR_NOISE[0], 0
+        return NEAR_NOISE if key in self._near else FAR_NOISE
+
+    def _drift(self) -> float:
+        """The machine's speed differs between two profiles. Most functions change by that alone."""
+        drifts = [
+            self._new[key]["seconds"] / was["seconds"]
+            for key, was in self._old.items()
+            if was["seconds"] > STEADY_SHARE * self._base["seconds"]
+            and key not in self._codes
+            and self._new[key]["calls"] == was["calls"]
+        ]
+        return (statistics.median(drifts) if len(drifts) > 2 else 1) or 1
+
+    def _explanation(
+        self, differences: Mapping[str, _Difference], direction: int, most: float
+    ) -> Explanation:
+        ranks = {}
+        for key, known in self._known.items():
+            code, moved = self._codes.get(key, ""), differences.get(key, _Difference())
+            if (moved.share or moved.bytes) * direction < 0:  # it cannot explain the verdict
+                if code != "edited":
+                    continue
+                moved = _Difference()
+            near = key in self._near
+            if moved.real or code == "edited" or (near and (code or self._recounted(key))):
+                suspect = Suspect(
+                    *(known["function"], known["file"], known["line"], code, *self._calls(key)),
+                    share=math.copysign(min(abs(moved.share), most), moved.share),
+                    around=known["callee"] if code == "new" else None,
+                    place=moved.place,
+                    waiting=moved.waiting,
+                    bytes=moved.bytes,
+                )
+                # Waiting for a slower worker is an effect, and the worker's function its cause.
+                effect = moved.waiting and not code
+                ranks[suspect] = not near, effect, -abs(moved.share or moved.bytes), key
+        suspects = sorted(ranks, key=ranks.__getitem__)
+        # An edit that only calls more has no time of its own, and is still the cause.
+        if len(edited := [s for s in suspects if s.code == "edited"]) == 1:
+            suspects.sort(key=lambda suspect: suspect is not edited[0])
+        before, after = self._base["operations"], self._head["operations"]
+        counted = before is not None and after is not None
+        names = sorted(before.keys() | after.keys()) if counted else []
+        return Explanation(
+            (self._base["python_calls"], self._head["python_calls"]),
+            (sum(before.values()), sum(after.values())) if counted else None,
+            {name: (before.get(name, 0), after.get(name, 0)) for name in names},
+            suspects,
+            codes={key: code for key, code in self._codes.items() if code},
+        )
 
 
 def _below(keys: set[str], functions: Mapping[str, Any]) -> set[str]:

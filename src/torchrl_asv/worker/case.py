@@ -1,7 +1,6 @@
 """One case in its own process. It does what the driver asks, and leaves the policy to it."""
 
 import contextlib
-import cProfile
 import functools
 import gc
 import inspect
@@ -19,22 +18,19 @@ from typing import Any
 from asv_runner.benchmarks.time import TimeBenchmark
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from . import attributes, devices, dynamo, heap, leftovers, paths, profiling, speculation, tracing
+from . import attributes, devices, dynamo, heap, leftovers, paths, speculation, tracing
 from .benchmarks import combinations
 from .channel import Channel
 from .forkserver import WorkerForkServer
 from .meter import Meter
 from .origins import origins
+from .profiled import Profiled
 from .scripts import Script
 from .serving import UnusableError, answer
 from .system import SYSTEM
 from .witnesses import WITNESSES
 
 CACHE_FILE = "cache.pickle"
-# While tracing, a shorter call is repeated: this often or for this long, and for a whole cycle.
-TRACED_CALLS = 20
-TRACED_SECONDS = 0.1
-MOST_TRACED_SECONDS = 2
 
 # The kinds of function whose call returns before any of the body has run.
 DEFERRED = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
@@ -61,10 +57,11 @@ def serve(
 serve.__code__ = serve.__code__.replace(co_stacksize=2**16)
 
 
-class Case:
+class Case(Profiled):
     def __init__(
         self, modules: Modules, channel: Channel, load: Callable[[list[str]], Modules] | None
     ) -> None:
+        super().__init__()
         self.modules = modules
         self.channel = channel
         self._load = load
@@ -76,8 +73,6 @@ class Case:
         self.used = False
         # What a call took in each timed slice.
         self.call_seconds: list[float] = []
-        self.profiler = cProfile.Profile(builtins=False)
-        self.profiled_calls = 0
         self.cycle = 1
 
     def load(self, module: str) -> None:
@@ -271,62 +266,6 @@ class Case:
             return {"value": float(result)}
         except (TypeError, ValueError):
             raise UnusableError(f"It returned {result!r}, which is not a number.") from None
-
-    def save_profile(self, path: str) -> None:
-        self.profiler.dump_stats(path)
-
-    def profile_calls(self, calls: int) -> None:
-        self.refresh()
-        self.used = True
-        self.profiled_calls += calls
-        function = self.benchmark.func
-        arguments = self.benchmark._build_params()
-        profiling.enable(self.profiler)
-        try:
-            for _ in itertools.repeat(None, calls):
-                function(*arguments)
-        finally:
-            self.profiler.disable()
-
-    def profile_setup(self) -> None:
-        self.benchmark.do_teardown()
-        profiling.enable(self.profiler)
-        try:
-            self._run_setups()
-        finally:
-            self.profiler.disable()
-
-    def profile_summary(self, count: bool) -> dict[str, Any]:
-        packages = filter(None, origins().values())
-        summary = profiling.summarize(self.profiler, self.profiled_calls, packages)
-        call = self._call()
-        return summary | {"operations": profiling.tensor_operations(call) if count else None}
-
-    def trace_calls(self) -> dict[str, Any]:
-        Path(self.tracer.folder, tracing.BEGUN).touch()
-        self.tracer.begin_timed()
-        started = time.perf_counter()
-        if isinstance(self.benchmark, TimerawBenchmark):
-            self.time(1)
-        else:
-            self.profile_calls(1)
-        if isinstance(self.benchmark, TimeBenchmark) and time.perf_counter() - started < 0.5:
-            self.profiler.clear()  # a first call is unlike the others
-            sys.settrace(None)
-            for done in itertools.count(1):
-                self.profile_calls(1)
-                spent = time.perf_counter() - started
-                enough = done >= TRACED_CALLS or spent > TRACED_SECONDS
-                if (enough and done >= self.cycle) or spent > MOST_TRACED_SECONDS:
-                    break
-        sys.settrace(None)
-        packages = self.tracer.packages
-        files = [
-            vars(m).get("__file__") for m in list(sys.modules.values()) if type(m) is type(sys)
-        ]
-        modules = [tracing.name_of(file, "<module>", packages[:2]) for file in files if file]
-        shares = profiling.shares(self.profiler, packages)
-        return {"shares": shares, "modules": list(filter(None, modules))}
 
     def teardown(self) -> None:
         self.benchmark.do_teardown()

@@ -85,6 +85,7 @@ def summarize(profile: cProfile.Profile, calls: int, origins: Iterable[str]) -> 
             row["seconds"] += seconds[id(entry.code)] / calls
     return {
         "functions": functions,
+        "calls": calls,
         "python_calls": sum(entry.callcount for entry in entries) / calls,
         "seconds": sum(entry.inlinetime for entry in entries) / calls,
     }

@@ -19,6 +19,7 @@ from typing import IO, Any
 import psutil
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
+from . import ptracer
 from .children import adopt_orphans
 from .meter import peak_bytes
 from .origins import origins
@@ -34,6 +35,7 @@ Runner(*sys.argv[2:4]).run(sys.argv[4:])
 """
 # The rest of this process's variables are those that make timing quiet, and unlike a user's.
 INHERITED = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "PYTHONHASHSEED", "ASV_COMMIT")
+INHERITED_IF_PROFILED = (ptracer.DRIVER, ptracer.SCRIPT)
 WATCH_SECONDS = 0.25
 KEPT_OUTPUT_BYTES = 2**24
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -91,6 +93,9 @@ class Script:
             raise UnusableError("it ends without Python's exit, so its profile is lost")
         self._summary = summary
 
+    def sample_calls(self, calls: int) -> None:
+        self._run()
+
     def save_profile(self, path: str) -> None:
         shutil.copyfile(self._profile_file, path)
 
@@ -114,6 +119,7 @@ class Script:
         if hashlib.sha256((work / self.words[0]).read_bytes()).hexdigest() != self.checksum:
             raise UnusableError("it was edited while it was being measured. Run the command again")
         inherited = {name: os.environ[name] for name in INHERITED}
+        inherited |= {name: os.environ[name] for name in INHERITED_IF_PROFILED & os.environ.keys()}
         run = Run(work, self.words, self.environ | inherited, profile_file)
         left = run.finish(self.grace_seconds)
         error = run.notes.error

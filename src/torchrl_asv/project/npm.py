@@ -1,0 +1,41 @@
+"""Script libraries for pages, from npm by a lock file."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from filelock import FileLock
+
+from ..support.console import say
+from ..support.errors import MachineError
+from ..support.hashing import digest
+from ..support.processes import CommandError, run_logged
+from ..support.scratch import temporary_folder
+from . import layout
+
+INSTALL = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
+NPM_SECONDS = 180
+
+
+def installed(locked: Path, files: Iterable[str], consequence: str) -> Path | None:
+    """The folder of the packages that hold the `files`. Otherwise it says the `consequence`."""
+    cache = layout.state_folder("npm")
+    packages = cache / digest((locked / "package-lock.json").read_text())
+    with FileLock(cache / "lock"):  # projects may share that folder
+        if all((packages / name).is_file() for name in files):
+            return packages
+        if not shutil.which("npm"):
+            say(f"npm is not installed, {consequence}. Install Node.js, which has it.")
+            return None
+        say("Fetching script libraries with npm, once")
+        with temporary_folder(cache) as draft:
+            shutil.copytree(locked, draft, dirs_exist_ok=True)
+            log = layout.state_folder("logs") / "npm.log"
+            try:
+                run_logged([*INSTALL, "--fetch-retries=0"], log, cwd=draft, timeout=NPM_SECONDS)
+            except (CommandError, MachineError) as error:
+                say(f"npm failed, {consequence}: {error}")
+                return None
+            shutil.rmtree(packages, ignore_errors=True)
+            (draft / "node_modules").rename(packages)
+    return packages

@@ -1,0 +1,135 @@
+"""Stack samples of a case's threads and workers, and where they say that its time goes."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Place = Literal["main", "thread", "worker"]
+# Other libraries' time counts for the nearest caller in one of these.
+PACKAGES = ("torchrl/", "tensordict/")
+# How far the time of a call, which scales a profile, may be off.
+TIME_ERROR = 0.01
+
+
+@dataclass(frozen=True)
+class Frame:
+    function: str
+    # From its package's folder on.
+    file: str
+    line: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.file}:{self.function}"
+
+
+@dataclass(frozen=True)
+class Sample:
+    # Python's frames, the outermost first.
+    stack: tuple[Frame, ...]
+    # The text of the innermost line, and the tensor operation or other native code that it runs.
+    text: str = ""
+    operation: str = ""
+    waiting: bool = False
+
+    @property
+    def owner(self) -> Frame | None:
+        """The innermost function of TorchRL or tensordict."""
+        return next((f for f in reversed(self.stack) if f.file.startswith(PACKAGES)), None)
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One thread."""
+
+    name: str
+    place: Place
+    # One for each of the profile's ticks. None while the thread does not exist.
+    samples: Sequence[Sample | None]
+
+
+@dataclass(frozen=True)
+class Profile:
+    # The thread that makes the calls comes first.
+    lanes: Sequence[Lane]
+    # What one call takes without a profiler.
+    seconds: float
+
+    @property
+    def ticks(self) -> int:
+        return len(self.lanes[0].samples)
+
+    def samples(self) -> Iterator[tuple[Lane, Sample]]:
+        return ((lane, sample) for lane in self.lanes for sample in lane.samples if sample)
+
+
+@dataclass(frozen=True)
+class Move:
+    """How a function's own time differs between two profiles, in one place."""
+
+    frame: Frame
+    place: Place
+    waiting: bool
+    # As shares of one call on base. Where several threads or workers run it, those of each.
+    share: float
+    error: float
+
+
+def moves(base: Profile, head: Profile) -> list[Move]:
+    """The main thread's shares add up to the change of the call's time."""
+    frames: dict[str, Frame] = {}
+    counts = [Counter[tuple[str, Place, bool]](), Counter[tuple[str, Place, bool]]()]
+    lanes = defaultdict(set)
+    for profile, counted in zip((base, head), counts, strict=True):
+        for lane, sample in profile.samples():
+            if frame := sample.owner:
+                frames[frame.key] = frame
+                counted[frame.key, lane.place, sample.waiting] += 1
+                lanes[frame.key, lane.place, profile is head].add(lane.name)
+    old_weight, new_weight = 1 / base.ticks, head.seconds / base.seconds / head.ticks
+    found = []
+    for key, place, waiting in sorted(counts[0].keys() | counts[1].keys()):
+        old, new = (counted[key, place, waiting] for counted in counts)
+        each = max(len(lanes[key, place, side]) for side in (False, True))
+        share = (new * new_weight - old * old_weight) / each
+        error = math.hypot(
+            _error(new, each * head.ticks) * new_weight, _error(old, each * base.ticks) * old_weight
+        )
+        found.append(Move(frames[key], place, waiting, share, error / each))
+    return found
+
+
+def _error(count: int, of: int) -> float:
+    """The standard error of a count of samples. It is never under one sample."""
+    return math.sqrt(count * max(0, 1 - count / of) + 1 + (TIME_ERROR * count) ** 2)
+
+
+@dataclass
+class Cost:
+    """A function's time in one place, as shares of a call. Several threads or workers add up."""
+
+    frame: Frame
+    place: Place
+    working: float = 0
+    waiting: float = 0
+    # With all that it calls.
+    total: float = 0
+
+
+def costs(profile: Profile) -> list[Cost]:
+    """The largest first. Other threads' waits come last, since they may just be idle."""
+    found: dict[tuple[str, Place], Cost] = {}
+    for lane, sample in profile.samples():
+        for frame in {frame.key: frame for frame in sample.stack}.values():
+            cost = found.setdefault((frame.key, lane.place), Cost(frame, lane.place))
+            cost.total += 1 / profile.ticks
+        if sample.stack:
+            cost = found[(sample.owner or sample.stack[-1]).key, lane.place]
+            if sample.waiting:
+                cost.waiting += 1 / profile.ticks
+            else:
+                cost.working += 1 / profile.ticks
+    own = [cost for cost in found.values() if cost.working or cost.waiting]
+    return sorted(own, key=lambda c: (-c.working - c.waiting * (c.place == "main"), -c.waiting))
