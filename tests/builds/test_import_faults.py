@@ -26,7 +26,8 @@ CIRCULAR = "cannot import name 'TensorDictReplayBuffer' from partially initializ
         (OURS, "ImportError: cannot import name 'x' from 'tensordict.nn' (/nn.py)", True),
         (OURS, "ModuleNotFoundError: No module named 'tensordict._td'", True),
         (OURS, "TypeError: dispatch() got an unexpected keyword argument 'auto'", True),
-        (THEIRS, "ImportError: cannot import name 'x' from 'torch._utils' (/_utils.py)", True),
+        (THEIRS, "ImportError: cannot import name 'x' from 'torch._utils' (/_utils.py)", False),
+        (THEIRS, "KeyError: 'x'", True),
     ],
 )
 def test_only_a_failure_that_involves_tensordict_tries_another(file, error, expected):

@@ -76,11 +76,11 @@ def server(tmp_path_factory, real_state):
     with contextlib.chdir(ROOT):
         project = Project(config.load())
         with project.exclusive():
-            env = one_environment(project)
             commit = project.repository.commit(os.environ.get("WORK_REVISION", "v0.15.0"))
-            build = env.builder.build(commit)
+            context = RunContext(one_environment(project)).for_commit(commit)
+            build = context.environment.builder.build(commit)
             cases, project.suite_folder = [*project.suite.cases, checking("")], suite
-            with contextlib.closing(Server(RunContext(env), build, cases)) as server:
+            with contextlib.closing(Server(context, build, cases)) as server:
                 yield server
 
 

@@ -17,6 +17,8 @@ OF_OWN_TEXT = ("SyntaxError", "IndentationError", "TabError", "NameError")
 def may_be_tensordicts(output: str, tensordict_folder: Path) -> bool:
     """Whether another tensordict could cure the failure that printed this."""
     frames, cause = FRAME.findall(output), cause_in(output)
+    if _torch_lacks(cause):
+        return False
     if any(Path(file).is_relative_to(tensordict_folder) for file, _, _ in frames):
         return True
     if lacking := LACKING.search(cause):
@@ -40,9 +42,16 @@ def message(
         )
     error = list(failures.values())[-1]
     text = f"{commit.label} does not import{_place(error.output)}: {error}"
-    if "ModuleNotFoundError" in error.output:
+    if _torch_lacks(cause_in(error.output)):
+        text += "\nIt needs something that this torch lacks. Name another in TORCHRL_ASV_TORCH."
+    elif "ModuleNotFoundError" in error.output:
         text += "\nIf it has a new dependency, add that to `matrix` in asv.conf.json."
     return text
+
+
+def _torch_lacks(cause: str) -> bool:
+    lacking = LACKING.search(cause)
+    return bool(lacking and lacking[1].partition(".")[0] == "torch")
 
 
 def _place(output: str) -> str:

@@ -58,9 +58,8 @@ UNMATCHED = re.compile(r"(?:No matching distribution found for|Cannot install) (
 LINK = "_0_own_environment.pth"
 
 
-def install(runtime: Runtime, requirements: Mapping[str, str]) -> None:
+def install(runtime: Runtime, requirements: Mapping[str, str], pinned: Mapping[str, str]) -> None:
     """Exactly the pins. Only torch and the user's additions bring dependencies."""
-    pinned = pins()
     lines = {name: _line(name, version) for name, version in requirements.items()}
     (runtime.folder / "constraints.txt").write_text("\n".join(lines[name] for name in pinned))
     resolved = [n for n in lines if n == "torch" or requirements[n] != pinned.get(n)]

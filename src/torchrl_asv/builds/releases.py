@@ -19,9 +19,9 @@ from ..support.scratch import temporary_folder
 from . import pairing
 from .index import Index, Published, UnavailableError, unpack
 
-# The built-in history: the first supported release, then the last patch of each later series.
+# The built-in history: 0.7.0, then the last patch of each later series.
 BUILT_IN = ("0.7.0", "0.8.1", "0.9.2", "0.10.1", "0.11.1", "0.12.0", "0.13.3", "0.14.1", "0.15.0")
-FIRST_SUPPORTED = Version("0.7.0")
+FIRST_SUPPORTED = Version("0.5.0")
 TEMPLATES = Path(__file__).with_name("history")
 GENERATED = ("*.so", "*.pyd", "*.dylib", "version.py", "_version.py")
 DOWNLOADS_AT_ONCE = 4

@@ -42,6 +42,8 @@ class Runtime:
     device: str = "cpu"
     # The environment that holds torch, where this one only adds packages of the matrix to it.
     base: "Runtime | None" = None
+    # Whether it is for commits that are older than much of what the suite uses.
+    of_the_past: bool = False
 
     @property
     def bottom(self) -> "Runtime":

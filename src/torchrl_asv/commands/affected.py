@@ -34,6 +34,7 @@ def affected(
         ends = sides.resolve(context, base, head, scratch)
         reader = ChangeAnalyzer(context)
         if not sides.identical(context, ends):
+            context = sides.of_their_time(context, ends, "torchrl-asv affected", patterns)
             changed = reader.changed(ends.base, ends.head)
             listed = "".join(f"\n    {name}" for name in changed[:LISTED_FUNCTIONS])
             say(f"{count(len(changed), 'changed function')} in TorchRL{listed}")
@@ -51,7 +52,7 @@ def _traced(context: RunContext, ends: Ends, patterns: Sequence[str]) -> Selecti
     """The choice that a comparison would make, or why it is not known."""
     project = context.project
     if not context.environment.is_installed:
-        return "the environment is not installed, which `asv setup` does"
+        return "the environment is not installed, which `asv setup` or a first comparison does"
     if project.cache.is_busy:
         return "another command is measuring here"
     try:

@@ -13,7 +13,8 @@ def coverage(context: RunContext, revision: str | None, edits: str | None, as_js
     project = context.project
     with output.progress_for(as_json), project.exclusive():
         commits = revisions.search_range(project.repository, edits).commits if edits else []
-        found = Coverage(context, commits[-1] if commits else project.commit(revision))
+        commit = commits[-1] if commits else project.commit(revision)
+        found = Coverage(context.for_commit(commit), commit)
         report = found.of_edits(commits) if commits else found.of_classes()
     output.show(report.as_json() if as_json else report.as_text())
     return 0 if found.runs else NO_ANSWER

@@ -7,8 +7,9 @@ from ..engine.context import RunContext
 from ..git import revisions
 from ..report import files, search
 from ..selection import own_cases
+from ..stats.rule import Verdict
 from ..suite.cases import OWN
-from ..support.console import say
+from ..support.console import quoted, say
 from ..support.errors import Error, MachineError
 
 
@@ -18,8 +19,11 @@ def find(context: RunContext, request: Request) -> int:
     with project.exclusive(), contextlib.ExitStack() as stack:
         files.retire()
         say(f"Repository {project.repository.location}")
+        first, *_, last = revisions.search_range(project.repository, request.range).commits
+        program = f"asv find{' --invert' if request.wanted == Verdict.FASTER else ''}"
+        word = quoted(request.pattern)
+        context = context.for_both(first, last, lambda old, new: f"{program} {old}..{new} {word}")
         if all(case.set == OWN for case in cases):
-            last = revisions.search_range(project.repository, request.range).commits[-1]
             build = context.environment.builder.build(last)
             cases += own_cases.of_head(context, build, [request.pattern], cases)
         if measure := project.settings.measure:

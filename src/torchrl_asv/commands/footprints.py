@@ -13,7 +13,8 @@ def renew(context: RunContext, revision: str | None) -> int:
     cases = [case for case in project.runnable() if case.set != OWN]
     path = project.suite_folder / footprints.SHIPPED
     with project.exclusive():
-        build = context.environment.builder.build(project.commit(revision))
+        context = context.for_commit(commit := project.commit(revision))
+        build = context.environment.builder.build(commit)
         with ChangeAnalyzer(context).footprints(build) as known:
             known.renew(cases)
     found = {case.name: footprint for case in cases if (footprint := known.current(case))}

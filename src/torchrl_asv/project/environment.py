@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from ..builds import compiler, installing, testing
 from ..builds.builder import Builder
+from ..builds.eras import TODAY, Era
 from ..builds.index import Published
 from ..builds.runtime import Runtime, pins
 from ..support.console import say
@@ -24,6 +25,10 @@ TYPE = "torchrl"
 # The packages whose versions go into every stored result.
 RECORDED = ("ale-py", "asv-runner", "dm-control", "gymnasium", "mujoco", "numpy", "torch")
 THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+OLD_TORCH = (
+    "Today's torch cannot run a commit this old, so it gets an environment of its time, with series"
+    " of its own. On Linux that torch brings CUDA's libraries: a download of about 3 GB."
+)
 # It is written last: without it, the folder does not count.
 INFO = "asv-env-info.json"
 
@@ -36,18 +41,21 @@ class Environment:
         requirements: Mapping[str, str],
         tagged: Mapping[tuple[str, str], str],
         torch: str | None = None,
+        era: Era = TODAY,
     ) -> None:
         """The middle three are one row of asv's matrix. Variables are tagged build or nobuild."""
         self.project = project
         self.python = python
         settings = project.settings
-        self._packages = pins()
+        self._era = era
+        self._packages = era.pins
         self.row = (python, requirements, tagged)
         chosen: dict[str, str] = {
             canonicalize_name(k.removeprefix("pip+")): v for k, v in requirements.items()
         }
         if torch := torch or settings.torch:
             chosen["torch"] = torch
+        self.has_chosen_torch = bool(chosen.get("torch") or project.interpreter)
         for name, version in chosen.items():
             self._packages[name] = version or self._packages.get(name, "")
         self.requirements = {name: self._packages[name] for name in (*RECORDED, *chosen)}
@@ -74,20 +82,23 @@ class Environment:
         building = {name: value for (tag, name), value in self.tagged.items() if tag == "build"}
         contents: object = [self._packages, repr(own), pins()] if own else self._packages
         # Packages that move no pin go on top of the environment without them, to share its torch.
-        self._additions = {name: self._packages[name] for name in chosen if name not in pins()}
+        self._additions = {name: self._packages[name] for name in chosen if name not in era.pins}
         self._base: Environment | None = None
         if self._additions and not own:
             pinned = {name: v for name, v in chosen.items() if name not in self._additions}
-            self._base = Environment(project, python, pinned, tagged, torch)
+            self._base = Environment(project, python, pinned, tagged, torch, era)
             contents = [contents, "layer"]
         folder = Path(project.conf.env_dir, digest(python, contents, building)[:12])
         base = self._base.runtime if self._base else None
         self.runtime: Runtime = Runtime(
-            folder.resolve(), project.logs, building, own, settings.device, base
+            folder.resolve(), project.logs, building, own, settings.device, base, era != TODAY
         )
 
+    def of_era(self, era: Era) -> "Environment":
+        return self if era == self._era else Environment(self.project, *self.row, era=era)
+
     def with_torch(self, version: str) -> "Environment":
-        return Environment(self.project, *self.row, version)
+        return Environment(self.project, *self.row, version, self._era)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -144,6 +155,8 @@ class Environment:
         elif self._base:
             say(f"Installing {', '.join(self._additions)}, once, in {folder}")
         else:
+            if self._era != TODAY:
+                say(OLD_TORCH)
             say(f"Installing torch {self._packages['torch']} and the simulators, once, in {folder}")
         command = [sys.executable, "-m", "virtualenv", "--clear", "--no-periodic-update"]
         quiet = clean_environ() | {"PYTHONDONTWRITEBYTECODE": "1"}
@@ -159,7 +172,7 @@ class Environment:
             packages = shell_safe(base.folder) / base.site_packages.relative_to(base.folder)
             installing.layer(self.runtime, self._additions, packages)
         else:
-            installing.install(self.runtime, self._packages)
+            installing.install(self.runtime, self._packages, self._era.pins)
         info = {"tool_name": TYPE, "python": self.python, "requirements": self.requirements}
         info |= {"build_env_vars": dict(self.runtime.build_variables)}
         (folder / INFO).write_text(json.dumps(info))

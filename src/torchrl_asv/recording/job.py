@@ -67,11 +67,12 @@ class Job:
         project.cache = Cache(project.cache.root, project.cache.limit, shared=True)
         project.logs = self.outbox.with_name("logs") / commit[:12]
         project.logs.mkdir(parents=True, exist_ok=True)
-        context = RunContext(Environment(project, *self.row))
+        found = project.repository.commit(commit)
+        context = RunContext(Environment(project, *self.row)).for_commit(found)
         request = Request(machine=self.machine, dry_run=True)
         cases = [case for case in project.suite.cases if case.name in names]
         recorder = Recorder(context, request, cases, Store(project.results))
-        if record := recorder.measure(project.repository.commit(commit), cases):
+        if record := recorder.measure(found, cases):
             replace_text(self.outbox / f"{commit}.{os.getpid()}.json", record.encode())
 
 

@@ -9,7 +9,7 @@ from ..git.remote import Remote
 from ..git.repository import Commit
 from ..history import sync
 from ..history.store import Store
-from ..project import machine
+from ..project import eras, machine
 from ..project.settings import AFFECTED
 from ..suite.cases import OWN
 from ..support.clock import clock
@@ -65,10 +65,12 @@ def record(context: RunContext, remote: Remote, schedule: Schedule) -> int:
         repository = project.repository
         say(f"Repository {repository.location}")
         request = Request(machine=schedule.machine, skip=("successful", "failed"), retry=True)
+        tip = repository.commit(project.branches[0])
+        context = context.for_commit(tip)
         recorder = Recorder(context, request, cases, store)
         scheduler = CaseScheduler(context, recorder, cases, schedule.audit) if by_change else None
-        tip = repository.commit(project.branches[0])
-        line = [Commit(repository, known) for known in repository.hashes(tip.hash)]
+        whole = [Commit(repository, known) for known in repository.hashes(tip.hash)]
+        line = eras.within_era(context.environment, whole)
         lacking = [scheduler.lacking(c) if scheduler else len(recorder.wanted(c)) for c in line]
         places = planning.scheduled_places(lacking, len(cases), schedule.backfill)
         work = f"{count(len(cases), 'case')} on {count(len(places), 'commit')}"
