@@ -28,6 +28,7 @@ def cell(value):
 
 
 def record(commit, values, machine="box", torch="2.13.0", benchmark=BENCHMARK, **about):
+    """`values` are those of the benchmark's cases in their order, or by cases of a suite."""
     header = {
         "commit_hash": commit,
         "env_name": f"env-{torch}",
@@ -37,19 +38,27 @@ def record(commit, values, machine="box", torch="2.13.0", benchmark=BENCHMARK, *
         "requirements": {"torch": torch},
         "env_vars": {},
     }
+    about = {"tensordict": "0.7.0", **about}
+    if isinstance(values, dict):
+        rows = {}
+        for case, value in values.items():
+            facts = {key: case.benchmark[key] for key in ("params", "version")}
+            found = cell(value) if case.timed else Cell(result=value)
+            found.recipe = case.recipe
+            rows.setdefault(case.family, Row(facts, {})).cells[case.combination] = found
+        return Record(header, about, rows)
     cells = {
         (key,): cell(value) for key, value in zip(benchmark["params"][0], values, strict=False)
     }
     facts = {key: benchmark[key] for key in ("params", "version")}
-    return Record(header, {"tensordict": "0.7.0", **about}, {benchmark["name"]: Row(facts, cells)})
+    return Record(header, about, {benchmark["name"]: Row(facts, cells)})
 
 
-def save(folder, *records, benchmark=BENCHMARK):
+def save(folder, *records, benchmark=BENCHMARK, others=()):
     store = Store(folder / ".asv/results")
     with store.writing():
-        store.write(
-            store.root / "benchmarks.json", BenchmarkList(rows={benchmark["name"]: Row(benchmark)})
-        )
+        rows = {each["name"]: Row(each) for each in others or [benchmark]}
+        store.write(store.root / "benchmarks.json", BenchmarkList(rows=rows))
         for each in records:
             host = MachineFile({"machine": each.machine})
             store.write(store.root / each.machine / "machine.json", host)

@@ -64,3 +64,10 @@ def test_what_the_site_assumes_of_asv_s_page_and_graphs():
     graph = Graph("name", {})
     graph._steps = [[(0, 1, 2, 2, 0)]]
     assert graph.get_steps() == [(0, 1, 2, 2, 0)]
+
+
+def test_each_text_that_the_site_edits_is_in_asvs_pages_once():
+    folder = Path(asv.__file__).with_name("www")
+    for name, edits in charts.EDITS.items():
+        text = (folder / name.replace(charts.PAGE, "index.html")).read_text("utf-8")
+        assert [text.count(old) for old in edits] == [1] * len(edits)

@@ -53,7 +53,7 @@ def test_recent_changes_lead_to_the_exact_chart(browser, publish, commits, width
             "href", "https://github.com/pytorch/rl/pull/104"
         )
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        page.get_by_role("button", name="Copy").click()
+        page.get_by_role("button", name="Copy").first.click()
         copied = page.evaluate("navigator.clipboard.readText()")
         assert copied == f'asv find --invert {commits[6][:12]}..{commits[9][:12]} "{TENSOR}"'
         page.get_by_role("link", name=LIST).click()

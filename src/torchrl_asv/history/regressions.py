@@ -137,6 +137,12 @@ class Shift:
             variables += f"TORCHRL_ASV_MEASURE={self.measure} "
         return f"{variables}asv {program} {words} {quoted(self.case)}"
 
+    def next_command(self, commits: int) -> str:
+        """The one that reproduces it, and where several `commits` may hold it, searches them."""
+        tensordicts = {self.line.tensordicts.get(revision) for revision in self.span}
+        search = commits > 1 or len(tensordicts) > 1 or self.measure
+        return self.command("find" if search else "continuous")
+
 
 @dataclass(frozen=True)
 class Regression:
@@ -171,10 +177,7 @@ class Regression:
 
     @property
     def command(self) -> str:
-        """The one that reproduces it, and where several commits may hold it, searches them."""
-        tensordicts = {self.shift.line.tensordicts.get(revision) for revision in self.shift.span}
-        search = self.commits[1:] or len(tensordicts) > 1 or self.shift.measure
-        return self.shift.command("find" if search else "continuous")
+        return self.shift.next_command(len(self.commits))
 
 
 def shifts(history: History, fits: Fits, filters: Filters) -> Iterator[Shift]:

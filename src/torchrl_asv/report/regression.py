@@ -16,8 +16,9 @@ def cause(found: Regression) -> Text:
 
 
 def address(shift: Shift) -> str:
-    """Of its case's page, within the site."""
-    return "#case?" + urlencode({"name": shift.case, "line": shift.line.name})
+    """Of its case's page, within the site, at its commit."""
+    state = {"name": shift.case, "line": shift.line.name, "at": shift.span[1].hash[:12]}
+    return f"#case?{urlencode(state)}"
 
 
 def size(found: Regression) -> str:

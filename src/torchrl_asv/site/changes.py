@@ -39,7 +39,7 @@ class Changes:
         self._regressions = {id(each.shift): each for each in found.regressions}
 
     def regressions(self) -> list[Entry]:
-        return [self.alone(each.shift) | {"find": each.command} for each in self._found.regressions]
+        return [self.alone(each.shift) for each in self._found.regressions]
 
     def alone(self, shift: Shift) -> Entry:
         return self._span([shift]) | self._case(shift)
@@ -51,25 +51,28 @@ class Changes:
         found = []
         for group in groups.values():
             group.sort(key=lambda shift: (not shift.worse, -shift.size))
-            found.append(self._span(group) | {"cases": list(map(self._case, group))})
+            cases = list(map(self._case, group))
+            found.append(self._span(group) | {"cases": cases, "find": cases[0]["find"]})
         found += _environment_changes(self._history)
         return sorted(found, key=lambda e: -self._history.revisions[e["commit"]["hash"]].order)
 
     def _span(self, group: Sequence[Shift]) -> Entry:
         lead, (old, new) = group[0], group[0].span
-        places = self._history.branches[lead.line.branch]
         tensordicts = [lead.line.tensordicts.get(old), lead.line.tensordicts[new]]
-        commits = places[new.hash] - places[old.hash]
         moved = tensordicts[0] != tensordicts[1] and old in lead.line.tensordicts
         return {
             "kind": lead.kind,
             "line": self._places[id(lead.line)],
             "since": describe(old),
             "commit": describe(new),
-            "commits": commits,
+            "commits": self._commits(lead),
             "tensordict": tensordicts if moved else None,
-            "find": lead.command() if commits > 1 or moved else None,
         }
+
+    def _commits(self, shift: Shift) -> int:
+        places = self._history.branches[shift.line.branch]
+        old, new = shift.span
+        return places[new.hash] - places[old.hash]
 
     def _case(self, shift: Shift) -> Entry:
         first, points = shift.after.points[0], shift.line.series[shift.case]
@@ -93,6 +96,7 @@ class Changes:
             "remark": found and f"{found.state}{plain(regression.remarks(found))}",
             "chart": [float(f"{point.value:.4g}") for point in shown],
             "step": shown.index(first),
+            "find": shift.next_command(self._commits(shift)),
         }
 
 

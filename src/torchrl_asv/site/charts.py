@@ -12,7 +12,7 @@ from typing import Any
 
 import asv
 from asv import util
-from asv.graph import GraphSet
+from asv.graph import Graph, GraphSet
 from asv.plugins import regressions
 from asv.plugins.git import Git
 from asv.plugins.summarygrid import SummaryGrid
@@ -26,13 +26,39 @@ from ..stats.direction import higher_is_better
 from .names import chart_name, graph_params, inert
 
 PAGE = "charts.html"
-FIRST_TAB = '<li id="nav-li-" '
 VIEWS = {"slow": "Still slow", "changes": "Recent changes", "compare": "Compare", "cases": "Cases"}
 BACK_LINKS = "".join(f'<li><a href="./#{view}">{text}</a></li>' for view, text in VIEWS.items())
 PUBLISHERS = (SummaryGrid, SummaryList, regressions.Regressions)
-# asv's list colours every rise as a slowdown.
-COLOURING = "if (change > 5) {"
-TURNED = "if ($.asv.main_json.benchmarks[row.name].higher_is_better) change = -change;\n"
+HEAD = """<meta name="viewport" content="width=device-width, initial-scale=1">
+<link href="charts.css" rel="stylesheet">
+"""
+# Our edits of asv's files: a text, and what replaces it, with {} for the text itself.
+EDITS = {
+    PAGE: {'<li id="nav-li-" ': BACK_LINKS + "{}", "</head>": HEAD + "{}"},
+    # It colours every rise as a slowdown.
+    "summarylist.js": {
+        "if (change > 5) {": (
+            "if ($.asv.main_json.benchmarks[row.name].higher_is_better) change = -change;\n{}"
+        )
+    },
+    # It sorts its table at once, and a new entry in the history for that would trap Back.
+    "regressions.js": {"window.location.hash = new_hash;": "window.location.replace(new_hash);"},
+    # Its legend names every combination, also those without a value.
+    "graphdisplay.js": {
+        "$.each(item[1], function(j, graph_content) {": "if (data.length) {}",
+        "orig_graphs.push({": "if (series.some((point) => point[1] !== null)) {}",
+    },
+    "asv.js": {
+        # A chart starts with the first parameters, which may never have been measured.
+        "info.params['benchmark'] = info.location[0];": (
+            "info.params = $.extend($.extend(true, new Object(),"
+            " main_json.benchmarks[info.location[0]]?.measured), info.params);\n{}"
+        ),
+        "/* Scroll back to previous position": (
+            "document.title = $('#title').text() + ' \\u00b7 TorchRL performance';\n{}"
+        ),
+    },
+}
 SMALLEST_RATE = 1e-12
 
 # A level as asv has it: its first revision, its end, its value twice, and its error.
@@ -51,23 +77,32 @@ def write(
     for source in Path(asv.__file__).with_name("www").iterdir():
         shutil.copyfile(source, folder / source.name)
     page = (folder / "index.html").rename(folder / PAGE)
-    page.write_text(page.read_text().replace(FIRST_TAB, BACK_LINKS + FIRST_TAB))
-    script = folder / "summarylist.js"
-    script.write_text(script.read_text().replace(COLOURING, TURNED + COLOURING))
+    for name, edits in EDITS.items():
+        text = (folder / name).read_text("utf-8")
+        for old, new in edits.items():
+            text = text.replace(old, new.replace("{}", old))
+        (folder / name).write_text(text, "utf-8")
     lines = {index: line for index, line in enumerate(history.lines) if line.branch != OTHERS}
     keys = sorted({key for line in lines.values() for key in graph_params(line)})
     params = {index: dict.fromkeys(keys) | graph_params(line) for index, line in lines.items()}
-    graphs = GraphSet()
+    graphs, starts = GraphSet(), charted(history)
     for index, line in lines.items():
-        for family, benchmark in history.benchmarks.items():
+        for family in starts:
+            benchmark = history.benchmarks[family]
             names = [case_name(family, key) for key in itertools.product(*benchmark["params"])]
             if any(name in line.series for name in names):
                 graph = graphs.get_graph(chart_name(family), params[index])
                 _fill(graph, line, names, bool(benchmark["params"]), fits[index])
+            else:  # the chart asks for it all the same
+                path = folder / f"{Graph.get_file_path(params[index], chart_name(family))}.json"
+                util.write_json(path, [], compact=True)
     graphs.save(str(folder))
     shown = {revision for line in lines.values() for revision in line.tensordicts}
     shown |= {revision for revision in history.revisions.values() if revision.tags}
-    benchmarks = {chart_name(name): _benchmark(known) for name, known in history.benchmarks.items()}
+    benchmarks = {
+        chart_name(family): _benchmark(history.benchmarks[family]) | {"measured": inert(start)}
+        for family, start in starts.items()
+    }
     conf = copy.copy(conf)
     conf.html_dir = str(folder)
     revisions = {revision.hash: revision.order for revision in shown}
@@ -97,6 +132,25 @@ def write(
     info = {"asv-version": version("asv"), "timestamp": int(time.time() * 1000)}
     util.write_json(folder / "info.json", info)
     return page
+
+
+def charted(history: History) -> dict[str, dict[str, list[str]]]:
+    """The benchmarks that have a value on a chart, each with the choice that shows one.
+
+    The choice is empty where asv's own, the first branch and parameters, does.
+    """
+    lines = [line for line in history.lines if line.branch != OTHERS]
+    found: dict[str, dict[str, list[str]]] = {}
+    for line, (name, case) in itertools.product(lines, history.cases.items()):
+        points = line.series.get(name, ())
+        if case.family not in found and any(point.value is not None for point in points):
+            benchmark = history.benchmarks[case.family]
+            choice = {} if line.branch == lines[0].branch else {"branch": [line.branch]}
+            if case.combination != tuple(values[0] for values in benchmark["params"]):
+                values = zip(benchmark["param_names"], case.combination, strict=True)
+                choice |= {f"p-{parameter}": [value] for parameter, value in values}
+            found[case.family] = choice
+    return dict(sorted(found.items()))
 
 
 class _Ranges:

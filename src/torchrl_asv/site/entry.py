@@ -4,22 +4,24 @@ import json
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..history import difference
 from ..history.analysis import Analysis
 from ..history.timelines import ERRORS_IN_INTERVAL, History, Point, Revision, Timeline
-from ..support.console import escaped
+from ..support.console import escaped, quoted
 from ..support.hashing import digest
-from .changes import SHOWN_POINTS, Changes, Entry
+from .changes import SHOWN_POINTS, Changes, Entry, describe
+from .charts import charted
 from .names import chart_name, chart_query, line_query
 
 PAGE_BYTES = 150_000
 
 
-def write(folder: Path, found: Analysis, project_url: str) -> None:
+def write(folder: Path, found: Analysis, project_url: str, tests: Mapping[str, str]) -> None:
+    """`tests` has the file of each of TorchRL's benchmark tests."""
     shutil.copytree(Path(__file__).with_name("static"), folder, dirs_exist_ok=True)
     data = folder / "entry"
     history = found.history
@@ -28,11 +30,14 @@ def write(folder: Path, found: Analysis, project_url: str) -> None:
     for name, listed in pages.items():
         for number, page in enumerate(listed):
             _save(data / f"{name}-{number}.json", page)
+    on_charts = charted(history)
     cases = {
         name: {
             "ids": found.ids.get(name, ()),
             "unit": history.benchmarks[case.family].get("unit"),
-            "chart": chart_name(case.family),
+            "tests": sorted({tests.get(i.partition("[")[0], "") for i in found.ids.get(name, ())}),
+            "word": quoted(name),
+            "chart": chart_name(case.family) if case.family in on_charts else None,
             "query": chart_query(history.benchmarks[case.family], case.combination),
             "file": digest(name),
         }
@@ -40,10 +45,12 @@ def write(folder: Path, found: Analysis, project_url: str) -> None:
     }
     lines = [
         {"name": line.name, "branch": line.branch, "paired": line.paired, "query": line_query(line)}
+        | {"run": _run_command(history, line)}
         for line in history.lines
     ]
     site = {"project_url": project_url, "published": int(time.time()), "lines": lines}
     site |= {"pages": len(pages["changes"]), "slow_pages": len(pages["slow"])}
+    site["tagged"] = _tagged(history)
     _save(data / "site.json", site | {"states": Counter(each.state for each in found.regressions)})
     _save(data / "cases.json", cases)
     shifts = defaultdict(list)
@@ -57,6 +64,23 @@ def write(folder: Path, found: Analysis, project_url: str) -> None:
             rows = [[places[index][point.revision.hash], *_row(point)] for point in points]
             series = {"points": rows, "shifts": shifts[id(line), name]}
             _save(data / f"series-{index}" / f"{cases[name]['file']}.json", series)
+
+
+def _run_command(history: History, line: Timeline) -> str:
+    """The one that stores results of the line's newest commit."""
+    tip = line.branch if line.branch in history.branches else line.revisions[-1].hash[:12]
+    return f"{line.assignments()}asv run {quoted(f'{tip}^!')}"
+
+
+def _tagged(history: History) -> list[Entry]:
+    """The tagged commits, newest first, each with the first line that has measured it."""
+    tagged = [revision for revision in history.revisions.values() if revision.tags]
+    places = list(enumerate(history.lines))
+    return [
+        describe(revision)
+        | {"line": next((n for n, line in places if revision in line.tensordicts), None)}
+        for revision in reversed(tagged)
+    ]
 
 
 def _paged(entries: Sequence[Entry]) -> Iterator[list[Entry]]:

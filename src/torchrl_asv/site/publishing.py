@@ -7,6 +7,7 @@ from ..history import analysis
 from ..history.analysis import Analysis
 from ..history.store import Store
 from ..project.project import Project
+from ..suite import upstream
 from ..support.console import say
 from ..support.memory import uncollected
 from . import charts, entry, feed, libraries, output, pages
@@ -27,7 +28,7 @@ def build(project: Project, store: Store, folder: Path, range_spec: str | None =
             draft, conf, project.repository.path, found.history, found.fits, machines
         )
         libraries.localize(page)
-        entry.write(draft, found, conf.project_url)
+        entry.write(draft, found, conf.project_url, upstream.test_files(project.suite_folder))
         feed.write(draft, found.regressions, project.settings.site_url or "", conf.project_url)
     say(f"The site is in {folder}")
     return found

@@ -1,7 +1,7 @@
 // One case: its chart, its steps, and the same values as a table.
 import { chart } from "./chart.js";
 import { address, amount, chosenLine, controls, day, element, faint, load, projectLink, remember } from "./parts.js";
-import { shiftCard } from "./shift.js";
+import { command, shiftCard } from "./shift.js";
 
 const TABLE_ROWS = 50;
 
@@ -17,7 +17,7 @@ export async function casePage(site, state) {
   const top = [element("h2", { className: "name" }, name), about.ids.map((id) => faint(id)), controls(control), warning];
   if (!statuses[name].commit) {
     const why = statuses[name].reason ? `: ${statuses[name].reason}` : "";
-    return [...top, element("p", {}, `This case has no results on ${line.name}${why}.`)];
+    return [...top, element("p", {}, `This case has no results on ${line.name}${why}. To measure it:`), command(`${line.run} -b ${about.word}`)];
   }
   const [series, listed] = await Promise.all([load(`series-${index}/${about.file}`), load(`commits-${index}`)]);
   const commits = listed.commits.map(([hash, date, subject, tags]) => ({ hash, date, subject, tags }));
@@ -43,16 +43,19 @@ export async function casePage(site, state) {
     ...links(point),
     faint(point.subject),
   ];
+  const isChosen = (commit) => Boolean(state.get("at")) && commit.hash.startsWith(state.get("at"));
+  const card = (shift) => Object.assign(shiftCard(site, shift, "h3"), { className: isChosen(shift.commit) ? "chosen" : "" });
+  const held = { index: points.findIndex(isChosen), onChange: (point) => remember(state, "at", point?.hash.slice(0, 12)) };
   const theirs = `charts.html#${encodeURIComponent(about.chart)}?${[line.query, about.query].filter(Boolean).join("&")}`;
   const charted = points.some((point) => point.value !== null);
   const restarted = new Set(points.filter((point) => point.value !== null).map((point) => point.reference)).size > 1;
   const row = (point) => [day(point.date), links(point), point.reason ?? show(point.value), interval(point)];
   return [
     ...top,
-    charted && (await chart({ points, commits: commits.toReversed(), shifts: series.shifts, unit: about.unit, describe })),
+    charted && (await chart({ points, commits: commits.toReversed(), shifts: series.shifts, unit: about.unit, describe, held })),
     restarted && faint("The series has had several references. The line breaks where values do not compare."),
-    charted && line.query && element("p", {}, element("a", { href: theirs }, "asv's chart of this case")),
-    series.shifts.toReversed().map((shift) => shiftCard(site, shift, "h3")),
+    charted && line.query && about.chart && element("p", {}, element("a", { href: theirs }, "asv's chart of this case")),
+    series.shifts.toReversed().map(card),
     table(state, points.toReversed(), row),
   ];
 }

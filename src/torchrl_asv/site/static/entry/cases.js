@@ -28,7 +28,7 @@ export async function cases(site, state) {
     const [matches, area] = [matcher(state), state.get("area")];
     const found = all
       .filter(([name]) => !area || areaOf(name) === area)
-      .filter(([name, status]) => matches(name, known[name].ids, status.state, label(status), status.reason));
+      .filter(([name, status]) => matches(name, known[name].ids, known[name].tests, status.state, label(status), status.reason));
     list.replaceChildren(...listing(state, found, row, 100));
     tally.textContent = `${found.length} of ${all.length} cases`;
   }
@@ -40,6 +40,6 @@ export async function cases(site, state) {
     remember(state, "area", area);
     filter();
   };
-  const search = searchBox("Name, upstream id, state or error", state, filter);
+  const search = searchBox("Name, upstream id or file, state or error", state, filter);
   return [controls(control, chooser("Area", areas, state.get("area") ?? "", choose), search), warning, tally, list];
 }

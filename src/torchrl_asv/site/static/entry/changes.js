@@ -1,17 +1,16 @@
 // Every step and drift, for better or worse, by commit.
-import { controls, day, element, faint, load, matcher, region, remember, searchBox } from "./parts.js";
+import { address, caseNames, controls, day, element, faint, load, matcher, region, remember, searchBox } from "./parts.js";
 import { command, commitLink, facts, shiftRow, title } from "./shift.js";
 
 const UNFOLDED = 4;
 
 export async function changes(site, state) {
   if (!site.pages) return [element("p", {}, "No change stands out from the noise in these results.")];
-  const page = (number) => {
-    const part = region(async () => {
-      const matches = matcher(state);
-      const entries = (await load(`changes-${number}`)).map((entry) => narrowed(entry, matches));
-      const shown = entries.filter(Boolean).map((entry) => (entry.cases ? step : environment)(site, entry));
-      if (number + 1 >= site.pages) return [shown, !number && !shown.length && faint("No change matches.")];
+  const shown = (entry) => (entry.cases ? step : environment)(site, entry);
+  const page = (number) =>
+    region(async () => {
+      const entries = (await load(`changes-${number}`)).map(shown);
+      if (number + 1 >= site.pages) return entries;
       const next = page(number + 1);
       const older = element("button", {}, "Older changes");
       older.onclick = async () => {
@@ -20,22 +19,46 @@ export async function changes(site, state) {
         await next.refresh();
         next.node.querySelector("a, button")?.focus();
       };
-      if (!state.get("q") && Number(state.get("pages")) <= number + 1) return [shown, older];
+      if (Number(state.get("pages")) <= number + 1) return [entries, older];
       await next.refresh();
-      return [shown, next.node];
+      return [entries, next.node];
     });
-    return part;
-  };
-  const first = page(0);
-  await first.refresh();
-  return [controls(searchBox("Case, area or commit", state, first.refresh)), first.node];
+  const results = region(async () => {
+    if (!state.get("q")?.trim()) {
+      const first = page(0);
+      await first.refresh();
+      return first.node;
+    }
+    const pages = await Promise.all([...Array(site.pages).keys()].map((number) => load(`changes-${number}`)));
+    const [matches, namesOf] = [matcher(state), await caseNames(state)];
+    const found = pages.flat().map((entry) => narrowed(entry, matches, namesOf)).filter(Boolean);
+    const quiet = site.tagged.filter((commit) => matches(commit.tags) && !found.some((e) => e.commit.hash === commit.hash));
+    const none = !found.length && !quiet.length && element("p", { role: "status" }, "No change matches.");
+    return [none, found.map(shown), quiet.map((commit) => unchanged(site, commit))];
+  });
+  await results.refresh();
+  return [controls(searchBox("Case, area, commit or tag", state, results.refresh)), results.node];
 }
 
-function narrowed(entry, matches) {
-  const about = [entry.commit.subject, entry.commit.hash];
+function narrowed(entry, matches, namesOf) {
+  const about = [entry.commit.subject, entry.commit.hash, entry.commit.tags];
   if (!entry.cases) return matches(about, entry.versions.flat()) && entry;
-  const cases = entry.cases.filter((change) => matches(about, change.name));
-  return cases.length && { ...entry, cases };
+  const cases = entry.cases.filter((change) => matches(about, namesOf(change.name)));
+  return cases.length && { ...entry, cases, find: cases[0].find };
+}
+
+// A tagged commit at which no step or drift ends.
+function unchanged(site, commit) {
+  const pair = commit.line !== null && { line: site.lines[commit.line].name, head: commit.tags[0] };
+  return element(
+    "article",
+    {},
+    element("h2", {}, commit.subject),
+    faint(`${day(commit.date)} · `, commitLink(site, commit)),
+    pair
+      ? element("p", {}, "No step or drift ends here. ", element("a", { href: address("compare", pair) }, "Compare it"), ".")
+      : element("p", {}, "It has not been measured."),
+  );
 }
 
 function environment(site, entry) {
@@ -51,11 +74,15 @@ function environment(site, entry) {
 
 function step(site, entry) {
   const { cases } = entry;
-  const row = (change) => shiftRow(site.lines[entry.line], change);
+  const row = (change) => shiftRow(site.lines[entry.line], change, entry.commit);
   const worse = cases.filter((change) => change.worse).length;
   const tally = [worse && `${worse} slower`, cases.length - worse && `${cases.length - worse} faster`];
   const folded = element("details", {}, element("summary", {}, `${cases.length - UNFOLDED} more`));
-  folded.addEventListener("toggle", () => folded.append(...cases.slice(UNFOLDED).map(row)), { once: true });
+  folded.unfold = () => {
+    if (!folded.querySelector(".row")) folded.append(...cases.slice(UNFOLDED).map(row));
+    folded.open = true;
+  };
+  folded.addEventListener("toggle", folded.unfold, { once: true });
   return element(
     "article",
     {},
@@ -63,6 +90,6 @@ function step(site, entry) {
     facts(site, entry, tally.filter(Boolean).join(", ")),
     cases.slice(0, UNFOLDED).map(row),
     cases.length > UNFOLDED && folded,
-    entry.find && command(entry.find),
+    command(entry.find),
   );
 }

@@ -1,5 +1,5 @@
 // Any two measured commits, case by case.
-import { amount, caseRow, chooser, chosenLine, controls, day, element, faint, listing, load, percent, region, remember } from "./parts.js";
+import { amount, caseRow, chooser, chosenLine, controls, day, element, faint, listing, load, matcher, percent, region, remember, searchBox } from "./parts.js";
 
 const key = (commit) => commit.tags[0] ?? commit.hash.slice(0, 12);
 
@@ -9,7 +9,8 @@ export async function compare(site, state) {
   const commits = listed.map(([hash, date, subject, tags]) => ({ hash, date, subject, tags }));
   const releases = commits.filter((commit) => commit.tags.length);
   const usual = releases.length > 1 ? releases : commits;
-  for (const [side, commit] of [["base", usual[1] ?? usual[0]], ["head", usual[0]]]) {
+  const named = Math.max(0, usual.findIndex((commit) => commit.tags.includes(state.get("head"))));
+  for (const [side, commit] of [["base", usual[named + 1] ?? usual[named]], ["head", usual[0]]]) {
     if (!state.get(side)) remember(state, side, key(commit));
   }
   const find = (side) => {
@@ -23,18 +24,19 @@ export async function compare(site, state) {
       return element("p", { className: "failed", role: "alert" }, text);
     }
     const [base, head] = await Promise.all(["base", "head"].map((side) => load(`${folder}/${find(side).hash}`)));
+    const matches = matcher(state);
     const rows = Object.keys(known)
       .map((name, at) => ({ name, ...difference(base.cells[at], head.cells[at], known[name].unit, find("base").hash) }))
-      .filter((row) => row.size)
+      .filter((row) => row.size && matches(row.name, known[row.name].ids, known[row.name].tests))
       .sort((one, other) => other.rank - one.rank);
     const tally = (tone) => rows.filter((row) => row.tone === tone).length;
     const summary = `Of ${rows.length} cases, ${tally("worse")} slower, ${tally("better")} faster, ${tally("failed")} failing.`;
     return [
-      element("p", { role: "status" }, summary),
+      element("p", { role: "status" }, !rows.length && state.get("q") ? "No case matches." : summary),
       faint("A grey difference is within the noise of two single values, or has no ratio."),
       base.tensordict !== head.tensordict && faint(`tensordict differs too: ${base.tensordict} → ${head.tensordict}.`),
       !line.paired && faint("These are raw times, which move with the machine, so none is called a change."),
-      listing(state, rows, (row) => caseRow(line, row.name, row), 100),
+      listing(state, rows, (row) => caseRow(line, row.name, { ...row, at: find("head").hash }), 100),
     ];
   });
   const options = [...releases, ...commits.filter((commit) => !commit.tags.length)].map((commit) => [
@@ -48,7 +50,7 @@ export async function compare(site, state) {
     }),
   );
   await results.refresh();
-  return [controls(control, choosers), warning, results.node];
+  return [controls(control, choosers, searchBox("Case or upstream id", state, results.refresh)), warning, results.node];
 }
 
 // A cell is null, a state such as ["failed"], or a value with its band and its reference, and

@@ -73,14 +73,24 @@ export function searchBox(label, state, onChange) {
   return element("label", {}, label, input);
 }
 
-// A pasted pytest node id counts as its last part.
+// Quotes, and spaces after commas, are as a user likes.
+const bare = (text) => text.toLowerCase().replace(/["'`‘’“”]/g, "").replace(/,\s*/g, ",");
+
+// Whether texts hold every word of the search. A pasted pytest node id counts as its last part,
+// and a test file as its name.
 export function matcher(state) {
-  const words = (state.get("q") ?? "").toLowerCase().split(/\s+/);
-  const wanted = words.map((word) => word.replace(/^\S*\.py::/, ""));
+  const words = bare(state.get("q") ?? "").split(/\s+/);
+  const wanted = words.map((word) => word.replace(/^\S*\.py::(?=.)|^\S*\/(?=\w+\.py$)/, ""));
   return (...texts) => {
-    const text = texts.flat().join(" ").toLowerCase();
+    const text = bare(texts.flat(2).filter(Boolean).join(" "));
     return wanted.every((word) => text.includes(word));
   };
+}
+
+// For a search: a function that gives a case's name, its upstream ids and their files.
+export async function caseNames(state) {
+  const known = state.get("q") ? await load("cases") : {};
+  return (name) => [name, known[name]?.ids, known[name]?.tests];
 }
 
 export const faint = (...children) => element("p", { className: "faint" }, ...children);
@@ -111,8 +121,10 @@ export function projectLink(site, path, text) {
 export const address = (view, state) => `#${view}?${new URLSearchParams(state)}`;
 
 // One case: a size, its name linked to its page, a line of detail, and perhaps a small chart.
-export function caseRow(line, name, { size, tone, detail, chart, step }) {
-  const label = element("a", { className: "name", href: address("case", { name, line: line.name }) }, name);
+// Its page then reads the commit `at`.
+export function caseRow(line, name, { size, tone, detail, chart, step, at }) {
+  const href = address("case", { name, line: line.name, ...(at && { at: at.slice(0, 12) }) });
+  const label = element("a", { className: "name", href }, name);
   return element(
     "div",
     { className: "row" },

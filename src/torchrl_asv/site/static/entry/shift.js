@@ -30,10 +30,11 @@ export function facts(site, entry, ...more) {
   ];
 }
 
-export function shiftRow(line, shift) {
+export function shiftRow(line, shift, commit) {
   const values = `${amount(shift.before, shift.unit)} → ${amount(shift.after, shift.unit)}`;
   return caseRow(line, shift.name, {
     ...shift,
+    at: commit.hash,
     size: shift.ratio ? percent(shift.ratio) : shift.worse ? "up" : "down",
     tone: !shift.worse ? "better" : shift.state === "open" ? "worse" : "quiet",
     detail: [values, shift.remark].filter(Boolean).join(" · "),
@@ -46,8 +47,8 @@ export function shiftCard(site, shift, heading = "h2") {
     {},
     element(heading, {}, title(shift)),
     facts(site, shift),
-    shiftRow(site.lines[shift.line], shift),
-    shift.find && command(shift.find),
+    shiftRow(site.lines[shift.line], shift, shift.commit),
+    command(shift.find),
   );
 }
 

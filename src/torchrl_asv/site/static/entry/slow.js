@@ -1,5 +1,5 @@
 // The first view: regressions, by default those that are still open.
-import { chooser, controls, element, faint, listing, load, matcher, region, remember, searchBox } from "./parts.js";
+import { caseNames, chooser, controls, element, faint, listing, load, matcher, region, remember, searchBox } from "./parts.js";
 import { shiftCard } from "./shift.js";
 
 const STATES = [["", "Still slow"], ["accepted", "Accepted"], ["recovered", "Recovered"], ["all", "All"]];
@@ -18,10 +18,11 @@ export async function slow(site, state) {
     const numbers = [...Array(whole ? site.slow_pages : Math.min(site.slow_pages, 1)).keys()];
     const pages = await Promise.all(numbers.map((number) => load(`slow-${number}`)));
     const [wanted, matches] = [state.get("state") ?? "open", matcher(state)];
+    const namesOf = await caseNames(state);
     const found = pages
       .flat()
       .filter((row) => ["all", row.state].includes(wanted))
-      .filter((row) => matches(row.name, row.commit.subject, row.commit.hash, row.kind, row.remark, site.lines[row.line].name))
+      .filter((row) => matches(namesOf(row.name), row.commit.subject, row.commit.hash, row.commit.tags, row.kind, row.remark, site.lines[row.line].name))
       .sort(Object.hasOwn(COMPARE, state.get("sort")) ? COMPARE[state.get("sort")] : COMPARE[""]);
     const partial = !whole && found.length < (site.states.open ?? 0);
     const rest = element("button", { onclick: () => change("whole")("1") }, `Load all ${site.states.open}`);
