@@ -83,7 +83,7 @@ def test_releases_makes_a_source_history_in_order_of_publication(publisher):
         (("new", "0.7.0", "0.99.0"), "could not download torchrl==0.99.0"),
         (("new", "newest"), "not a version"),
         (("new", "nightly-2025.13.1"), "could not download"),
-        (("new", "0.5.0"), "not supported"),
+        (("new", "0.4.0"), "not supported"),
         ((".", "0.7.0"), "not an empty folder"),
     ],
 )

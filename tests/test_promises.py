@@ -79,11 +79,19 @@ def test_reports_keep_their_fields_verdicts_and_status(
     )
 
 
+def with_fields_of(old, new):
+    """`new` without the fields that have been added since, at any depth."""
+    if isinstance(old, dict):
+        return {key: with_fields_of(old[key], new[key]) for key in old}
+    if isinstance(old, list):
+        return [with_fields_of(*pair) for pair in zip(old, new, strict=True)]
+    return new
+
+
 def test_released_shards_merge_to_the_released_report(project):
     project.run("torchrl-asv", "merge", RELEASED / "shards", status=1)
     old, new = released("reports/merge.json"), project.report()
-    cases = [{key: case[key] for key in old["cases"][0]} for case in new["cases"]]
-    assert {key: new[key] for key in old} | {"cases": cases} == old
+    assert with_fields_of(old, new) == old
 
 
 def test_released_results_open_whole_publish_and_extend(project, checkout, commits):

@@ -94,7 +94,7 @@ def test_a_simulator_without_a_wheel_is_left_out_and_torch_is_named(tmp_path, mo
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     make_wheel(tmp_path, "zipp", "1", {})
     with pytest.raises(Error, match=r"has no torch==1 for python3.*TORCHRL_ASV_TORCH"):
-        installing.install(runtime, pins)
+        installing.install(runtime, pins, pins)
     assert "mujoco==1 has no wheel" in capsys.readouterr().out and runtime.version("zipp") == "1"
 
 

@@ -124,3 +124,18 @@ def test_more_memory_is_put_down_to_the_function_that_takes_it(project, checkout
     (first,) = project.report()["cases"][0]["why"]["functions"]
     assert first["function"] == "gather" and first["bytes"] == pytest.approx(8e7, rel=0.1)
     assert re.search(r"gather adds [\d.]+M of peak memory", output)
+
+
+def test_work_that_is_done_once_is_found_in_setup(project, checkout):
+    source = """
+        import functools, time
+        @functools.cache
+        def table(): time.sleep({seconds})
+        def build(): table(), time.sleep(0.01)
+        """
+    project.suite(basic="import torchrl\ndef setup(): torchrl.build()\ndef time_call(): pass")
+    checkout.commit({"torchrl/work.py": source.format(seconds=0)})
+    write(checkout.path, {"torchrl/work.py": source.format(seconds=0.5)})
+    arguments = ("explain", "main", "WORKTREE", "-b", "time_call")
+    output = project.run("torchrl-asv", *arguments, TORCHRL_ASV_MEASURE="setup")
+    assert re.search(r"base:\n  table adds [\d.]+% of the time of `setup`", output)

@@ -6,6 +6,8 @@ import pytest
 import yaml
 from fakes import ROOT
 
+from torchrl_asv.github.comment import PAGES
+
 WORKFLOWS = {path.stem: yaml.safe_load(path.read_text()) for path in ROOT.glob(".github/*/*.yml")}
 CALLERS = {path.stem: yaml.safe_load(path.read_text()) for path in ROOT.glob("docs/callers/*.yml")}
 ON = True  # as YAML reads that key
@@ -31,7 +33,8 @@ def test_the_job_that_comments_has_only_the_suite_and_the_report():
     assert checkout["with"]["repository"] == "${{ inputs.suite }}"
     assert "with" not in setup and not steps("comment", "cache")
     assert download["with"]["path"].startswith("${{ runner.temp }}")
-    assert download["with"]["name"] == steps("compare", "upload")[-1]["with"]["name"]
+    *_, report, pages = (step["with"]["name"] for step in steps("compare", "upload"))
+    assert (download["with"]["name"], PAGES) == (report, pages)
 
 
 @pytest.mark.parametrize("name", WORKFLOWS)

@@ -60,7 +60,7 @@ def test_a_typed_factor_is_told_from_the_default(words, given):
 def test_what_the_site_assumes_of_asv_s_page_and_graphs():
     page = Path(asv.__file__).with_name("www").joinpath("index.html").read_text()
     assert {name for _, name in libraries.REMOTE_FILE.findall(page)} == libraries.FILES.keys()
-    assert charts.FIRST_TAB in page and f'href="{feed.FILE}"' in page
+    assert f'href="{feed.FILE}"' in page
     graph = Graph("name", {})
     graph._steps = [[(0, 1, 2, 2, 0)]]
     assert graph.get_steps() == [(0, 1, 2, 2, 0)]

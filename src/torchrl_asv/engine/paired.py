@@ -119,15 +119,13 @@ class ServerPair:
 
         def work(turns: Turns) -> Explanation:
             times = question.times
-            if turns.timing and not profiling.in_bytes(case):
+            # These two are profiled from the first call on.
+            if turns.timing and not (profiling.in_bytes(case) or case.measure == Measure.SETUP):
                 costs.use(turns, self._order, case.measure)
-                if case.measure == Measure.SETUP and not times:
-                    self._once(turns)
-                    times = Pair(*(side.values[Measure.SETUP] for side in costs.read(turns, {})))
-                elif not times:
-                    times = self._sample(turns, case, brief=not question.sampled).pair
-                elif case.measure != Measure.SETUP:
+                if times:
                     self._warm_up(turns, turns.timing, case)
+                else:
+                    times = self._sample(turns, case, brief=not question.sampled).pair
             builds = [server.build for server in self._servers]
             return profiling.of_pair(turns, builds, case, question, times)
 

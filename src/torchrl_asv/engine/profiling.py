@@ -67,7 +67,7 @@ def of_one(server: Server, case: Case, file: Path) -> Single:
         process.ask("save_profile", path=str(file))
         found = Single(process.ask("profile_summary", count=False))
         try:
-            found.profile = _sample(process, server.build, case, timing, seconds, MOST_SECONDS)
+            found.profile = _sample(process, server.build, timing, seconds, MOST_SECONDS)
         except NoSamplesError as lack:
             found.lack = str(lack)
         process.ask("teardown")
@@ -83,7 +83,8 @@ def of_pair(
         return _by_bytes(turns, case, question)
     sides = _counted(turns, case, question, times)
     change = abs(question.times.head / question.times.base - 1) if question.times else math.inf
-    if not (question.sampled and case.is_a_time):
+    # What is done once is often too short to sample.
+    if not (question.sampled and case.is_a_time) or case.measure == Measure.SETUP:
         return sides.by_own_time(question.direction, change)
     length = min(max(SECONDS_TIMES_CHANGE / (change or 1), LEAST_SECONDS), MOST_SECONDS)
     length = MOST_SECONDS if question.files else length
@@ -91,7 +92,7 @@ def of_pair(
     try:
         for side, seconds in enumerate((times.base, times.head) if times else (0, 0)):
             with turns.turn(side) as process:
-                profiles.append(_sample(process, builds[side], case, turns.timing, seconds, length))
+                profiles.append(_sample(process, builds[side], turns.timing, seconds, length))
     except NoSamplesError as lack:
         return dataclasses.replace(sides.by_own_time(question.direction, change), lack=str(lack))
     return sides.by_samples(profiles, _Sources(builds).code_of, question.direction, change)
@@ -105,9 +106,7 @@ def _counted(turns: Turns, case: Case, question: Question, times: Pair | None) -
     order = [BASE, HEAD]
     calls = _calls(turns.timing, SLICE_SECONDS, max(times.base, times.head) if times else 0)
     until = clock.now() + (COUNTING_SECONDS_FOR_FILES if question.files else COUNTING_SECONDS)
-    if case.measure == Measure.SETUP and case.module != SCRIPT:
-        for side in order:
-            turns.ask(side, "profile_setup")
+    if case.measure == Measure.SETUP:
         calls, until = 1, 0
     while True:
         for side in order:
@@ -141,13 +140,12 @@ def _calls(timing: Timing | None, length: float, seconds: float) -> int:
 def _sample(
     process: CaseProcess,
     build: Build,
-    case: Case,
     timing: Timing | None,
     seconds: float,
     length: float,
 ) -> Profile:
     """About `length` seconds of calls that take `seconds` each. Of an untimed case, one call."""
-    calls = 1 if case.measure == Measure.SETUP else _calls(timing, REQUEST_SECONDS, seconds)
+    calls = _calls(timing, REQUEST_SECONDS, seconds)
     requests = math.ceil(length / (calls * seconds)) if seconds else 1
     with temporary_folder() as folder:
         with spy.recording(process.pid, folder) as recording:
@@ -156,8 +154,6 @@ def _sample(
             recording.await_pace()
             until = clock.now() + MOST_SLOWING * length
             for _ in range(requests):
-                if case.measure == Measure.SETUP and case.module != SCRIPT:
-                    _ask(process, recording, "sample_setup")
                 _ask(process, recording, "sample_calls", calls=calls)
                 if clock.now() > until:
                     break

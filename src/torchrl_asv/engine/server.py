@@ -136,6 +136,8 @@ class Server:
             place = {"folder": str(folder or empty.name), "cpus": cpus}
             if profiled:
                 process.ask("admit_profiler", driver=os.getpid())
+            if profiled and case.measure == Measure.SETUP:
+                process.ask("profile_setup")
             if case.module == SCRIPT:
                 process.ask("choose_script", **place, **self._script(case))
             else:

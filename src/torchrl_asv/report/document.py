@@ -18,6 +18,7 @@ from .model import (
     Why,
 )
 
+CASE_TIME = "the case's time"
 PROFILES = ".asv/reports/profiles"
 PLACES = {"main": "", "thread": ", in a thread", "worker": ", in a worker process"}
 # A smaller one would read as 0.0%.
@@ -145,7 +146,7 @@ def edited(functions: Sequence[str]) -> Text:
     return [Code(path if name == "<module>" else name), more] if functions else []
 
 
-def why(profile: Why | None, of: str = "the case's time") -> list[Text]:
+def why(profile: Why | None, of: str = CASE_TIME) -> list[Text]:
     """Shares are `of` that on base."""
     if not profile:
         return []
@@ -164,7 +165,7 @@ def counts(python_calls: Sequence[float], tensor_operations: Sequence[int] | Non
     return f"Python calls {_from_to(*python_calls)}{tensors}"
 
 
-def suspect_line(suspect: Suspect, of: str = "the case's time") -> Text:
+def suspect_line(suspect: Suspect, of: str = CASE_TIME) -> Text:
     facts = f", {suspect.code}" if suspect.code else ""
     if suspect.base_calls != suspect.head_calls:
         facts += f", calls {_from_to(suspect.base_calls, suspect.head_calls)}"

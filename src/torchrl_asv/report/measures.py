@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ..stats.measures import SCALES, Measure
 from ..stats.rule import Verdict
 from ..support.console import count
-from .document import Code, Item, Section, Text, edited, measurement, why
+from .document import CASE_TIME, Code, Item, Section, Text, edited, measurement, why
 from .model import CaseResult, ComparisonReport, MeasureResult
 from .wording import amount
 
@@ -24,8 +24,12 @@ PHRASES = {
     Measure.FULL_HEAP: "With a user's whole heap to collect, a call takes {} longer",
     Measure.AGED: "After long use, a call takes {} longer",
 }
-SHARES_OF = {Measure.SETUP: "the time of setting up and the first call"}
 Found = tuple[CaseResult, Measure, MeasureResult]
+
+
+def shares_of(measure: Measure | None) -> str:
+    """What the shares in a profile of the measure are of."""
+    return "the time of `setup` and the first call" if measure == Measure.SETUP else CASE_TIME
 
 
 def each_of(rows: Sequence[CaseResult]) -> Iterator[Found]:
@@ -72,7 +76,7 @@ def _item(
     details = _causes(result)
     if row.because:
         details.append(["brought in by ", *edited(row.because)])
-    details += why(result.why, SHARES_OF.get(measure, "the case's time"))
+    details += why(result.why, shares_of(measure))
     if row.acceptance:
         verdict = "accepted " if result.accepted else "beyond what is accepted, "
         details.append([verdict, Code(row.acceptance)])

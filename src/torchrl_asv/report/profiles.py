@@ -10,7 +10,6 @@ from tabulate import tabulate
 
 from ..project import layout
 from ..stats.causes import Explanation, Summary
-from ..stats.measures import Measure
 from ..stats.profiles import Cost, Frame, Profile, costs
 from ..suite.cases import Case
 from ..support.atomic import replace_text
@@ -42,8 +41,7 @@ def save_one(case: Case, commit: str, profile: Profile) -> list[Path]:
 def save_difference(case: Case, commits: Sequence[str], explanation: Explanation) -> Path:
     """The explanation must have stack samples."""
     old, new = (wording.amount(each.seconds, "seconds") for each in explanation.profiles)
-    what = "Setting up and the first call take" if case.measure == Measure.SETUP else "A call takes"
-    about = f"{what} {old} on base, {commits[0]}, and {new} on head, {commits[1]}."
+    about = f"A call takes {old} on base, {commits[0]}, and {new} on head, {commits[1]}."
     lines = _changes(case, explanation)
     text = flame_graph.page(case.name, about, lines, explanation.profiles, explanation.codes)
     replace_text(page := path_of(case, "difference.html"), text)
@@ -88,7 +86,7 @@ def _without_samples(lack: str) -> str:
 
 
 def _changes(case: Case, explanation: Explanation) -> list[str]:
-    of = measures.SHARES_OF.get(case.measure or Measure.CPU, "the case's time")
+    of = measures.shares_of(case.measure)
     lines = [document.counts(explanation.python_calls, explanation.tensor_operations)]
     lines.append("Functions, with the change in their own cost. Shares are of base:")
     lines += [f"  {plain(document.suspect_line(each, of))}" for each in explanation.suspects]

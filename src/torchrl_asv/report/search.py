@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from ..search.bisect import Kind
 from ..search.blame import Package
 from ..search.evidence import Fault
-from ..stats.measures import SCALES
+from ..stats.measures import SCALES, Measure
 from ..stats.rule import CHANGES, DEFAULT_MARGIN, Verdict
 from ..support.console import count, quoted
 from ..support.errors import NO_ANSWER
 from .document import Code, Item, Section, Text, command, measurement, why
+from .measures import shares_of
 from .model import Culprit, SearchReport, replace
 
 NO_CHANGE = 1
@@ -96,7 +97,7 @@ def sections(report: SearchReport) -> list[Section]:
         elif row.package != Package.TENSORDICT:
             explain = command(report, "torchrl-asv explain", f"{ends} -b {name}")
             commands.append(variable + explain)
-    changes = [_item(report.case, row) for row in report.culprits]
+    changes = [_item(report.case, report.measure, row) for row in report.culprits]
     listed = [
         Section("Case", [Item([Code(report.case), measure])]),
         Section(f"Changes ({len(changes)})", changes),
@@ -106,7 +107,7 @@ def sections(report: SearchReport) -> list[Section]:
     return [section for section in listed if section.items or section.commands]
 
 
-def _item(case: str, row: Culprit) -> Item:
+def _item(case: str, measure: Measure | None, row: Culprit) -> Item:
     details: list[Text] = []
     versions = [Code(row.tensordict[0]), " to ", Code(row.tensordict[1] or "")]
     if row.package == Package.TENSORDICT:
@@ -125,4 +126,4 @@ def _item(case: str, row: Culprit) -> Item:
         )
     if row.verdict == Verdict.BROKEN:
         return Item(["Broken: the case ", Code(row.reason)], details)
-    return Item(measurement(case, row), details + why(row.why))
+    return Item(measurement(case, row), details + why(row.why, shares_of(measure)))

@@ -194,7 +194,7 @@ class Case(Profiled):
         # Holes in the heap would also take in allocations that `memory` is to see.
         if (timed or "full heap" in self.conditions) and SYSTEM.linux:
             heap.seal()
-        with self.meter.setup.running():
+        with self.meter.setup.running(), self._profiling_setup():
             self._run_setups()
         gc.collect()
         facts: dict[str, Any] = {"origins": origins(), "concurrent": _concurrent()}

@@ -1,11 +1,12 @@
 """The requests that run a case under a profiler."""
 
 import abc
+import contextlib
 import cProfile
 import itertools
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ class Profiled(abc.ABC):
     def __init__(self) -> None:
         self.profiler = cProfile.Profile(builtins=False)
         self.profiled_calls = 0
+        self._profiles_setup = False
 
     @abc.abstractmethod
     def time(self, calls: int) -> dict[str, float]: ...
@@ -43,9 +45,6 @@ class Profiled(abc.ABC):
     @abc.abstractmethod
     def _call(self) -> Callable[[], object]:
         """The benchmark with its arguments, on fresh state if it asks for that."""
-
-    @abc.abstractmethod
-    def _run_setups(self) -> None: ...
 
     def admit_profiler(self, driver: int) -> None:
         ptracer.allow(driver)
@@ -55,10 +54,6 @@ class Profiled(abc.ABC):
             sampled(lambda: self.time(1), calls)
         else:
             sampled(self._call(), calls)
-
-    def sample_setup(self) -> None:
-        self.benchmark.do_teardown()
-        sampled(self._run_setups, 1)
 
     def profile_bytes(self) -> None:
         """From here on, the profile's clock is the most memory that this process has held."""
@@ -75,12 +70,18 @@ class Profiled(abc.ABC):
             self.profiler.disable()
 
     def profile_setup(self) -> None:
-        self.benchmark.do_teardown()
-        profiling.enable(self.profiler)
+        """The coming `setup` runs under cProfile. A second would lack what is done only once."""
+        self._profiles_setup = True
+
+    @contextlib.contextmanager
+    def _profiling_setup(self) -> Iterator[None]:
+        if self._profiles_setup:
+            profiling.enable(self.profiler)
         try:
-            self._run_setups()
+            yield
         finally:
-            self.profiler.disable()
+            if self._profiles_setup:
+                self.profiler.disable()
 
     def save_profile(self, path: str) -> None:
         self.profiler.dump_stats(path)

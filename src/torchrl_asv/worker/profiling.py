@@ -13,7 +13,9 @@ from typing import Any
 from .tracing import name_of
 
 # How far up its callers a library function's time is carried, in search of a function of ours.
-HOPS = 12
+# Nested imports take several steps each.
+HOPS = 60
+NEGLIGIBLE_SHARE = 1e-6
 
 
 def enable(profile: cProfile.Profile) -> None:
@@ -110,11 +112,14 @@ def _own_seconds(entries: list[Any], ours: dict[int, str]) -> dict[int, float]:
             callers[id(callee.code)].append((id(entry.code), callee.totaltime))
     settled: dict[int, float] = defaultdict(float)
     moving = {id(entry.code): entry.inlinetime for entry in entries}
+    least = NEGLIGIBLE_SHARE * sum(moving.values())
     for _ in range(HOPS):
         passed: dict[int, float] = defaultdict(float)
         for code, seconds in moving.items():
             if code in ours:
                 settled[code] += seconds
+            elif seconds < least:
+                continue
             elif total := sum(weight for _, weight in callers[code]):
                 for caller, weight in callers[code]:
                     passed[caller] += seconds * weight / total
