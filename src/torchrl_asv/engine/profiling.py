@@ -145,6 +145,15 @@ def _sample(
     length: float,
 ) -> Profile:
     """About `length` seconds of calls that take `seconds` each. Of an untimed case, one call."""
+    try:
+        return _sample_once(process, build, timing, seconds, length)
+    except spy.SpyDiedError:
+        return _sample_once(process, build, timing, seconds, length)
+
+
+def _sample_once(
+    process: CaseProcess, build: Build, timing: Timing | None, seconds: float, length: float
+) -> Profile:
     calls = _calls(timing, REQUEST_SECONDS, seconds)
     requests = math.ceil(length / (calls * seconds)) if seconds else 1
     with temporary_folder() as folder:

@@ -16,6 +16,7 @@ import psutil
 from ..support.clock import clock
 from ..support.threads import checkpoint
 from . import tree
+from .process import ending
 
 # A deep native stack takes about 4 ms to read, for which its process is paused.
 RATE = 100
@@ -30,6 +31,10 @@ NEEDS = (
 
 class NoSamplesError(Exception):
     """The message says what is lacking."""
+
+
+class SpyDiedError(NoSamplesError):
+    """It had begun to sample, so a second try may work."""
 
 
 @dataclass
@@ -92,7 +97,8 @@ def recording(pid: int, folder: Path) -> Iterator[Recording]:
         with contextlib.suppress(subprocess.TimeoutExpired):
             spy.wait(WRITE_SECONDS)
         if spy.returncode != 0:
-            raise _failure(log)
+            how = "did not end" if spy.returncode is None else ending(spy.returncode)
+            raise SpyDiedError(f"py-spy {how}, so its samples are lost. Try again.")
     finally:
         spy.kill()
         spy.wait()

@@ -31,7 +31,7 @@ def path_of(case: Case, ending: str) -> Path:
 
 def save_one(case: Case, commit: str, profile: Profile) -> list[Path]:
     page, samples = path_of(case, "html"), path_of(case, "speedscope.json")
-    about = f"On {commit}, a call takes {wording.amount(profile.seconds, 'seconds')}."
+    about = f"On {commit}, a call takes {_time(case, profile)}."
     lines = _tables(costs(profile), profile)
     replace_text(page, flame_graph.page(case.name, about, lines, [profile], {}))
     replace_text(samples, _speedscope(case.name, profile))
@@ -40,7 +40,7 @@ def save_one(case: Case, commit: str, profile: Profile) -> list[Path]:
 
 def save_difference(case: Case, commits: Sequence[str], explanation: Explanation) -> Path:
     """The explanation must have stack samples."""
-    old, new = (wording.amount(each.seconds, "seconds") for each in explanation.profiles)
+    old, new = (_time(case, each) for each in explanation.profiles)
     about = f"A call takes {old} on base, {commits[0]}, and {new} on head, {commits[1]}."
     lines = _changes(case, explanation)
     text = flame_graph.page(case.name, about, lines, explanation.profiles, explanation.codes)
@@ -58,8 +58,9 @@ def save_samples(case: Case, profiles: Sequence[Profile]) -> list[Path]:
 def one(case: Case, profile: Profile | None, summary: Summary, lack: str) -> str:
     """Without stack samples, the table comes from cProfile's `summary`."""
     if profile:
-        seconds = wording.amount(profile.seconds, "seconds")
-        heading = f"{plain(case.name)}: {seconds} a call, {profile.ticks} samples"
+        heading = (
+            f"{plain(case.name)}: a call takes {_time(case, profile)}; {profile.ticks} samples"
+        )
         return "\n".join(["", heading, *_tables(costs(profile), profile)])
     total = summary["seconds"] or 1
     found = [
@@ -79,6 +80,11 @@ def difference(case: Case, explanation: Explanation) -> str:
 def listing(files: Sequence[Path]) -> str:
     uses = {".html": "Flame graph", ".json": "For speedscope", ".prof": "For pstats or snakeviz"}
     return "\n".join(f"{uses[file.suffix]}: {file}" for file in files)
+
+
+def _time(case: Case, profile: Profile) -> str:
+    seconds = wording.amount(profile.seconds, "seconds")
+    return seconds if case.timed else f"{seconds} under the profiler"
 
 
 def _without_samples(lack: str) -> str:
