@@ -35,6 +35,9 @@ IN_MAIN, IN_WORKERS, DECOYS, PROFILES = 15, 5, 2, 5
 SIZE, LEAST_SHARE, SEED = 0.2, 0.25, 31
 # Cases whose pairs take longer are not drawn.
 MOST_SECONDS = 40
+NOT_PLAIN = ast.Yield | ast.YieldFrom | ast.FunctionDef | ast.While
+# Workers that run it set their case's pace, so a plant in them slows the case.
+ROLLOUT = "::Collector.rollout"
 SPIN = """
 finally:
     _until = _started + (_now() - _started) * {factor}
@@ -80,18 +83,21 @@ class Plant:
 
 
 def is_plain(experiment: Experiment, function: str) -> bool:
-    """Whether it is a function of TorchRL whose call runs its whole body."""
+    """Whether it is a function of TorchRL whose call runs its whole body, and returns.
+
+    A decorator has the share of the function that it makes, and does not run in the case's calls.
+    """
     path, name = split(function)
     if not path.startswith("torchrl/") or name == MODULE or "<" in name:
         return False
     with contextlib.suppress(IndexError):
-        nodes = ast.walk(definition(experiment.base.read(path), name))
-        return not any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
+        _, *nodes = ast.walk(definition(experiment.base.read(path), name))
+        return not any(isinstance(node, NOT_PLAIN) for node in nodes)
     return False
 
 
 def in_workers(experiment: Experiment, case: Case, _: Footprint) -> dict[str, float]:
-    """Footprints have no shares there, so a profile of base gives them, for functions that work."""
+    """Footprints have no shares there, so a profile of base gives them, of a worker's work."""
     context = RunContext(experiment.env)
     with context.project.exclusive():
         build = experiment.env.builder.build(experiment.base)
@@ -102,7 +108,7 @@ def in_workers(experiment: Experiment, case: Case, _: Footprint) -> dict[str, fl
         stacks = [sample.stack for sample in lane.samples if sample and not sample.waiting]
         for name in {f"{frame.file}::{frame.function}" for stack in stacks for frame in stack}:
             ticks = sum(any(f"{f.file}::{f.function}" == name for f in stack) for stack in stacks)
-            shares.setdefault(name, []).append(ticks / len(lane.samples))
+            shares.setdefault(name, []).append(ticks / len(stacks))
     return {name: statistics.fmean(found) for name, found in shares.items()}
 
 
@@ -117,6 +123,8 @@ def drawn(experiment: Experiment, beside_main: bool) -> Iterator[Plant]:
     shares_of: Callable[[Case, Footprint], dict[str, float]] = in_main
     if beside_main:
         shares_of = partial(in_workers, experiment)
+        cases = [c for c in cases if any(f.endswith(ROLLOUT) for f in known[c].timed)]
+        cases = [case for case in cases if "startup" not in case.module]
     for case in (c for c in draw.sample(cases, len(cases)) if seconds[c] <= MOST_SECONDS):
         shares = shares_of(case, known[case])
         large = [f for f in sorted(shares) if shares[f] >= LEAST_SHARE and is_plain(experiment, f)]
