@@ -45,6 +45,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         self._servers: list[Server] = []
         self._zygote = Zygote(self._context, build, Preload.of(context, build, self._cases, 1))
         self._stack = contextlib.ExitStack()
+        self._progress = Progress()
 
     def __exit__(self, *_: object) -> None:
         self._servers = []
@@ -61,7 +62,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
             self._servers.append(self._stack.enter_context(contextlib.closing(server)))
             server.start()
         waiting, left = deque(cases), len(cases)
-        with contextlib.ExitStack() as stack, Progress() as progress:
+        with contextlib.ExitStack() as stack, self._progress as progress:
             lanes = [
                 stack.enter_context(contextlib.closing(self._lane(s, waiting)))
                 for s in self._servers
