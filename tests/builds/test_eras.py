@@ -59,7 +59,7 @@ def test_each_commit_has_its_eras_series_and_todays_go_on(commits, environment, 
     [
         ("december", "april", OLDER),
         ("april", "july", NEWER),
-        ("december", "july", OLDER),
+        ("december", "july", NEWER),
         ("july", "february", NEWER),
         ("february", "july", NEWER),
         ("october", "today", TODAYS),
@@ -87,7 +87,7 @@ def test_a_new_commit_on_an_old_base_is_old_and_a_fork_with_a_low_version_is_not
 )
 def test_a_range_that_no_torch_runs_gives_its_two_parts(project, commits, command, advice):
     output = project.refused(*command)
-    july, divider, today = (commits[name].revision for name in ("july", "february", "today"))
+    july, divider, today = (commits[name].revision for name in ("july", "october", "today"))
     assert f"{advice.format(july, divider)}\n  {advice.format(divider, today)}" in output
     assert "Installing" not in output and not project.report().get("culprits")
 

@@ -62,8 +62,8 @@ CASES = {case.name: case for case in discover(ROOT / "benchmarks").cases if want
 def checking(name):
     checker = f"work_checks.Work.track_checked({name!r})"
     # As in a comparison, only the workers of a `setup` are forked.
-    workers = name in CASES and CASES[name].multiprocess
-    return Case(checker, "benchmarks.work_checks", {"timeout": 900}, 0, "", multiprocess=workers)
+    needs = {key: getattr(CASES.get(name), key, False) for key in ("multiprocess", "compiles")}
+    return Case(checker, "benchmarks.work_checks", {"timeout": 900}, 0, "", **needs)
 
 
 @pytest.fixture(scope="module")

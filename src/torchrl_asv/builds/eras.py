@@ -49,12 +49,12 @@ TODAY = Era(FIRST_OF_TODAY, (FIRST_OF_TODAY, NEWEST))
 ERAS = (
     Era(
         OLDEST,
-        (OLDEST, FIRST_OF_TODAY),
+        (OLDEST, _age("0.5.0")),
         _BEFORE_2025 | {"torch": "2.2.2", "mujoco": "3.1.3", "dm-control": "1.0.17"},
     ),
     Era(
         _age("0.5.0"),
-        (_age("0.4.0"), _age("0.8.0")),
+        (OLDEST, _age("0.8.0")),
         _BEFORE_2025 | {"torch": "2.5.1", "mujoco": "3.2.4", "dm-control": "1.0.24"},
     ),
     TODAY,

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..builds.builder import Build
 from ..stats.measures import Measure
-from ..suite.cases import PYTEST, SCRIPT, Case
+from ..suite.cases import OWN, PYTEST, SCRIPT, Case
 from ..support.clock import clock
 from ..support.errors import Error
 from ..support.processes import cause_in, signal_group
@@ -126,6 +126,8 @@ class Server:
             raise error
         if case.cuda_skip and self.context.project.settings.device == "cuda":
             raise SkippedError(case.cuda_skip)
+        if case.compiles and case.set != OWN and self.build.runtime.of_the_past:
+            raise SkippedError("API absent: a TorchRL this old does not support torch.compile")
         attributes = dict(self.context.attributes)
         cpus = attributes.pop("cpu_affinity", None)
         if cpus and not SYSTEM.linux:

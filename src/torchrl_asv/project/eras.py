@@ -68,8 +68,9 @@ def within_era(environment: Environment, line: Sequence[Commit]) -> Sequence[Com
 
 
 def _divider(old: Commit, new: Commit) -> Commit | None:
-    """The last commit between them that can share an environment with the older."""
+    """The first commit of the newer one's era; or the last that can share with the older one."""
     hashes = new.repository.hashes(f"{old.hash}..{new.hash}")[:0:-1]
     line = [Commit(new.repository, known) for known in hashes]
-    place = bisect.bisect(line, False, key=lambda commit: not eras.shared([old, commit]))
-    return line[place - 1] if place else None
+    sharing = bisect.bisect(line, False, key=lambda commit: not eras.shared([old, commit]))
+    border = bisect.bisect(line, False, key=lambda commit: eras.of(commit) == eras.of(new))
+    return line[min(border, sharing - 1)] if sharing else None
