@@ -75,12 +75,31 @@ def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, second
     turns = SimpleNamespace(
         timing=Timing(0, 0, 0.01, -1, cycle=1, suspendable=True),
         setup_seconds=0,
+        concurrent=False,
         time_together=lambda order: orders.append(order) or [seconds[side] for side in order],
     )
     sides = ServerPair([SimpleNamespace(context=SimpleNamespace(attributes={}))], turn, 1, ())
     with patch("time.perf_counter", itertools.count(step=10).__next__):
         pair = sides._sample(turns, Case.named("a.time_b")).pair
     assert (pair.base, pair.head, len(orders)) == (*seconds, calls)
+
+
+@pytest.mark.parametrize(("first", "concurrent"), [(0.5, False), (9, True)])
+def test_a_cold_first_call_is_no_part_of_the_time(first, concurrent):
+    later = (0.001, 0.002)
+    together = iter([[first, first], later[::-1]])
+    turns = SimpleNamespace(
+        timing=Timing(0, 0, 0.01, -1, cycle=1, suspendable=True),
+        setup_seconds=0,
+        concurrent=concurrent,
+        time_together=lambda _: next(together),
+        warm_up=lambda side, _: later[side],
+        time=lambda side, _: later[side],
+    )
+    sides = ServerPair([SimpleNamespace(context=SimpleNamespace(attributes={}))], 0, 1, ())
+    with patch("time.perf_counter", itertools.count(step=10).__next__):
+        pair = sides._sample(turns, Case.named("a.time_b")).pair
+    assert (pair.base, pair.head) == later
 
 
 @pytest.mark.parametrize(

@@ -181,27 +181,32 @@ class ServerPair:
         first, second = self._order
         overhead = turns.setup_seconds + self._import_share
         most = min(max(MOST_SECONDS, overhead), MOST_SECONDS_AFTER_LONG_SETUP)
-        timing, opening = turns.timing, []
+        timing, opening, long_calls = turns.timing, [], []
         single_calls = timing.calls_for(0, 1) == 1 and timing.warmup_time <= 0
         if single_calls and case.multiprocess and not timing.suspendable:
             if block := self._long_block(turns, most):
                 return Loop(summarize([block]))
         elif single_calls and timing.suspendable:
             opening = turns.time_together(self._order)
-            if 2 * min(opening) >= most:  # its hundreds of turns do what a block is for
+            # Its hundreds of turns do what a block is for. Workers' first call is often cold.
+            if min(opening) >= most and not turns.concurrent:
                 by_side = dict(zip(self._order, opening, strict=True))
                 return Loop(Pair(by_side[BASE], by_side[HEAD]), by_side)
+            long_calls = self._long_calls(turns, opening)
         first_calls = dict(zip(self._order, opening, strict=False))
-        warm = min(opening, default=0) > LONG_CALL_SECONDS
-        calls = ONE_EACH if warm else self._warm_up(turns, timing, case)
+        calls = ONE_EACH if long_calls else self._warm_up(turns, timing, case)
         if case.measure == Measure.P95:
             calls = ONE_EACH
-        slices = self._long_slices(turns, opening) if warm else self._slices(turns, timing, calls)
+        slices = (
+            self._long_slices(turns, long_calls)
+            if long_calls
+            else self._slices(turns, timing, calls)
+        )
         most = LEAST_SECONDS if brief else most
         # A rare slow call shows only in a long sample.
         least = most if case.measure in (Measure.P95, Measure.FULL_HEAP) else LEAST_SECONDS
         blocks: list[Block] = []
-        spent = 0.0
+        spent = sum(long_calls)
         while True:
             started = time.perf_counter()
             a, b, b_again, a_again = (next(slices) for _ in range(4))
@@ -223,10 +228,19 @@ class ServerPair:
             return None
         return Block((first[BASE], second[BASE]), (first[HEAD], second[HEAD]))
 
-    def _long_slices(self, turns: Turns, opening: Sequence[float]) -> Iterator[float]:
-        """Like `_slices`, for calls that are so long that the first one counts too."""
-        yield from opening
-        for order in itertools.cycle((self._order[::-1], self._order)):
+    def _long_calls(self, turns: Turns, opening: Sequence[float]) -> list[float]:
+        """A block from the first calls on, if those are long and were not cold."""
+        if min(opening) <= LONG_CALL_SECONDS:
+            return []
+        back = turns.time_together(self._order[::-1])
+        pairs = zip(opening, reversed(back), strict=True)
+        cold = any(first > COLD_FACTOR * second for first, second in pairs)
+        return [] if cold else [*opening, *back]
+
+    def _long_slices(self, turns: Turns, first_block: Sequence[float]) -> Iterator[float]:
+        """Like `_slices`, for calls that are so long that the first ones count too."""
+        yield from first_block
+        for order in itertools.cycle((self._order, self._order[::-1])):
             yield from turns.time_together(order)
 
     def _slices(self, turns: Turns, timing: Timing, calls: Sequence[int]) -> Iterator[float]:
