@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 
 from simulate import SimulatedExecutor, case, comparison
 
@@ -37,7 +38,8 @@ def test_an_undecided_case_says_what_it_rules_out():
     values = {"cpu": 1.0, "driver_cpu": 0.5}
     report = comparison([cycling(0.75, 1.3, 0.85, 1.2)], costs=lambda: Costs(values))
     assert report.exit_status == 2 and not report.cases[0].not_slower
-    assert f"a slowdown over {report.cases[0].high - 1:.0%}; CPU time 1.000x" in text(report)
+    bound = math.ceil(100 * (report.cases[0].high - 1))
+    assert f"a slowdown over {bound}%; CPU time 1.000x" in text(report)
 
 
 def test_quick_cases_do_not_wait_for_one_with_workers():

@@ -142,7 +142,7 @@ def _bounds(row: CaseResult) -> list[Text]:
     """What is known of an undecided case all the same. With workers, CPU time is steadier."""
     if not (row.unknown and (high := row.judgement.as_cost().high)):
         return []
-    facts = [f"its interval rules out a slowdown over {max(0, high - 1):.0%}"]
+    facts = [f"its interval rules out a slowdown over {max(0, math.ceil(100 * (high - 1)))}%"]
     for measure, words in CPU_TIMES.items() if Measure.DRIVER_CPU in row.measures else ():
         if (result := row.measures.get(measure)) and result.ratio:
             facts.append(f"{words} {ratio(result).strip()}")
