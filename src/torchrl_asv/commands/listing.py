@@ -30,5 +30,5 @@ def list_runners(folder: Path, function: str, as_json: bool) -> int:
     if not (known := footprints.read(folder / footprints.SHIPPED)):
         raise Error(f"The suite in {folder} has no footprints. Run `torchrl-asv footprints`.")
     report = cases_running(function, known)
-    output.show(msgspec.json.encode(report).decode() if as_json else runners.text(report))
+    output.show(output.as_json(msgspec.to_builtins(report)) if as_json else runners.text(report))
     return 0 if report.cases else NO_ANSWER

@@ -1,7 +1,5 @@
 """What `torchrl-asv list --runs` says."""
 
-from typing import Literal
-
 from msgspec import Struct
 
 from ..support.console import count
@@ -24,7 +22,6 @@ class RunnersReport(Struct):
     functions: list[str]
     cases: list[Runner]
     near_matches: list[str]
-    format: Literal[1] = 1
 
 
 def text(report: RunnersReport) -> str:

@@ -7,7 +7,7 @@ const weights = data.sides.map((side) => side.seconds / side.ticks);
 const COLOURS = {
   place: "#e4e4e4",
   function: "#f2b866",
-  library: "#f6e2b8",
+  otherPython: "#f6e2b8",
   line: "#f4f1de",
   operation: "#9fd8b4",
   waiting: "#d5dbe3",
@@ -79,8 +79,8 @@ function colour({ data: box, highlight }) {
     if (change) return `hsl(${change > 0 ? 4 : 212} 90% ${88 - 26 * Math.abs(change)}%)`;
     return box.kind === "waiting" ? COLOURS.waiting : COLOURS.place;
   }
-  const library = box.kind === "function" && !/^(torchrl|tensordict)\//.test(box.file);
-  return COLOURS[library ? "library" : box.kind];
+  const foreign = box.kind === "function" && !/^(torchrl|tensordict)\//.test(box.file);
+  return COLOURS[foreign ? "otherPython" : box.kind];
 }
 
 function drawLegend() {
@@ -88,7 +88,7 @@ function drawLegend() {
     ? { Slower: "hsl(4 90% 70%)", Faster: "hsl(212 90% 70%)", "Within noise": COLOURS.place }
     : {
         "TorchRL and tensordict": COLOURS.function,
-        "Other Python": COLOURS.library,
+        "Other Python": COLOURS.otherPython,
         "Calling line": COLOURS.line,
         "Tensor operation or native code": COLOURS.operation,
       };
