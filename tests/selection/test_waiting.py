@@ -6,43 +6,22 @@ import pytest
 from fakes import write
 from filelock import FileLock
 
-WORK = """
-from . import _torchrl
-def plain(): return {plain}
-def native(): return _torchrl.count() + {native}
-"""
-SUITE = """
-import torchrl
-def track_plain(): return torchrl.plain()
-def track_native(): return torchrl.native()
-"""
-COUNT = """
-static PyObject* count(PyObject*, PyObject*) { return PyLong_FromLong(1); }
-static PyMethodDef methods[] = {{"count", count, METH_NOARGS}, {}};
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_torchrl", 0, -1, methods};
-"""
 
-
-def test_the_extension_is_compiled_only_for_a_case_that_uses_it(cold_project, checkout):
+def test_a_verdict_does_not_depend_on_whether_the_extension_is_cached(cold_project, checkout):
     project = cold_project
     del project.variables["TORCHRL_ASV_SET"]
-    project.suite(basic=SUITE)
-    source = (checkout.path / "torchrl/csrc/ext.cpp").read_text()
-    definition = next(line for line in source.splitlines() if "PyModuleDef " in line)
-    files = {"torchrl/csrc/ext.cpp": source.replace(definition, COUNT)}
-    checkout.commit(files | {"torchrl/work.py": WORK.format(plain=1, native=0)})
-    write(checkout.path, {"torchrl/work.py": WORK.format(plain=2, native=0)})
+    project.suite(basic="import torchrl\ndef track_a(): return torchrl.a()")
+    work = "try: from ._torchrl import {} as FAST\nexcept ImportError: FAST = 0\n"
+    work += "def a(): return 1 if FAST else 9"
+    checkout.commit({"torchrl/work.py": work.format("NUMBER")})
+    write(checkout.path, {"torchrl/work.py": work.format("ABSENT")})
+
     found = project.json("affected", "main", "WORKTREE")
-    # The case that needs the extension has no footprint, and so counts as affected.
-    assert len(found["cases"]) == 2 and not found["preview"]
-    plain = ("continuous", "main", "WORKTREE", "-b", "track_plain")
-    assert "compiling" not in project.asv(*plain, status=1)
+    assert len(found["cases"]) == 1 and not found["preview"]
     assert not list(project.path.glob(".asv/cache/entries/native-*"))
-    # No stored footprint shows this use, and TorchRL would even swallow the placeholder's error.
-    hidden = "1\ndef hide():\n    try: return native()\n    except BaseException: return 9\n"
-    write(checkout.path, {"torchrl/work.py": WORK.format(plain=f"hide() + {hidden}", native=0)})
-    assert "uses the extension after all" in project.asv(*plain, status=1)
-    assert project.report()["cases"][0]["head"] == 2
+
+    project.asv("continuous", "main", "WORKTREE", status=1)
+    assert project.report()["cases"][0]["ratio"] == pytest.approx(9)
 
 
 def test_affected_gives_a_preview_beside_another_command(cold_project, checkout):

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from ..git.repository import WORKTREE, Commit
 from ..support.console import say
-from ..support.errors import BuildError, UncompiledError
+from ..support.errors import BuildError
 from ..support.hashing import digest
 from ..support.processes import CommandError, run_logged
-from . import guard, import_faults, packages, pairing, placeholder, tensordicts
+from . import guard, import_faults, packages, pairing, tensordicts
 from .cache import Cache
 from .index import Index, Published, UnavailableError
 from .native import NativeInputs
@@ -55,12 +55,7 @@ class Build:
 
     @cached_property
     def compiled(self) -> bool:
-        return not (self.torchrl_folder / packages.PLACEHOLDER).exists()
-
-    def require_no_use_of_placeholder(self, output: str) -> None:
-        """Raise if what one of its processes printed shows that it needs the extension."""
-        if not self.compiled and placeholder.MARK in output:
-            raise UncompiledError
+        return not (self.torchrl_folder / packages.UNCOMPILED).exists()
 
     @property
     def warning(self) -> str:
@@ -111,7 +106,7 @@ class Builder:
 
     @contextlib.contextmanager
     def leaving_uncompiled(self) -> Iterator[None]:
-        """Its Builds then have a placeholder for the extension."""
+        """Its Builds then lack the extension."""
         self._install = packages.install_uncompiled
         try:
             yield
@@ -282,7 +277,6 @@ class Builder:
             try:
                 self._prove(build)
             except CommandError as error:
-                build.require_no_use_of_placeholder(error.output)
                 failures[tensordict] = error
                 if not (suspected := import_faults.may_be_tensordicts(error.output, folder)):
                     break  # the commit's own fault: no other tensordict would help

@@ -17,7 +17,7 @@ from ..support.console import say
 from ..support.errors import BuildError
 from ..support.hashing import digest
 from ..support.processes import CommandError
-from . import compiler, cuda, placeholder
+from . import compiler, cuda
 from .cache import Cache
 from .index import is_version, unpack
 from .native import NativeInputs
@@ -25,7 +25,8 @@ from .runtime import Runtime
 from .wheels import build_wheel
 
 BUILT_VERSION = "built-version.txt"
-PLACEHOLDER = "torchrl/_torchrl.py"
+# This file marks a package whose extension was left out.
+UNCOMPILED = "uncompiled"
 
 
 def install(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
@@ -47,13 +48,12 @@ def install(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
 
 
 def install_uncompiled(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
-    """The same with a placeholder for the extension, in a second or two."""
-    code = Path(placeholder.__file__).read_text("utf-8")
-    key = f"torchrl-{digest(commit.package_tree, _inputs(commit, runtime)[1], code)}"
+    """The same without its extension, in a second or two. No verdict may rest on it."""
+    key = f"torchrl-{digest(commit.package_tree, _inputs(commit, runtime)[1], UNCOMPILED)}"
     if not cache.get(key):
         with cache.scratch() as additions, cache.creating(key) as draft:
             commit.export(draft / "torchrl", "torchrl")
-            (draft / PLACEHOLDER).write_text(code, "utf-8")
+            (draft / UNCOMPILED).touch()
             (additions / BUILT_VERSION).write_text("0")
             _stamp_version(commit, additions, draft)
             for sibling in cache.newest_first("torchrl-")[:1]:

@@ -12,7 +12,7 @@ from ..selection.analyzer import ChangeAnalyzer
 from ..selection.selection import Selection
 from ..support.budget import Budget, OutOfTime
 from ..support.console import count, say
-from ..support.errors import NO_ANSWER, BuildError, Error, UncompiledError
+from ..support.errors import NO_ANSWER, BuildError, Error
 from ..support.scratch import temporary_folder
 
 # For building and tracing in all, and for renewing old footprints.
@@ -58,15 +58,13 @@ def _traced(context: RunContext, ends: Ends, patterns: Sequence[str]) -> Selecti
     try:
         with project.exclusive(), Budget(SECONDS).enforced():
             builds = sides.build_both(context, ends, compiled=False)
-            return analyzer.select(context, *builds, patterns, RENEWING_SECONDS, may_compile=False)
+            return analyzer.select(context, *builds, patterns, RENEWING_SECONDS)
     except OutOfTime:
         return f"tracing takes over {SECONDS} s. The same command goes on with it"
     except KeyboardInterrupt:
         return INTERRUPTED
-    except UncompiledError:
-        return "TorchRL uses its extension on import, and that is not compiled"
     except BuildError as error:
-        return f"a side does not build: {error}"
+        return f"a side does not build, or needs its extension to import: {error}"
 
 
 def _preview(selection: Selection, why: str) -> Selection:

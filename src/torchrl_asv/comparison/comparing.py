@@ -1,6 +1,6 @@
 """A comparison, from the revisions that a user typed to its report."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -24,7 +24,6 @@ from ..report.model import (
     replace,
 )
 from ..selection import analyzer, own_cases, shards
-from ..selection.analyzer import ChangeAnalyzer
 from ..selection.selection import Selection
 from ..stats.measures import Measure
 from ..stats.rule import Verdict
@@ -33,8 +32,8 @@ from ..suite.acceptance import Acceptance
 from ..suite.cases import Case, Suite
 from ..support.budget import Budget
 from ..support.clock import clock
-from ..support.console import count, say, show_output
-from ..support.errors import Error, UncompiledError
+from ..support.console import count, show_output
+from ..support.errors import Error
 from . import rows, sides
 from .request import Request
 from .running import Run, preparing
@@ -62,29 +61,7 @@ def compare(context: RunContext, request: Request, cases: list[Case]) -> Report:
         if sides.identical(context, ends):
             return _identical(ends)
         context = sides.of_their_time(context, ends, "asv continuous", request.patterns)
-        if _may_do_without_extension(context, request, cases, ends):
-            say("No case seems to use TorchRL's extension, so it is not compiled")
-            try:
-                return _compare(context, request, cases, ends, budget, compiled=False)
-            except UncompiledError:
-                say("A case uses the extension after all. Starting again with it")
-        return _compare(context, request, cases, ends, budget, compiled=True)
-
-
-def _may_do_without_extension(
-    context: RunContext, request: Request, cases: Collection[Case], ends: Ends
-) -> bool:
-    """A guess. The placeholder for the extension corrects a wrong one."""
-    if any(map(own_cases.needs_commit, request.patterns)) or context.project.settings.base_torch:
-        return False
-    if not sides.needs_compiling(context, ends):
-        return False
-    reader = ChangeAnalyzer(context)
-    if context.project.chooses_by_change(request.patterns):
-        if reader.native(ends.base, ends.head):  # whether it builds is part of the question
-            return False
-        cases = reader.preview(ends.base, ends.head).chosen
-    return not reader.may_use_extension((ends.base, ends.head), cases)
+        return _compare(context, request, cases, ends, budget)
 
 
 def _compare(
@@ -93,13 +70,12 @@ def _compare(
     cases: list[Case],
     ends: Ends,
     budget: Budget,
-    compiled: bool,
 ) -> Report:
     by_change = context.project.chooses_by_change(request.patterns)
     with ProcessExecutor(context, cases, request.quick) as executor:
         check = executor.import_check([] if by_change else cases)
         with preparing(budget), context.environment.builder.checking_imports_with(check):
-            builds = sides.build_both(context, ends, compiled)
+            builds = sides.build_both(context, ends)
         if builds[0].folders == builds[1].folders:
             return _identical(ends)
         comparison = Comparison(executor, request, builds, ends.notes, budget)

@@ -152,7 +152,7 @@ class CaseProcess:
             events = self._selector.select(max(0, wait))
             ready = [key.fileobj for key, _ in events]
             if self._pipe in ready:
-                self._watch_output()
+                self._read_output()
             self.spend(clock.now() - started)
             if self._channel in ready:
                 return self._take()
@@ -204,7 +204,7 @@ class CaseProcess:
         return reply
 
     def _failed(self, reason: str, status: int | None = None) -> NotMeasuredError:
-        self._watch_output()
+        self._read_output()
         if absent := self._build.runtime.missed_simulator(f"{reason}\n{self.output}"):
             return self._noted(SkippedError(f"package absent: the environment has no {absent}"))
         if self._build.runtime.of_the_past and ABSENT.match(reason):
@@ -214,11 +214,6 @@ class CaseProcess:
     def _noted(self, failure: NotMeasuredError) -> NotMeasuredError:
         self.failure = failure
         return failure
-
-    def _watch_output(self) -> None:
-        self._read_output()
-        if not self._build.compiled:
-            self._build.require_no_use_of_placeholder(self.output)
 
     def _read_output(self) -> None:
         with contextlib.suppress(BlockingIOError):

@@ -230,7 +230,6 @@ class Server:
                 path = self._folder / "server.log" if born else self.zygote.log
                 status = self._status if born else self.zygote.status()
                 log = path.read_text("utf-8", "replace")
-                self.build.require_no_use_of_placeholder(log)
                 cause = f"it {ending(status)}" if status else cause_in(log)
                 reason = f"importing TorchRL and the suite failed: {cause}"
                 self._import_failure = failure(reason, self.build, status)

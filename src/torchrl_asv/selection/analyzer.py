@@ -1,14 +1,14 @@
 """Reads the sources and footprints of Builds, and gives them to the selector."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from ..builds.builder import Build
 from ..builds.native import NativeInputs
 from ..changes import files
-from ..changes.change import EXTENSIONS, Edit, edits
+from ..changes.change import Edit, edits
 from ..changes.source import MODULE, Source
 from ..engine.context import RunContext
 from ..git.repository import Commit
@@ -30,11 +30,8 @@ KEPT_MAPS = 20
 class ChangeAnalyzer:
     """What traces needs the project's lock."""
 
-    def __init__(
-        self, context: RunContext, tests: Sequence[Case] = (), may_compile: bool = True
-    ) -> None:
-        """`tests` are cases beside the suite's. `may_compile` is the tracer's."""
-        self._may_compile = may_compile
+    def __init__(self, context: RunContext, tests: Sequence[Case] = ()) -> None:
+        """`tests` are cases beside the suite's."""
         self.context = context
         self._project = context.project
         self._tests = tests
@@ -73,12 +70,14 @@ class ChangeAnalyzer:
         source = source or self.source(build.commit, build)
         project = self._project
         conditions = digest(self.context.environment.requirements, project.settings.device)
+        if not build.compiled:  # TorchRL then takes other paths
+            conditions = digest(conditions, "without the extension")
         for old in self._recent_maps()[KEPT_MAPS:]:
             old.unlink()
         name = digest(build.name, conditions, str(project.suite_folder))
         file = project.cache.workspace("footprints") / f"{name}.json"
         maps = self._guides(file) if guided else []
-        with Tracer(self.context, build, source, self._tests, self._may_compile) as trace:
+        with Tracer(self.context, build, source, self._tests) as trace:
             yield Footprints(source, trace, file, maps, conditions)
 
     def select(
@@ -110,17 +109,6 @@ class ChangeAnalyzer:
             selection.runs[case] += selection.added
         return selection
 
-    def may_use_extension(self, commits: Sequence[Commit], cases: Collection[Case]) -> bool:
-        """By the stored footprints. A case without one may."""
-        for known in map(self._stored, commits):
-            found = [known.best(case) for case in cases]
-            if not all(footprint and not footprint.skipped for footprint in found):
-                return True
-            functions = set[str]().union(*(each.functions for each in found if each))
-            if any(EXTENSIONS["torchrl"] in known.source.dependencies(f) for f in functions):
-                return True
-        return False
-
     def _selector(self, known: Footprints, go_on: Callable[[], bool]) -> Selector:
         cases = [*self._project.runnable(), *self._tests]
         return Selector(cases, known, shards.durations(self._project.suite), go_on)
@@ -144,7 +132,6 @@ def select(
     head: Build,
     patterns: Sequence[str] = (),
     seconds: float | None = None,
-    may_compile: bool = True,
 ) -> Selection:
     """Choose among the suite, the tests that `patterns` name, and head's own benchmark tests."""
     tests = own_cases.of_head(context, head, patterns, context.project.runnable())
@@ -155,7 +142,7 @@ def select(
         tests += own_cases.collected(context, head, benchmarks)
     except own_cases.UncollectedError as error:
         notes.append(f"The branch's benchmark tests are not measured: {error}")
-    analyzer = ChangeAnalyzer(context, list(dict.fromkeys(tests)), may_compile)
+    analyzer = ChangeAnalyzer(context, list(dict.fromkeys(tests)))
     selection = analyzer.select(base, head, seconds=seconds)
     selection.notes += notes
     _offer_tests(selection, head.commit, [name for name in edited if name not in benchmarks])

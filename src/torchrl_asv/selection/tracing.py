@@ -16,7 +16,7 @@ from ..engine.process import CaseProcess
 from ..engine.server import Server
 from ..engine.zygote import Preload, Zygote
 from ..suite.cases import Case
-from ..support.errors import MachineError, UncompiledError
+from ..support.errors import MachineError
 from ..support.progress import Progress
 from .footprints import Footprint, Traced
 
@@ -34,10 +34,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         build: Build,
         source: Source,
         tests: Sequence[Case],
-        may_compile: bool,
     ) -> None:
-        """Unless it `may_compile`, a case that needs the missing extension is passed over."""
-        self._may_compile = may_compile
         self._context = dataclasses.replace(context, method="forkserver")
         self._build = build
         self._source = source
@@ -85,10 +82,6 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
                         reply = yield from _answer(process, "trace_calls")
                         yield from _answer(process, "teardown")
                     found: Footprint | str | None = self._footprint(case, records, reply)
-                except UncompiledError:
-                    if self._may_compile:
-                        raise
-                    found = None
                 except SkippedError as skip:
                     suite = f"{self._context.project.suite_folder.name}/"
                     ours = (
@@ -103,6 +96,8 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
                     # One that cannot do without the compiler has shown what it runs up to there.
                     partial = case.compiles and self._read(records / "setup")
                     found = Footprint(case.version, frozenset(partial)) if partial else str(problem)
+                    if not self._build.compiled:  # it may only lack the extension
+                        found = None
             yield case, found
 
     def _footprint(self, case: Case, records: Path, reply: dict[str, Any]) -> Footprint:

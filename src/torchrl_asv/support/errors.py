@@ -16,7 +16,3 @@ class MachineError(Error):
 
     def __init__(self, what: str) -> None:
         super().__init__(f"{what}\nThat is a fault of this machine. Correct it and run again.")
-
-
-class UncompiledError(Exception):
-    """Something has used the extension of a Build that was made without it."""
