@@ -26,9 +26,9 @@ SHORTER = {
     "engine.profiling.COUNTING_SECONDS": 0.005,
     "engine.profiling.COUNTING_SECONDS_FOR_FILES": 0.01,
     "engine.profiling.MOST_SECONDS": 0.5,
-    "engine.server.SCRIPT_GRACE_SECONDS": 1,
-    "engine.single.DEFAULT_WARM_UP_SECONDS": 0.01,
-    "engine.single.PROFILE_SECONDS": 0.01,
+    "selection.scripts.GRACE_SECONDS": 1,
+    "engine.alone.DEFAULT_WARM_UP_SECONDS": 0.01,
+    "engine.alone.PROFILE_SECONDS": 0.01,
 }
 # A case that calls it hangs, and moves the driver's clock on. So no test waits for a timeout, and
 # no healthy case can meet one. The variable HANGS names an empty file.

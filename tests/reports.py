@@ -4,6 +4,7 @@ import json
 
 import msgspec
 
+from torchrl_asv.report import findings
 from torchrl_asv.report.conclusion import concluded
 from torchrl_asv.report.model import ComparisonReport
 
@@ -21,13 +22,18 @@ def side(commit):
     return {"commit": commit, "label": commit[:8], "revision": commit[:12], "tensordict": "0.15.7"}
 
 
+def typed(facts):
+    findings.settle(report := msgspec.convert(facts, ComparisonReport))
+    return concluded(report)
+
+
 def conclusion(facts):
     """Empty for facts that are damaged on purpose."""
     try:
-        typed = concluded(msgspec.convert(facts, ComparisonReport))
+        report = typed(facts)
     except msgspec.ValidationError:
         return {}
-    return {"summary": typed.summary, "exit_status": typed.exit_status}
+    return {"summary": report.summary, "exit_status": report.exit_status}
 
 
 def of_error(message):

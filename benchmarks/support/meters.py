@@ -18,6 +18,7 @@ WINDOWS = 3
 # Growth is rounded down to this, which is above what free lists and caches move by.
 RESOLUTION = 1024
 SMALLEST_OBJECT = 16
+PROBE_BYTES = 2**20
 
 
 def peak(call: Callable[[], object]) -> int:
@@ -68,5 +69,9 @@ def _held() -> int:
     mallinfo.restype = _MallocInfo
     gc.collect()
     info = mallinfo()
+    probe = torch.empty(PROBE_BYTES, dtype=torch.uint8, device="cpu")
+    with_probe = mallinfo()
+    if with_probe.mapped + with_probe.in_heap - info.mapped - info.in_heap < probe.nbytes // 2:
+        raise NotImplementedError("system absent: this torch hides its tensors from glibc's count")
     on_gpu = torch.cuda.memory_allocated() if device.NAME == "cuda" else 0
     return info.mapped + info.in_heap + SMALLEST_OBJECT * sys.getallocatedblocks() + on_gpu

@@ -27,6 +27,7 @@ SAME_WORK = {
     "7e2da73d3dc495d5": "2c3127781c47926e",  # extended.compile_health.Cold
     "5f383341048a93d6": "8397eced9c32712f",  # extended.memory.Fill
     "41eb05add7ad4a6d": "92f616b15b8a5d6f",  # extended.memory.Backward
+    "a948738a7f836244": "44b6e9971da71776",  # extended.memory.Leak
     "a851e9d4ff45232b": "eaeaf9a5dad680ec",  # extended.objectives.TQC
     "4192b9e0b8a326cc": "316a9d76d64a5489",  # extended.storage.Save
     "01ced38d3d76aa4f": "0626249b8b48b414",  # extended.storage.Load

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import upstream
 
 from torchrl_asv.builds import releases
-from torchrl_asv.engine import single
+from torchrl_asv.engine import alone
 from torchrl_asv.engine.context import RunContext
 from torchrl_asv.engine.server import Server
 from torchrl_asv.engine.zygote import VARIABLES
@@ -32,7 +32,7 @@ HEADING = """| Upstream id | Upstream, ms | Ours, ms | Ratio | Best of three | S
 
 
 def median_time(server: Server, case: Case) -> float:
-    return statistics.median(single.measure(server, case).values)
+    return statistics.median(alone.measure(server, case).values)
 
 
 def main() -> None:

@@ -23,6 +23,7 @@ from torchrl_asv.project import config
 from torchrl_asv.project.project import Project
 from torchrl_asv.selection import footprints
 from torchrl_asv.suite.cases import Case
+from torchrl_asv.suite.tasks import Task
 from torchrl_asv.support.program import run_program
 
 # A function of more core cases than this is not drawn, to keep the study short.
@@ -52,7 +53,7 @@ class Functions:
             if kind == "break":
                 # Other cases compile only a part of their call, and a break elsewhere is free.
                 return any(case.set == "compiled" for case in timing)
-            return any(not case.needs_machine for case in timing)
+            return any(not Task(case).needs_machine for case in timing)
 
         return sorted(
             name
@@ -100,7 +101,7 @@ def harmless(experiment: Experiment, functions: Functions, runs: str = "40") -> 
         draw, loaded = random.Random(name), int(name.partition("-")[2]) % 2 == 1
         function = draw.choice(functions.candidates("harmless"))
         head = experiment.planter.editing(draw.choice(HARMLESS).edit(function))
-        cases = [case for case in functions.timed[function] if not case.needs_machine]
+        cases = [case for case in functions.timed[function] if not Task(case).needs_machine]
         cases = draw.sample(cases, min(len(cases), CASES_IN_HARMLESS_RUN))
         arguments = [experiment.base.hash, head, *(f"--bench={case.name}" for case in cases)]
         return compared(experiment, name, arguments, loaded) | {"function": function}

@@ -22,6 +22,7 @@ from torchrl_asv.history.cells import Cell, Reference
 from torchrl_asv.history.steps import Level, levels
 from torchrl_asv.history.timelines import Revision, point_of
 from torchrl_asv.stats.rule import Rule
+from torchrl_asv.suite.tasks import Task
 from torchrl_asv.support.program import run_program
 
 COMMITS, STEP, DRIFT = 500, 1.05, 1.15
@@ -38,7 +39,7 @@ def drawn_cells(points: int = DRAWN) -> list[Cells]:
     sources = {case(f"case{number}"): recorded(draw, 1) for number in range(CASES)}
     cells: list[Cells] = [[] for _ in sources]
     for _ in range(points):
-        judge, measurements = Judge(Rule(CASES)), list(map(Measurement, sources))
+        judge, measurements = Judge(Rule(CASES)), list(map(Measurement, map(Task, sources)))
         list(sample(SimulatedExecutor(sources), [], measurements, UntilPrecise(judge)))
         judge.rule = Rule(CASES, confidence=references.CONFIDENCE)
         for own, done in zip(cells, measurements, strict=True):

@@ -14,23 +14,33 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from tabulate import tabulate
 
-from torchrl_asv.comparison.following_up import FollowUp
+from torchrl_asv.builds.builder import Build
+from torchrl_asv.comparison.evidence import Evidence
+from torchrl_asv.comparison.judging import Terms
 from torchrl_asv.comparison.request import Request
-from torchrl_asv.comparison.rows import case_result
-from torchrl_asv.engine.outcomes import NotMeasuredError, Outcome
-from torchrl_asv.engine.sampler import Measurement, Plan, sample
+from torchrl_asv.comparison.rows import of_cases
+from torchrl_asv.comparison.running import Ending, gather
+from torchrl_asv.comparison.sampling import Sampling
+from torchrl_asv.engine.outcomes import BASE, HEAD, NotMeasuredError, Outcome
+from torchrl_asv.engine.policies import UntilCount
+from torchrl_asv.engine.sampler import Measurement, Plan
 from torchrl_asv.report.conclusion import concluded
 from torchrl_asv.report.model import ComparisonReport, Side
-from torchrl_asv.stats.measures import SCALES, Costs, Measure
+from torchrl_asv.selection.selection import Selection
+from torchrl_asv.stats.measures import MEASURES, Measure
 from torchrl_asv.stats.rule import CHANGES, Verdict
 from torchrl_asv.stats.samples import Pair
+from torchrl_asv.suite.acceptance import Acceptance
 from torchrl_asv.suite.cases import Case
+from torchrl_asv.suite.tasks import Reading, Task
+from torchrl_asv.support.budget import Budget
 from torchrl_asv.support.program import run_program
 from torchrl_asv.support.progress import Progress
+from torchrl_asv.worker.protocol import Costs, SuiteSpec
 
 with (Path(__file__).parents[2] / "tests/data/same-code-ratios.csv").open() as _file:
     RECORDED = [[float(cell) for cell in row[1:]] for row in list(csv.reader(_file))[1:]]
@@ -48,54 +58,77 @@ class SimulatedExecutor:
     sources: dict[Case, Source]
     seconds: float = 1
     jobs: int = 2
-    # What else one process pays. Without it, cases have no measures.
-    costs: Callable[[], Costs] | None = None
+    # What else one side of a task pays. Without it, cases have no measures.
+    costs: Callable[[Task, int], Costs] | None = None
 
     def pairs(
-        self, builds: Any, plan: Plan, wanted: Callable[[Case], bool]
+        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Task], bool]
     ) -> Generator[Outcome, None, None]:
-        """A lone case has all its tries under way at once. Of several, a verdict spares some."""
-        tries = ((round_number, case) for round_number, cases in plan.items() for case in cases)
-        for round_number, case in (t for t in tries if len(plan[t[0]]) == 1 or wanted(t[1])):
-            outcome = Outcome(case, seconds=self.seconds, round_number=round_number)
-            outcome.costs = [self.costs(), self.costs()] if self.costs else []
-            if case.measure:
-                outcome.pair = Pair(*(side.values[case.measure] for side in outcome.costs))
-            elif isinstance(drawn := self.sources[case](), list):
-                outcome.problems = drawn
-            else:
-                outcome.pair = Pair(1, drawn)
-            yield outcome
+        """A lone task has all its tries under way at once. Of several, a verdict spares some."""
+        for round_number, tasks in plan.items():
+            for task in (task for task in tasks if len(tasks) == 1 or wanted(task)):
+                yield self.outcome(task, round_number)
+
+    def outcome(self, task: Task, round_number: int) -> Outcome:
+        outcome = Outcome(task, seconds=self.seconds, round_number=round_number)
+        outcome.costs = [self.costs(task, side) for side in (BASE, HEAD)] if self.costs else []
+        if task.measure:
+            outcome.pair = Pair(*(side.values[task.measure] for side in outcome.costs))
+        elif isinstance(drawn := self.sources[task.case](), list):
+            outcome.problems = drawn
+        else:
+            outcome.pair = Pair(1, drawn)
+        return outcome
 
 
 def case(name: str, kind: str = "time") -> Case:
-    return Case(name, "", {"name": name.partition("(")[0], "type": kind, "unit": "seconds"}, 0, "")
+    benchmark = {"name": name.partition("(")[0], "type": kind, "unit": "seconds", "params": []}
+    return Case(name, SuiteSpec("", name), benchmark, 0, "")
 
 
 def comparison(
     sources: Sequence[Source],
     seconds: float = 1,
     edits: Sequence[set[Case]] = (),
-    costs: Callable[[], Costs] | None = None,
-    **options: Any,
+    costs: Callable[[Task, int], Costs] | None = None,
+    pairs: int | None = None,
+    factor: float | None = None,
 ) -> ComparisonReport:
     """What `asv continuous` reports of cases that give these ratios, each in `seconds` a pair."""
     cases = {case(f"case{number}"): source for number, source in enumerate(sources)}
-    request, measurements = Request("a", "b", **options), list(map(Measurement, cases))
-    policy = request.policy(len(cases), edits)
+    policy = Request("a", "b", factor=factor, pairs=pairs).policy(len(cases), edits)
+    return reported(SimulatedExecutor(cases, seconds, costs=costs), list(cases), policy)
+
+
+def reported(
+    executor: SimulatedExecutor,
+    cases: Sequence[Case],
+    policy: UntilCount,
+    accepted: Sequence[Acceptance] = (),
+) -> ComparisonReport:
+    evidence = [Evidence(Measurement(Task(each, None, Reading.COSTS))) for each in cases]
+    terms, ending = Terms(policy.judge.rule, accepted), Ending()
+    no_builds = cast(list[Build], [None, None])
+    with contextlib.redirect_stdout(io.StringIO()), ending.within(Budget()):
+        gather(Sampling(executor, no_builds, policy), evidence, terms, Selection([]))
     side = Side("0" * 40, "label", "revision", None)
-    executor = SimulatedExecutor(cases, seconds, costs=costs)
-    for _ in sample(executor, [], measurements, policy):
-        pass
-    facts: dict[str, Any] = dict.fromkeys(("machine", "repository", "torch"), "simulated")
-    facts |= {"base": side, "head": side, "notes": [], "variables": {}, "device": "cpu"}
-    facts |= {"floor": policy.judge.rule.floor, "margin": policy.judge.rule.margin, "seconds": 0}
-    rows = [case_result(measurement, policy, request) for measurement in measurements]
-    if costs:
-        by_measurement = dict(zip(measurements, rows, strict=True))
-        with contextlib.redirect_stdout(io.StringIO()):  # its progress
-            FollowUp(executor, [], policy.judge.rule, by_measurement).run()
-    return concluded(ComparisonReport(cases=rows, quick=False, interrupted=False, **facts))
+    report = ComparisonReport(
+        base=side,
+        head=side,
+        notes=ending.notes,
+        machine="simulated",
+        seconds=0,
+        repository="simulated",
+        torch="simulated",
+        device="cpu",
+        variables={},
+        floor=terms.rule.floor,
+        margin=terms.rule.margin,
+        quick=False,
+        interrupted=ending.interrupted,
+        cases=of_cases(evidence, terms, policy),
+    )
+    return concluded(report)
 
 
 def recorded(draw: random.Random, truth: float | None = None) -> Source:
@@ -113,18 +146,18 @@ def noisy(draw: random.Random, truth: float = 1) -> Source:
     return normal(draw, draw.uniform(0.08, 0.10), truth)
 
 
-def unchanged_costs(draw: random.Random) -> Callable[[], Costs]:
+def unchanged_costs(draw: random.Random) -> Callable[[Task, int], Costs]:
     """Far noisier than real ones, and large, so that only the ratio's part of a floor protects."""
 
     def value(measure: Measure) -> float:
-        if SCALES[measure].exact:
+        if MEASURES[measure].exact:
             return 2
         stall = 3 if draw.random() < STALL_SHARE else 1
         return 1e9 * stall * draw.lognormvariate(0, MEASURE_SPREAD)
 
     # Only a witness brings these about.
     measures = [measure for measure in Measure if measure not in (Measure.AGED, Measure.FULL_HEAP)]
-    return lambda: Costs({measure: value(measure) for measure in measures})
+    return lambda task, side: Costs({measure: value(measure) for measure in measures})
 
 
 def unchanged(draw: random.Random, cases: int, noisy_ones: int) -> list[Source]:

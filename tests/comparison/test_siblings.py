@@ -7,8 +7,9 @@ from simulate import case
 from torchrl_asv.comparison import siblings
 from torchrl_asv.engine.sampler import Measurement
 from torchrl_asv.selection.selection import Selection
-from torchrl_asv.stats.measures import Costs
 from torchrl_asv.stats.rule import Judgement, Rule, Verdict
+from torchrl_asv.suite.tasks import Task
+from torchrl_asv.worker.protocol import Costs
 
 WORK = """
 def cost(size):
@@ -50,10 +51,10 @@ def test_only_the_sibling_on_another_path_is_measured_beside_three(project, chec
 def previews(ratios, paths):
     found, selection = {}, Selection(["edit"])
     for number, (ratio, path) in enumerate(zip(ratios, paths, strict=True)):
-        each = Measurement(case(f"a({number})"))
+        each = Measurement(Task(case(f"a({number})")))
         costs = [Costs({}, {"path": {"old": 5}}), Costs({}, {"path": {"old": 5} | path})]
         judgement = Judgement(Verdict.UNDECIDED, ratio)
-        found[each] = Measurement(each.case, costs=[costs], judgement=judgement)
+        found[each] = Measurement(each.task, costs=[costs], judgement=judgement)
         selection.chosen[each.case], selection.shares[each.case] = ["edit"], number
     return siblings.grouped(found, selection, Rule(len(found)))
 

@@ -10,8 +10,9 @@ from torchrl_asv.engine.policies import Judge, UntilCount
 from torchrl_asv.engine.sampler import Measurement, sample
 from torchrl_asv.report import render
 from torchrl_asv.report.comparison import sections
-from torchrl_asv.stats.measures import Costs
 from torchrl_asv.stats.rule import Rule
+from torchrl_asv.suite.tasks import Task
+from torchrl_asv.worker.protocol import Costs
 
 
 def cycling(*ratios):
@@ -36,7 +37,7 @@ def test_a_clear_gain_is_still_shown():
 
 def test_an_undecided_case_says_what_it_rules_out():
     values = {"cpu": 1.0, "driver_cpu": 0.5}
-    report = comparison([cycling(0.75, 1.3, 0.85, 1.2)], costs=lambda: Costs(values))
+    report = comparison([cycling(0.75, 1.3, 0.85, 1.2)], costs=lambda *_: Costs(values))
     assert report.exit_status == 2 and not report.cases[0].not_slower
     bound = math.ceil(100 * (report.cases[0].high - 1))
     assert f"a slowdown over {bound}%; CPU time 1.000x" in text(report)
@@ -45,5 +46,7 @@ def test_an_undecided_case_says_what_it_rules_out():
 def test_quick_cases_do_not_wait_for_one_with_workers():
     cases = [dataclasses.replace(case("workers"), multiprocess=True), case("quick")]
     executor = SimulatedExecutor(dict.fromkeys(cases, cycling(1.0)))
-    tries = sample(executor, [], list(map(Measurement, cases)), UntilCount(Judge(Rule(2)), 4))
-    assert [outcome.case.name for outcome in tries] == ["quick"] * 4 + ["workers"] * 4
+    tries = sample(
+        executor, [], list(map(Measurement, map(Task, cases))), UntilCount(Judge(Rule(2)), 4)
+    )
+    assert [outcome.task.case.name for outcome in tries] == ["quick"] * 4 + ["workers"] * 4

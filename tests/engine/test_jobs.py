@@ -142,4 +142,4 @@ def test_jobs_go_by_physical_cores_and_limits(monkeypatch, tmp_path, files, jobs
 def test_a_job_joins_a_begun_turn_only_for_enough_cases():
     work_queue = WorkQueue({0: range(9), 1: range(3)}, lambda case: case != 1)
     assert [work_queue.join() for _ in range(4)] == [(0, 0), (1, 0), (0, 1), None]
-    assert list(work_queue.cases(1)) == [2, 0]
+    assert list(work_queue.tasks(1)) == [2, 0]

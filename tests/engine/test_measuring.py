@@ -14,9 +14,10 @@ from fakes import eventually
 
 from torchrl_asv.engine import tree
 from torchrl_asv.engine.paired import ServerPair
-from torchrl_asv.engine.process import Timing
 from torchrl_asv.suite.cases import Case
+from torchrl_asv.suite.tasks import Task
 from torchrl_asv.worker import speculation
+from torchrl_asv.worker.protocol import Timing
 
 
 def assert_four_pairs(project, base, head):
@@ -80,7 +81,7 @@ def test_calls_that_outlast_the_sampling_time_run_once_on_each_side(turn, second
     )
     sides = ServerPair([SimpleNamespace(context=SimpleNamespace(attributes={}))], turn, 1, ())
     with patch("time.perf_counter", itertools.count(step=10).__next__):
-        pair = sides._sample(turns, Case.named("a.time_b")).pair
+        pair = sides._sample(turns, Task(Case.named("a.time_b"))).pair
     assert (pair.base, pair.head, len(orders)) == (*seconds, calls)
 
 
@@ -98,7 +99,7 @@ def test_a_cold_first_call_is_no_part_of_the_time(first, concurrent):
     )
     sides = ServerPair([SimpleNamespace(context=SimpleNamespace(attributes={}))], 0, 1, ())
     with patch("time.perf_counter", itertools.count(step=10).__next__):
-        pair = sides._sample(turns, Case.named("a.time_b")).pair
+        pair = sides._sample(turns, Task(Case.named("a.time_b"))).pair
     assert (pair.base, pair.head) == later
 
 

@@ -17,9 +17,11 @@ def test_a_long_wait_names_its_case(monkeypatch, capsys):
     monkeypatch.setattr(process, "signal_group", lambda _: None)
     (ours, theirs), (reading, writing) = socket.socketpair(), os.pipe()
     build = SimpleNamespace(commit=SimpleNamespace(label="abc123"))
-    case = process.CaseProcess("a.time_it", 0, Channel(ours.detach()), reading, 99, build, int)
+    case = process.CaseProcess(
+        "a.time_it", 0, Channel(ours.detach()), reading, 99, build, None, int
+    )
     with theirs, os.fdopen(writing):
-        assert case.poll(0.02) is None
+        assert not case.poll(0.02)
         case.close()
     assert "s (a.time_it on abc123)" in capsys.readouterr().out
 
@@ -55,7 +57,7 @@ def test_time_spent_suspended_does_not_count_toward_a_timeout(monkeypatch):
     monkeypatch.setattr("torchrl_asv.support.clock.time", wall)
     monkeypatch.setattr(process, "clock", clock := Clock())
     (ours, theirs), (reading, writing) = socket.socketpair(), os.pipe()
-    case = process.CaseProcess("a.time_it", 0, Channel(ours.detach()), reading, 5, None, int)
+    case = process.CaseProcess("a.time_it", 0, Channel(ours.detach()), reading, 5, None, None, int)
     waits = iter([600, 1, 1, 1, 1, 1])
 
     def select(_):

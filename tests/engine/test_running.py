@@ -310,7 +310,7 @@ def test_each_timed_slice_waits_for_the_gpu(project, checkout):
         class Launching:
             now = queued = 0.0
             def timer(self): return self.now
-            def synchronize(self): self.now, self.queued = self.now + self.queued, 0
+            def synchronize(self, _): self.now, self.queued = self.now + self.queued, 0
             def setup(self):
                 self.queued = 99
                 sys.modules["torch.cuda"] = types.SimpleNamespace(

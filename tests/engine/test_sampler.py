@@ -17,8 +17,9 @@ from torchrl_asv.engine.outcomes import (
 from torchrl_asv.engine.policies import Judge, UntilPrecise
 from torchrl_asv.engine.sampler import Measurement, sample
 from torchrl_asv.report.comparison import sections
-from torchrl_asv.stats.measures import Costs, Measure
 from torchrl_asv.stats.rule import Rule
+from torchrl_asv.suite.tasks import Task
+from torchrl_asv.worker.protocol import Costs, Measure
 
 FAILS, SKIPS = FailedError("it raised"), SkippedError("API absent")
 
@@ -42,8 +43,7 @@ def test_noisy_measures_add_no_false_alarms():
 
 @pytest.mark.parametrize("measure", [Measure.CPU, Measure.DRIVER_CPU, Measure.P95])
 def test_a_measure_that_doubles_beside_an_unchanged_time_fails(measure):
-    sides = itertools.cycle([0.01, 0.02])
-    report = comparison([lambda: 1], costs=lambda: Costs({measure: next(sides)}))
+    report = comparison([lambda: 1], costs=lambda _, side: Costs({measure: [0.01, 0.02][side]}))
     (row,) = report.cases
     assert (report.exit_status, row.verdict, row.measures[measure].ratio) == (1, "same", 2)
 
@@ -92,7 +92,7 @@ def test_skipped_cases_do_not_make_an_undecided_run_an_answer():
         ([[None, SKIPS]] * 3, "broken", False, 1),
         ([[None, TimedOutError("late")]] * 2, "broken", False, 1),
         ([[None, KilledError("signal 9")]] * 3, "broken", False, 1),
-        ([[FAILS, None], [FAILS, FAILS], [None, FAILS]], "failed", False, 0),
+        ([[FAILS, None], [FAILS, FAILS], [None, FAILS]], "failed", False, 2),
         ([[None, MachineFaultError("No space left")]] * 3, "failed", False, 2),
         ([[KilledError("signal 9")] * 2] * 3, "failed", False, 2),
         ((2.0, 2.0, *[[FAILS, None]] * 3), "undecided", True, 2),
@@ -115,7 +115,7 @@ def test_same_never_covers_a_change_beyond_a_typed_floor():
 
 def test_the_history_stops_at_a_precision_or_at_its_most_pairs():
     sources = {case("quiet"): giving(then=1.5), case("noisy"): itertools.cycle([1, 2]).__next__}
-    measurements = list(map(Measurement, sources))
+    measurements = list(map(Measurement, map(Task, sources)))
     list(sample(SimulatedExecutor(sources), [], measurements, UntilPrecise(Judge(Rule(2)))))
     assert [len(measurement.pairs) for measurement in measurements] == [2, 8]
 

@@ -8,7 +8,7 @@ import pytest
 from torchrl_asv.engine import stacks
 from torchrl_asv.engine.spy import NoSamplesError, Recording
 
-CALL = ("sampled", "/x/path/_torchrl_asv_worker/profiled.py")
+CALL = ("sampled", "/x/path/_torchrl_asv_worker/profiling.py")
 WORK = ("step", "/cache/torchrl-1/torchrl/envs.py")
 IDLE = ("Channel.take", "/x/path/_torchrl_asv_worker/channel.py")
 START = ("BaseProcess.run", "/usr/lib/python3.11/multiprocessing/process.py")

@@ -23,6 +23,7 @@ from torchrl_asv.project import config
 from torchrl_asv.project.project import Project
 from torchrl_asv.suite.cases import Case
 from torchrl_asv.suite.discovery import discover
+from torchrl_asv.worker.protocol import Prove, SuiteSpec
 
 # They share one server, which holds the lock of the real cache.
 pytestmark = pytest.mark.xdist_group("real")
@@ -63,7 +64,9 @@ def checking(name):
     checker = f"work_checks.Work.track_checked({name!r})"
     # As in a comparison, only the workers of a `setup` are forked.
     needs = {key: getattr(CASES.get(name), key, False) for key in ("multiprocess", "compiles")}
-    return Case(checker, "benchmarks.work_checks", {"timeout": 900}, 0, "", **needs)
+    return Case(
+        checker, SuiteSpec("benchmarks.work_checks", checker), {"timeout": 900}, 0, "", **needs
+    )
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +92,7 @@ def test_work(server, name):
     try:
         with server.case(checking(name)) as process:
             process.setup()
-            assert process.ask("value") == {"value": 1}
+            assert process.value() == 1
     except SkippedError as skip:
         absent = str(skip).partition(" absent: ")[0]
         assert absent == "package" or (absent == "API" and "WORK_REVISION" in os.environ)
@@ -107,13 +110,51 @@ def work(x, mode):
     torch._dynamo.graph_break() if mode == "break" else None
     return x + 1
 work(torch.ones(1), "whole")
-assert dynamo.counts()["values"] == {"graph_breaks": 0, "recompiles": 0}
+assert dynamo.counts().values == {"graph_breaks": 0, "recompiles": 0}
 work(torch.ones(1), "break")
-assert min(dynamo.counts()["values"].values()) > 0
+assert dynamo.counts().values == {"graph_breaks": 1, "recompiles": 1}
+for mode in "abcd":
+    work(torch.ones(1), mode)
+assert dynamo.counts().signs["recompiles"]["work"] == 5, dynamo.counts()
+torch.compile(lambda x: x[x > 0].sum())(torch.ones(2))
+whom = sorted(reason.rpartition("(")[2] for reason in dynamo.counts().signs["graph breaks"])
+assert whom == ["only without fullgraph=True)", "with any settings)"], whom
 assert "torch._inductor.compile_fx" not in __import__("sys").modules
 """
 
 
 def test_a_trace_counts_breaks_and_recompiles_without_the_compiler(server):
     with server.case(checking(ALWAYS_COMPILED[0])) as process:
-        assert process.ask("prove", code=TRACE) == {}
+        process.ask(Prove(TRACE))
+
+
+TENSORS = """
+import types, torch
+from _torchrl_asv_worker import leftovers
+from _torchrl_asv_worker.workloads.suite import SuiteCase
+from asv_runner.benchmarks.mem import MemBenchmark
+
+def bytes_of(made):
+    benchmark = MemBenchmark("mem_it", made, [made])
+    return SuiteCase.value(types.SimpleNamespace(benchmark=benchmark, call=lambda: made))
+
+from tensordict import TensorDict
+def nested(size):
+    tensor = torch.zeros(size)
+    return [TensorDict({"a": tensor, "view": tensor[:5], "b": {"c": tensor.double()}}, [])]
+assert bytes_of(lambda: torch.zeros(2000)) - bytes_of(lambda: torch.zeros(1000)) == 4000
+assert bytes_of(lambda: nested(2000)) - bytes_of(lambda: nested(1000)) == 12000
+
+# Mapped memory is hidden from glibc's counters, as that of an allocator of torch's own is.
+def cycle():
+    held = [torch.zeros(2**20, dtype=torch.uint8).share_memory_()]
+    held.append(held)
+assert leftovers.look(cycle, 4).values["garbage"] < 2**16
+leftovers._hides_tensors = lambda _: True
+assert leftovers.look(cycle, 4).values["garbage"] >= 2**20
+"""
+
+
+def test_the_storage_of_tensors_counts_as_memory(server):
+    with server.case(checking(ALWAYS_COMPILED[0])) as process:
+        process.ask(Prove(TENSORS))

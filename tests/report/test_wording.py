@@ -1,13 +1,11 @@
 """What headlines and the Markdown say."""
 
-import msgspec
 import pytest
 import reports
 from markdown_it import MarkdownIt
 from reports import row
 
 from torchrl_asv.report import comparison, render, wording
-from torchrl_asv.report.model import ComparisonReport
 from torchrl_asv.report.portable import portable
 from torchrl_asv.support.console import say
 
@@ -15,7 +13,7 @@ UNAFFECTED = {"unaffected": True, "pairs": 0}
 
 
 def markdown(*rows, **changes):
-    report = portable(msgspec.convert(reports.report(*rows, **changes), ComparisonReport))
+    report = portable(reports.typed(reports.report(*rows, **changes)))
     return render.markdown(report, comparison.sections(report))
 
 

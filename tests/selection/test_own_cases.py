@@ -220,3 +220,20 @@ def test_a_scratch_file_has_what_torchrls_tests_import(project, checkout, branch
     write(project.path, {"try.py": "import pytest, yaml\ndef track_it(): return 1"})
     project.asv("continuous", "main", "HEAD", "-b", "extra", TORCHRL_ASV_EXTRA="try.py")
     assert rows(project)["extra.try.track_it"]["verdict"] == "same"
+
+
+def test_a_slower_fixture_counts_as_setup(project, checkout, with_pytest):
+    work = "import time\ndef make(): time.sleep({})\n"
+    test = """
+import itertools, pytest, torchrl
+@pytest.fixture
+def made(): torchrl.make()
+@pytest.mark.benchmark(timer=itertools.count().__next__)
+def test_it(benchmark, made): benchmark(int)
+"""
+    checkout.commit({"torchrl/work.py": work.format(0), "test/test_y.py": test})
+    checkout.commit({"torchrl/work.py": work.format(0.5)})
+    project.asv("continuous", "HEAD", "-b", "pytest:test/test_y.py", status=1)
+    (row,) = project.report()["cases"]
+    setup = row["measures"]["setup"]
+    assert (row["verdict"], setup["verdict"]) == ("same", "slower") and setup["head"] >= 0.5

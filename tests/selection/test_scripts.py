@@ -102,3 +102,20 @@ def test_each_kind_of_trouble_has_its_verdict_and_leaves_nothing(project, head, 
 )
 def test_a_mistake_is_one_message(project, head, pattern, figure, words):
     assert words in project.refused("continuous", head, "-b", pattern, TORCHRL_ASV_FIGURE=figure)
+
+
+def test_a_script_on_a_gpu_is_waited_for_and_its_memory_is_the_devices(project, head, tmp_path):
+    script = """
+    import os, sys, time, types, torchrl
+    os.environ["TORCHRL_ASV_DEVICE"], late, clock = "cuda", [], time.perf_counter
+    time.perf_counter = lambda: clock() + sum(late)
+    sys.modules["torch.cuda"] = types.SimpleNamespace(
+        is_initialized=lambda: True, current_device=int, device_count=lambda: 1,
+        synchronize=lambda _: late.append(1000 * torchrl.VALUE), max_memory_allocated=lambda _: 77,
+    )
+    """
+    write(tmp_path, {"x.py": script})
+    project.asv("continuous", head, "-b", f"script:{tmp_path}/x.py", status=1)
+    (row,) = project.report()["cases"]
+    assert [row["base"], row["head"]] == pytest.approx([1000, 2000], rel=0.1)
+    assert row["measures"]["memory"]["head"] == 77

@@ -21,7 +21,7 @@ WORK = benchmark(mode=["a", "b c", None], shape=[(1, 2), 1_000])
 
 def pairs(cases, over, *options):
     paired, _ = Grid.parse(over, options).paired(cases)
-    return [(case.baseline.combination, case.combination) for case in paired]
+    return [(task.baseline.combination, task.case.combination) for task in paired]
 
 
 def test_the_first_value_is_the_baseline_of_each_combination():

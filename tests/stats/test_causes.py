@@ -4,17 +4,16 @@ import pytest
 
 from torchrl_asv.stats.causes import Sides
 from torchrl_asv.stats.profiles import Frame, Lane, Profile, Sample, costs
+from torchrl_asv.worker.protocol import Counted, Summary
 
 
 def profile(code, **seconds):
     callees = {"edited": ["callee"]}
     functions = {
-        name: {"function": name, "file": "f.py", "line": 1, "callee": None, "calls": 1}
-        | {"callees": callees.get(name, []), "code": code * (name == "edited"), "seconds": spent}
+        name: Counted(name, "f.py", 1, 1, spent, code * (name == "edited"), callees.get(name, []))
         for name, spent in ({"a": 20, "b": 20, "c": 20, "edited": 5, "callee": 5} | seconds).items()
     }
-    total = sum(row["seconds"] for row in functions.values())
-    return {"functions": functions, "seconds": total, "python_calls": 1, "operations": None}
+    return Summary(functions, 1, 1, sum(row.seconds for row in functions.values()))
 
 
 def test_the_edit_and_its_callees_come_first_and_noise_is_left_out():

@@ -1,6 +1,6 @@
 import pytest
 
-from torchrl_asv.stats.measures import MIB, SCALES, Measure
+from torchrl_asv.stats.measures import MEASURES, MIB, Measure
 from torchrl_asv.stats.rule import Rule
 from torchrl_asv.stats.samples import Pair
 
@@ -21,6 +21,6 @@ from torchrl_asv.stats.samples import Pair
     ],
 )
 def test_a_change_must_pass_both_parts_of_the_floor(measure, base, head, verdict):
-    scale = SCALES[measure]
+    scale = MEASURES[measure]
     assert scale.judge(Rule(200), [Pair(base, head)] * 4).verdict == verdict
     assert (scale.worsening(base, head) > scale.floor) == (verdict == "slower")

@@ -3,9 +3,9 @@
 import pytest
 
 from torchrl_asv.engine.costs import add_p95
-from torchrl_asv.stats.measures import Costs
 from torchrl_asv.stats.samples import Block
 from torchrl_asv.worker import meter
+from torchrl_asv.worker.protocol import Costs
 
 
 def test_cpu_holds_the_workers_and_driver_cpu_does_not(monkeypatch):
@@ -15,9 +15,9 @@ def test_cpu_holds_the_workers_and_driver_cpu_does_not(monkeypatch):
     counters = meter.Meter()
     for calls, seconds in ((1, 50), (4, 1), (1, 1.5)):  # a first slice is not warm
         counters.add_slice(calls, seconds)
-    values = counters.read(concurrent=True, with_cpu=True)["values"]
+    values = counters.read(concurrent=True, with_cpu=True).values
     assert (values["driver_cpu"], values["cpu"]) == (0.5, 1.5)
-    assert "driver_cpu" not in counters.read(concurrent=False, with_cpu=True)["values"]
+    assert "driver_cpu" not in counters.read(concurrent=False, with_cpu=True).values
 
 
 def test_p95_sees_one_slow_call_in_ten_and_needs_enough_calls():

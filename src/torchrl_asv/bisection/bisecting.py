@@ -20,8 +20,10 @@ from ..project import layout, machine
 from ..report import search
 from ..report.model import SearchReport, SteppedOver
 from ..search.bisect import Search, Span
+from ..stats.measures import Measure
 from ..stats.rule import Rule, Verdict
 from ..suite.cases import Case
+from ..suite.tasks import Task
 from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import Error
@@ -43,6 +45,8 @@ class Request:
     wanted: Verdict = Verdict.SLOWER
     machine: str | None = None
     show_output: bool = False
+    # What is followed in place of the case's own value.
+    measure: Measure | None = None
 
 
 @contextlib.contextmanager
@@ -67,7 +71,7 @@ class Bisection:
         commits = self._candidates.commits
         for note in self._candidates.range.notes:
             say(note)
-        versions = [(case.name, case.version, case.measure) for case in cases]
+        versions = [(case.name, case.version, request.measure) for case in cases]
         where = context.environment.name, machine.describe(request.machine)["machine"]
         key = digest(commits[0].hash, commits[-1].hash, versions, request.wanted, where)
         file = layout.state_folder("searches") / f"{key}.json"
@@ -93,7 +97,7 @@ class Bisection:
         for low, high in result.doubts:
             span = f"{commits[low].revision}..{commits[high].revision}"
             notes.append(f"A further change in {span} is neither shown nor ruled out.")
-        if not (culprits or case.measure):
+        if not (culprits or self._request.measure):
             notes += self._stored_steps(case)
         report = SearchReport(
             base=rows.side(commits[0], candidates.built(0)),
@@ -101,7 +105,7 @@ class Bisection:
             notes=notes + describer.notes,
             seconds=round(clock.now() - self._started, 1),
             case=case.name,
-            measure=case.measure,
+            measure=self._request.measure,
             upstream_ids=list(case.upstream_ids),
             overall=result.overall,
             measurements=evidence.tries,
@@ -117,10 +121,11 @@ class Bisection:
 
     def _search(self, case: Case) -> tuple[PairedEvidence, Search]:
         candidates = self._candidates
+        task = Task(case, self._request.measure)
         evidence = PairedEvidence(
-            self.journal, candidates.build, case, self._request.wanted, len(self._cases)
+            self.journal, candidates.build, task, self._request.wanted, len(self._cases)
         )
-        likely = partial(candidates.reaching, case)
+        likely = partial(candidates.reaching, task)
         return evidence, Search(evidence, candidates.last, likely, self._cost.is_cheap)
 
     def _follow(self) -> family.Followed:
@@ -139,7 +144,7 @@ class Bisection:
         if not (old and new) or old.name == new.name:
             return []
         say(f"Comparing {count(len(self._cases), 'case')} between the ends")
-        measurements = [Measurement(case) for case in self._cases]
+        measurements = [Measurement(Task(case, self._request.measure)) for case in self._cases]
         policy = UntilDecided(Judge(Rule(len(measurements))))
         measure(self.journal, (old, new), measurements, policy)
         return measurements
@@ -163,7 +168,7 @@ class Bisection:
     def _show(self, builds: Sequence[Build], outcome: Outcome) -> None:
         for build, problem, output in zip(builds, outcome.problems, outcome.outputs, strict=True):
             if self._request.show_output:
-                show_output(outcome.case.name, build.commit.label, output)
+                show_output(outcome.task.case.name, build.commit.label, output)
             if problem:
                 say(f"  {build.commit.label} {problem.verb}: {problem}")
         if pair := outcome.pair:

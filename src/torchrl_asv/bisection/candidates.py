@@ -1,6 +1,5 @@
 """The commits of a search: their Builds, and which of them can reach a case."""
 
-import dataclasses
 from functools import lru_cache
 
 from ..builds.builder import Build
@@ -10,8 +9,7 @@ from ..git import revisions
 from ..search.bisect import Span
 from ..search.evidence import Fault, Point, Problem
 from ..selection.analyzer import ChangeAnalyzer
-from ..stats.measures import Measure
-from ..suite.cases import Case
+from ..suite.tasks import Task
 from ..support.console import count, say
 from ..support.errors import BuildError
 from ..support.progress import Progress
@@ -47,12 +45,12 @@ class Candidates:
         build = self.build(point)
         return build if isinstance(build, Build) else None
 
-    def reaching(self, case: Case, ends: Span) -> set[int]:
+    def reaching(self, task: Task, ends: Span) -> set[int]:
         """The commits whose edits meet what the case runs at either end."""
         changing = {place for place in self.range.change_source if ends[0] < place <= ends[1]}
-        if len(changing) <= 1 or case.measure == Measure.IMPORT:
+        if len(changing) <= 1 or (task.row and task.row.of_module):
             return changing
-        case = dataclasses.replace(case, measure=None)
+        case = task.case
         analyzer = ChangeAnalyzer(self._context, [case])
         functions: set[str] = set()
         for build in filter(None, map(self.built, ends)):

@@ -3,11 +3,13 @@
 import dataclasses
 from functools import partial
 
+from msgspec.structs import asdict
+
 from ..comparison import explaining, rows
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import NotMeasuredError
 from ..engine.sampler import Measurement
-from ..report.model import Change, Culprit, LogEntry, replace
+from ..report.model import Culprit, LogEntry, replace
 from ..search.bisect import Step
 from ..search.blame import Blame, Package, share_out
 from ..stats.rule import Judgement, Verdict
@@ -43,7 +45,7 @@ class Culprits:
         sides = [self.candidates.built(point) for point in (blame.base, blame.head)]
         why = None
         if problem := evidence.problem(high):
-            measurement = Measurement(evidence.case, judgement=Judgement(Verdict.BROKEN))
+            measurement = Measurement(evidence.task, judgement=Judgement(Verdict.BROKEN))
         else:
             measurement = evidence.measurement(blame.base, blame.head)
             judgement = evidence.decide(blame.base, blame.head)
@@ -51,11 +53,12 @@ class Culprits:
             say("Profiling both sides of the step")
             try:
                 builds = list(filter(None, sides))
-                servers = self.executor.servers(builds, [evidence.case], 0)
-                row = replace(Change(**rows.values(measurement)), verdict=evidence.wanted)
-                why = explaining.why(servers, builds, evidence.case, row)
+                servers = self.executor.servers(builds, [evidence.task], 0)
+                why = explaining.why(servers, builds, measurement, evidence.wanted)
             except NotMeasuredError as error:
                 say(f"No profile: {error}")
+        change = replace(rows.change(measurement), why=why)
+        change.reason = f"{problem.fault}: {problem.reason}" if problem else ""
         return Culprit(
             commits=[commit.hash for commit in blamed],
             kind=blame.step.kind,
@@ -63,11 +66,9 @@ class Culprits:
             after=commits[low].hash,
             until=commits[high].hash,
             tensordict=[str(build.tensordict) if build else None for build in sides],
-            reason=f"{problem.fault}: {problem.reason}" if problem else "",
             log=[LogEntry(commit.hash, **commit.about) for commit in blamed[:LISTED_COMMITS]],
             tensordict_commits=self._in_tensordict(blame),
-            why=why,
-            **rows.values(measurement),
+            **asdict(change),
         )
 
     def _in_tensordict(self, blame: Blame) -> list[LogEntry]:
@@ -82,7 +83,7 @@ class Culprits:
             )
             return []
         evidence = partial(
-            PairedEvidence, self.journal, case=self.evidence.case, wanted=self.evidence.wanted
+            PairedEvidence, self.journal, task=self.evidence.task, wanted=self.evidence.wanted
         )
         try:
             found = tensordict.search(clone, context.environment.builder, (old, new), evidence)

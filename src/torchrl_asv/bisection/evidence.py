@@ -9,9 +9,8 @@ from ..engine.outcomes import MachineFaultError
 from ..engine.policies import Judge, UntilCount, UntilDecided
 from ..engine.sampler import Executor, Measurement, Policy, sample
 from ..search.evidence import Fault, Point, Problem, UnusableError
-from ..stats.direction import higher_is_better
 from ..stats.rule import Judgement, Rule, Verdict
-from ..suite.cases import Case
+from ..suite.tasks import Task
 from ..support.errors import Error, MachineError
 
 # Any span that was compared may get a verdict, so all share the error rate: both halves, at each of
@@ -24,12 +23,12 @@ class PairedEvidence:
         self,
         executor: Executor,
         build: Callable[[Point], Build | Problem],
-        case: Case,
+        task: Task,
         wanted: Verdict,
         cases: int = 1,
     ) -> None:
         """`cases` is the number of cases that this one was chosen from."""
-        self.case = case
+        self.task = task
         self.wanted = wanted
         self._executor = executor
         self._make = build
@@ -87,7 +86,7 @@ class PairedEvidence:
 
     def difference(self, base: Point, head: Point) -> float:
         rise = statistics.fmean(p.head - p.base for p in self.measurement(base, head).pairs)
-        return -rise if higher_is_better(self.case.benchmark) else rise
+        return -rise if self.task.higher_is_better else rise
 
     def _build(self, point: Point) -> Build:
         problem, build = self.problem(point), self._builds[point]
@@ -98,7 +97,7 @@ class PairedEvidence:
     def _sample(self, base: Point, head: Point, policy: Policy) -> Measurement:
         self.problem(head)
         old, new = builds = self._build(base), self._build(head)
-        measurement = self._measurements.setdefault((old.name, new.name), Measurement(self.case))
+        measurement = self._measurements.setdefault((old.name, new.name), Measurement(self.task))
         for outcome in sample(self._executor, builds, [measurement], policy):
             if outcome.pair:
                 self._problems |= {old.name: None, new.name: None}

@@ -12,7 +12,7 @@ from ..engine import outcomes
 from ..engine.outcomes import MachineFaultError, Outcome
 from ..engine.sampler import Executor, Plan
 from ..stats.samples import Pair
-from ..suite.cases import Case
+from ..suite.tasks import Task
 from ..support.atomic import replace_text
 from ..support.console import say
 
@@ -39,28 +39,28 @@ class Journal:
         return self._executor.jobs
 
     def pairs(
-        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
+        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Task], bool]
     ) -> Generator[Outcome, None, None]:
-        def key(case: Case, round_number: int) -> str:
-            return f"{case.name} {builds[0].name} {builds[1].name} {round_number}"
+        def key(task: Task, round_number: int) -> str:
+            return f"{task.case.name} {builds[0].name} {builds[1].name} {round_number}"
 
-        new: dict[int, list[Case]] = {}
-        tries = [(number, case) for number, cases in plan.items() for case in cases]
-        for round_number, case in tries:
-            if key(case, round_number) not in self.entries:
-                new.setdefault(round_number, []).append(case)
+        new: dict[int, list[Task]] = {}
+        tries = [(number, task) for number, tasks in plan.items() for task in tasks]
+        for round_number, task in tries:
+            if key(task, round_number) not in self.entries:
+                new.setdefault(round_number, []).append(task)
                 continue
-            pair, problems, seconds = self.entries[key(case, round_number)]
+            pair, problems, seconds = self.entries[key(task, round_number)]
             errors = [problem and getattr(outcomes, problem[0])(problem[1]) for problem in problems]
             yield Outcome(
-                case, pair and Pair(*pair), errors, seconds=seconds, round_number=round_number
+                task, pair and Pair(*pair), errors, seconds=seconds, round_number=round_number
             )
-        if not any(wanted(case) for cases in new.values() for case in cases):
+        if not any(wanted(task) for tasks in new.values() for task in tasks):
             return
         with contextlib.closing(self._executor.pairs(builds, new, wanted)) as measured:
             for outcome in measured:
                 if not any(isinstance(problem, MachineFaultError) for problem in outcome.problems):
-                    self.entries[key(outcome.case, outcome.round_number)] = (
+                    self.entries[key(outcome.task, outcome.round_number)] = (
                         outcome.pair and dataclasses.astuple(outcome.pair),
                         [p and (type(p).__name__, str(p)) for p in outcome.problems],
                         outcome.seconds,

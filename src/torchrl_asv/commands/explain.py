@@ -9,6 +9,7 @@ from ..engine.outcomes import NotMeasuredError
 from ..engine.profiling import Question
 from ..report import output, profiles
 from ..selection import own_cases
+from ..suite.tasks import Task
 from ..support.console import say
 from ..support.errors import Error
 
@@ -21,18 +22,17 @@ def explain(context: RunContext, base: str, head: str, patterns: Sequence[str]) 
         context = of_their_time(context, ends, "torchrl-asv explain", patterns)
         builds = build_both(context, ends)
         cases += own_cases.of_head(context, builds[1], patterns, cases)
-        if measure := project.settings.measure:
-            cases = [case.under(measure) for case in cases]
+        tasks = [Task(case, project.settings.measure) for case in cases]
         with ProcessExecutor(context, cases) as executor:
-            servers = executor.servers(builds, cases)
-            for case in cases:
-                say(f"Profiling {case.name}")
-                files = [profiles.path_of(case, f"{side}.prof") for side in ("base", "head")]
+            servers = executor.servers(builds, tasks)
+            for task in tasks:
+                say(f"Profiling {task.case.name}")
+                files = [profiles.path_of(task, f"{side}.prof") for side in ("base", "head")]
                 try:
-                    found = servers.explain(case, Question(files=files))
+                    found = servers.explain(task, Question(files=files))
                 except NotMeasuredError as problem:
-                    raise Error(f"{case.name} does not run on both sides: {problem}") from None
+                    raise Error(f"{task.case.name} does not run on both sides: {problem}") from None
                 if found.profiles:
-                    page = profiles.save_difference(case, [b.commit.label for b in builds], found)
-                    files = [page, *profiles.save_samples(case, found.profiles), *files]
-                output.show(f"{profiles.difference(case, found)}\n{profiles.listing(files)}")
+                    page = profiles.save_difference(task, [b.commit.label for b in builds], found)
+                    files = [page, *profiles.save_samples(task, found.profiles), *files]
+                output.show(f"{profiles.difference(task, found)}\n{profiles.listing(files)}")

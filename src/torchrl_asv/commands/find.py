@@ -1,6 +1,7 @@
 """`asv find`: a bisection by paired comparisons, and its report."""
 
 import contextlib
+import dataclasses
 
 from ..bisection.bisecting import Request, bisecting
 from ..engine.context import RunContext
@@ -26,8 +27,7 @@ def find(context: RunContext, request: Request) -> int:
         if all(case.set == OWN for case in cases):
             build = context.environment.builder.build(last)
             cases += own_cases.of_head(context, build, [request.pattern], cases)
-        if measure := project.settings.measure:
-            cases = [case.under(measure) for case in cases]
+        request = dataclasses.replace(request, measure=project.settings.measure)
         bisection = stack.enter_context(bisecting(context, request, cases))
         try:
             report = bisection.run()

@@ -13,6 +13,7 @@ from ..git import revisions
 from ..report import output, profiles
 from ..selection import own_cases
 from ..suite.cases import Case
+from ..suite.tasks import Task
 from ..support.console import say, show_output
 from ..support.errors import Error
 
@@ -45,7 +46,7 @@ def profile(
 def _profile_case(server: Server, case: Case) -> Path | None:
     """Print its table and save its files. Returns that of its pstats."""
     say(f"Profiling {case.name}")
-    label, file = server.build.commit.label, profiles.path_of(case, "prof")
+    label, file = server.build.commit.label, profiles.path_of(Task(case), "prof")
     try:
         found = profiling.of_one(server, case, file)
     except NotMeasuredError as problem:
@@ -53,8 +54,8 @@ def _profile_case(server: Server, case: Case) -> Path | None:
         say(f"  It {problem.verb}: {problem}")
         return None
     show_output(case.name, label, found.output)
-    saved = profiles.save_one(case, label, found.profile) if found.profile else []
-    output.show(profiles.one(case, found.profile, found.summary, found.lack))
+    saved = profiles.save_one(Task(case), label, found.profile) if found.profile else []
+    output.show(profiles.one(Task(case), found.profile, found.summary, found.lack))
     output.show(profiles.listing([*saved, file]))
     return file
 

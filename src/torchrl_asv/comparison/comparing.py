@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from msgspec import UNSET
 
@@ -25,18 +24,23 @@ from ..report.model import (
 )
 from ..selection import analyzer, own_cases, shards
 from ..selection.selection import Selection
+from ..stats.findings import State
 from ..stats.measures import Measure
 from ..stats.rule import Verdict
-from ..suite import acceptance, trailers
+from ..suite import trailers
 from ..suite.acceptance import Acceptance
 from ..suite.cases import Case, Suite
+from ..suite.tasks import Reading, Task
 from ..support.budget import Budget
 from ..support.clock import clock
-from ..support.console import count, show_output
+from ..support.console import count, say, show_output
 from ..support.errors import Error
-from . import rows, sides
+from . import explaining, rows, sides
+from .evidence import Evidence
+from .judging import Terms
 from .request import Request
-from .running import Run, preparing
+from .running import Ending, gather, preparing
+from .sampling import Sampling
 
 # `same` cannot be shown for a time within less than this, because of `rule.SYSTEMATIC`.
 FINEST_FACTOR = 1.015
@@ -72,7 +76,7 @@ def _compare(
     budget: Budget,
 ) -> Report:
     by_change = context.project.chooses_by_change(request.patterns)
-    with ProcessExecutor(context, cases, request.quick) as executor:
+    with ProcessExecutor(context, cases) as executor:
         check = executor.import_check([] if by_change else cases)
         with preparing(budget), context.environment.builder.checking_imports_with(check):
             builds = sides.build_both(context, ends)
@@ -124,10 +128,6 @@ class Comparison:
         candidates = list(dict.fromkeys([*cases, *chosen]))
         durations = shards.durations(self._project.suite)
         parts = shards.divide_chosen(chosen, candidates, durations, self._shard_count)
-        parts = [
-            [case.under(Measure.GRAPH_BREAKS) if case in traced else case for case in part]
-            for part in parts
-        ]
         report = self._measure(parts, selection.notes, selection)
         by_name = {case.name: case for case in chosen}
         for row in report.cases:
@@ -139,6 +139,7 @@ class Comparison:
                 name=case.name,
                 upstream_ids=list(case.upstream_ids),
                 verdict=Verdict.SKIPPED,
+                finding=State.NOT_APPLICABLE,
                 reason="the change does not reach it",
                 unaffected=True,
             )
@@ -158,34 +159,44 @@ class Comparison:
         base, head = self.builds
         policy = request.policy(max(1, sum(map(len, parts))), selection.cases_by_edit)
         shard = self._project.settings.shard
-        cases = executor.pool.cases = parts[shard[0] - 1 if shard else 0]
-        measurements = [Measurement(case) for case in cases]
+        cases = parts[shard[0] - 1 if shard else 0]
+        reading = Reading.ONE_CALL if request.quick else Reading.COSTS
+        tasks = [
+            Task(case, Measure.GRAPH_BREAKS if case in selection.traced else None, reading)
+            for case in cases
+        ]
+        evidence = [Evidence(Measurement(task)) for task in tasks]
         started = clock.now()
         accepted, faults = self._trailers(cases)
-        run = Run(executor, self.builds, request, policy, partial(acceptance.covers, accepted))
-        run.measure(measurements, selection, self.budget)
-        if request.show_output:
-            for measurement in measurements:
-                for side, output in zip(("base", "head"), measurement.outputs, strict=True):
-                    show_output(measurement.case.name, side, output)
+        terms, ending = Terms(policy.judge.rule, accepted), Ending()
+        with ending.within(self.budget):
+            if tasks:
+                at_once = count(executor.at_once(tasks), "pair")
+                say(f"Comparing {count(len(tasks), 'case')}, {at_once} at a time")
+            gather(Sampling(executor, self.builds, policy), evidence, terms, selection)
+            explaining.explain_all(executor, self.builds, evidence)
+        for each in evidence if request.show_output else ():
+            for side, output in zip(("base", "head"), each.own.outputs, strict=True):
+                show_output(each.case.name, side, output)
         plan = [{case.name: list(case.upstream_ids) for case in part} for part in parts]
         report = ComparisonReport(
             base=rows.side(base.commit, base),
             head=rows.side(head.commit, head),
-            notes=self.notes + notes + self._limits() + faults + run.notes,
+            notes=self.notes + notes + self._limits() + faults + ending.notes,
             seconds=round(clock.now() - started, 1),
             floor=policy.judge.rule.floor,
             margin=policy.judge.rule.margin,
             quick=request.quick,
-            interrupted=run.interrupted,
+            interrupted=ending.interrupted,
             shard=Shard(shard[0], plan) if shard else UNSET,
-            cases=[run.results[each] for each in measurements],
+            cases=rows.of_cases(evidence, terms, policy),
             **rows.circumstances(executor, request.machine),
         )
         previous = files.previous_ratios(report.base, report.device)
         for row in report.cases:
             row.previous = previous.get(row.name)
-            _apply_trailers(row, accepted)
+            if not request.samples:
+                row.samples = UNSET
         return report
 
     def _trailers(self, cases: Sequence[Case]) -> tuple[list[Acceptance], list[str]]:
@@ -198,6 +209,8 @@ class Comparison:
         """What a reader must know that this comparison cannot show."""
         base, head = self.builds
         notes = [build.warning for build in self.builds if build.warning]
+        if figure := self._project.settings.figure:
+            notes.append(str(figure))
         if base.tensordict != head.tensordict:
             notes.append(
                 "The sides have different tensordicts, so a change may come from either package."
@@ -219,12 +232,3 @@ class Comparison:
         chooser = "-b" if self.request.patterns else f"TORCHRL_ASV_SET={settings.set}"
         device = "" if settings.device == "cpu" else f" on {settings.device}"
         return [f"Not run: {count(left_out, 'case')} of the suite outside {chooser}{device}."]
-
-
-def _apply_trailers(row: CaseResult, accepted: Sequence[Acceptance]) -> None:
-    if not (found := acceptance.for_case(accepted, row.name)):
-        return
-    if row.verdict == Verdict.SLOWER:
-        row.accepted = found.covers(row.judgement.as_cost().ratio)
-    if row.verdict == Verdict.SLOWER or any(each.worse for each in row.measures.values()):
-        row.acceptance = str(found)

@@ -1,68 +1,78 @@
 """Gives each changed case and each worse measure its "why"."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from ..builds.builder import Build
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import NotMeasuredError
-from ..engine.paired import LOOP_TIMES, ServerPair
+from ..engine.paired import ServerPair
 from ..engine.profiling import Question
+from ..engine.sampler import Measurement
 from ..report import profiles
-from ..report.model import Change, Why
+from ..report.model import Why
 from ..search.evidence import sign
-from ..stats.measures import TRACED, Measure
-from ..stats.rule import CHANGES
+from ..stats.measures import Source
+from ..stats.rule import CHANGES, Verdict
 from ..stats.samples import Pair
-from ..suite.cases import Case
 from ..support.progress import Progress
+from . import rows
+from .evidence import Evidence
 
-# A profile of the calls says nothing of these. Their witnesses name the cause.
-UNPROFILED = (Measure.IMPORT, Measure.THREADS, *TRACED)
 # Stack samples take some seconds a case. So many benchmarks get them for their largest change.
 SAMPLED_BENCHMARKS = 6
 LISTED_FUNCTIONS = 3
 
 
 def explain_all(
-    executor: ProcessExecutor, builds: Sequence[Build], rows: Mapping[Case, Change]
+    executor: ProcessExecutor, builds: Sequence[Build], cases: Sequence[Evidence]
 ) -> None:
-    changed = [
-        c for c, row in rows.items() if row.verdict in CHANGES and c.measure not in UNPROFILED
-    ]
+    changed = {
+        found: each
+        for each in cases
+        for found in (each.own, *each.fresh.values())
+        if found.judgement.verdict in CHANGES and found.task.profiled and not found.problems
+    }
     if not changed:
         return
-    changed.sort(key=lambda case: -abs(math.log(rows[case].ratio or math.inf)))
-    leads = {(case.family, case.measure): case for case in reversed(changed)}.values()
-    sampled = [case for case in changed if case in leads][:SAMPLED_BENCHMARKS]
-    sampled += [case for case in changed if executor.has_workers(case)]
-    servers = executor.servers(builds, changed)
+    ordered = sorted(changed, key=lambda found: -abs(math.log(found.judgement.ratio or math.inf)))
+    leads = {(found.case.family, found.task.measure): found for found in reversed(ordered)}.values()
+    sampled = [found for found in ordered if found in leads][:SAMPLED_BENCHMARKS]
+    sampled += [found for found in ordered if executor.has_workers(found.task)]
+    servers = executor.servers(builds, [found.task for found in ordered])
     with Progress() as line:
-        for done, case in enumerate(changed):
-            line.show(f"Profiling changed case {done + 1} of {len(changed)}")
-            row = rows[case]
+        for done, found in enumerate(ordered):
+            line.show(f"Profiling changed case {done + 1} of {len(ordered)}")
+            known = changed[found].why
             try:
-                row.why = why(servers, builds, case, row, case in sampled)
+                known[found] = why(
+                    servers, builds, found, found.judgement.verdict, found in sampled
+                )
             except NotMeasuredError as problem:
-                row.reason = row.reason or f"no profile: {problem}"
+                known[found] = f"no profile: {problem}"
 
 
 def why(
-    servers: ServerPair, builds: Sequence[Build], case: Case, row: Change, sampled: bool = True
+    servers: ServerPair,
+    builds: Sequence[Build],
+    measurement: Measurement,
+    verdict: Verdict,
+    sampled: bool = True,
 ) -> Why:
     """It also saves the flame graph. It raises if a side does not run."""
-    times = None
-    if row.base and row.head and case.is_a_time and case.measure in (*LOOP_TIMES, Measure.SETUP):
-        times = Pair(row.base, row.head) if row.unit == "seconds" else None
-    found = servers.explain(case, Question(sign(row.verdict), times, sampled))
+    task, row, times = measurement.task, rows.change(measurement), None
+    is_its_time = task.case.is_a_time and (task.source == Source.LOOP or task.profiled == "setup")
+    if row.base and row.head and is_its_time and row.unit == "seconds":
+        times = Pair(row.base, row.head)
+    found = servers.explain(task, Question(sign(verdict), times, sampled))
     page = ""
     if found.profiles:
-        page = profiles.save_difference(case, [b.commit.label for b in builds], found).name
+        page = profiles.save_difference(task, [b.commit.label for b in builds], found).name
     return Why(
         found.python_calls,
         found.tensor_operations,
         found.suspects[:LISTED_FUNCTIONS],
-        main_process_only=case.multiprocess and not found.profiles,
+        main_process_only=task.multiprocess and not found.profiles,
         page=page,
         lack=found.lack,
     )

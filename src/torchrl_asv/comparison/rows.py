@@ -1,4 +1,4 @@
-"""From what was built and measured to the parts of a report."""
+"""The parts of a report. Each row is made once, from its finding and the evidence for that."""
 
 import dataclasses
 import math
@@ -6,22 +6,28 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import UNSET
+from msgspec.structs import asdict
 
 from ..builds.builder import Build
 from ..engine import policies
 from ..engine.executor import ProcessExecutor
-from ..engine.outcomes import FailedError, KilledError, MachineFaultError, PerCall, describe
+from ..engine.outcomes import describe
 from ..engine.sampler import Measurement
 from ..git.repository import Commit
 from ..project import machine
-from ..report.model import CaseResult, Rate, Side, replace
-from ..stats.measures import plain_ratio
-from ..stats.rule import PAIRS_FOR_CHANGE, Judgement, Verdict
+from ..report.model import CaseResult, Change, MeasureResult, Rate, Side, Why
+from ..stats.findings import Finding, State
+from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
-from ..suite.cases import Case
+from ..suite import acceptance
+from ..suite.tasks import Reading, Task
 from ..support.console import count
-from .request import Request
+from ..worker.protocol import PerCall
+from . import judging, suspicions
+from .evidence import Evidence
+from .judging import Terms
+
+COMMITS, VARIANTS = ("base", "head"), ("the baseline", "the variant")
 
 
 def side(commit: Commit, build: Build | None = None) -> Side:
@@ -43,96 +49,152 @@ def circumstances(executor: ProcessExecutor, machine_name: str | None) -> dict[s
     }
 
 
-def values(measurement: Measurement) -> dict[str, Any]:
-    """The fields of a report's row."""
-    case, judgement = measurement.case, measurement.judgement
-    if case.measure:
-        judgement = plain_ratio(judgement.verdict, case.measure, measurement.pairs)
-    return sized(judgement, measurement.pairs, case.benchmark["unit"])
+def change(measurement: Measurement) -> Change:
+    """With the ratio of the values as they were measured."""
+    judgement = measurement.judgement
+    if row := measurement.task.row:
+        judgement = row.plain(judgement.verdict, measurement.pairs)
+    return _sized(judgement, measurement.pairs, measurement.task.unit)
 
 
-def sized(judgement: Judgement, pairs: Sequence[Pair], unit: str) -> dict[str, Any]:
-    """The judgement's fields, with two values that agree with its ratio."""
-    base = head = None
+def _sized(judgement: Judgement, pairs: Sequence[Pair], unit: str) -> Change:
+    """With two values that agree with the ratio."""
+    found = Change(**dataclasses.asdict(judgement), unit=unit, pairs=len(pairs))
     if pairs:
-        base = statistics.median(pair.base for pair in pairs)
-        head = statistics.median(pair.head for pair in pairs)
+        found.base = statistics.median(pair.base for pair in pairs)
+        found.head = statistics.median(pair.head for pair in pairs)
         # Two medians need not be of one pair.
-        if judgement.ratio and not math.isclose(head, base * judgement.ratio):
-            head = base * judgement.ratio
-    facts = {"unit": unit, "base": base, "head": head, "pairs": len(pairs)}
-    return dataclasses.asdict(judgement) | facts
+        if judgement.ratio and not math.isclose(found.head, found.base * judgement.ratio):
+            found.head = found.base * judgement.ratio
+    return found
 
 
-def rate(row: CaseResult, per_call: Sequence[PerCall | None]) -> Rate | None:
-    old, new = per_call
-    if not (new and row.head and row.unit == "seconds"):
-        return None
-    base = old[0] / row.base if old and row.base and old[1] == new[1] else None
-    return Rate(f"{new[1]}/s", base, new[0] / row.head)
+def of_cases(
+    cases: Sequence[Evidence], terms: Terms, policy: policies.UntilCount
+) -> list[CaseResult]:
+    findings = {each: judging.of_measures(each, terms) for each in cases}
+    worse = {f.measure for found in findings.values() for f in found if f.state == State.WORSE}
+    rows = [_of_case(each, judging.of_case(each, terms), terms, policy) for each in cases]
+    for row, evidence in zip(rows, cases, strict=True):
+        for finding in findings[evidence]:
+            assert finding.measure
+            row.measures[finding.measure] = _of_measure(evidence, finding, finding.measure in worse)
+        is_worse = row.verdict == Verdict.SLOWER or any(m.worse for m in row.measures.values())
+        if is_worse and (trailer := acceptance.for_case(terms.accepted, row.name)):
+            row.acceptance = str(trailer)
+    return rows
 
 
-def add_head(row: CaseResult, alone: Measurement) -> None:
-    """To a `new` case's row, the value that head gives on both sides of a pair."""
-    row.parameters = alone.case.parameters
-    if alone.pairs:
-        row.head = statistics.median(v for pair in alone.pairs for v in (pair.base, pair.head))
-        row.rate = rate(row, alone.per_call)
-
-
-def stood_for(case: Case, stand_ins: Sequence[Measurement]) -> CaseResult:
-    return CaseResult(
-        name=case.name,
-        upstream_ids=list(case.upstream_ids),
-        verdict=Verdict.SKIPPED,
-        reason="unchanged cases take the same path through the change",
-        stood_for_by=[each.case.name for each in stand_ins],
-    )
-
-
-def case_result(
-    measurement: Measurement, policy: policies.UntilCount, request: Request
+def _of_case(
+    evidence: Evidence, finding: Finding, terms: Terms, policy: policies.UntilCount
 ) -> CaseResult:
-    """The report's row for one case."""
-    case = measurement.case
-    pairs = measurement.pairs
-    problems = measurement.problems
-    shown = Measurement(case) if request.quick or case.measure else measurement
+    own, case = evidence.own, evidence.case
+    has_values = own.task.reading != Reading.ONE_CALL and not own.task.measure
+    shown = own if has_values else Measurement(Task(case))
     row = CaseResult(
+        **asdict(change(shown)),
         name=case.name,
         upstream_ids=list(case.upstream_ids),
-        seconds=round(measurement.seconds, 2),
-        samples=shown.pairs if request.samples else UNSET,
-        **values(shown),
+        finding=finding.state,
+        accepted=finding.state == State.ACCEPTED and not terms.of_variants,
+        seconds=round(own.seconds, 2),
+        samples=shown.pairs,
+        flaky=bool(own.pairs and own.failures) and finding.state != State.BROKEN,
+        machine_fault=judging.is_machine_fault(own),
+        stood_for_by=[other.name for other in evidence.stood_for_by],
     )
-    row.rate = rate(row, measurement.per_call)
-    if problems:
-        return _without_value(measurement, row)
-    if case.measure and pairs:
-        row.verdict = Verdict.SKIPPED
-        row.reason = "it compiles, so it was traced for graph breaks and recompiles, and not timed"
+    row.verdict = finding.verdict
+    row.not_slower = finding.state == State.CLEARED and finding.verdict == Verdict.UNDECIDED
+    row.reason = _reason(evidence, finding, terms, policy)
+    if own.problems and row.verdict != Verdict.UNDECIDED:
+        row.ratio = row.low = row.high = None
+    if own.task.measure and own.pairs:
         row.unit = ""
-    elif policy.pairs_wanted(measurement):
-        row.verdict = Verdict.UNDECIDED
-        row.not_slower = row.not_slower and len(pairs) >= PAIRS_FOR_CHANGE
-        row.reason = "not finished" if pairs else "not run"
-    elif request.quick:
-        row.reason = "it runs; --quick measures nothing"
-    elif row.verdict == Verdict.UNDECIDED:
-        row.reason = _why_undecided(measurement, policy)
-    if pairs and (failures := measurement.failures):
-        tries = f"in {len(failures)} of {measurement.tries} tries {describe(failures[0].problems)}"
-        row.flaky = True
-        row.reason = "; ".join(filter(None, [row.reason, f"flaky: {tries}"]))
+    per_call = own.per_call
+    if alone := evidence.on_head:
+        row.parameters, per_call = case.parameters, alone.per_call
+        if alone.pairs:
+            row.head = statistics.median(v for pair in alone.pairs for v in (pair.base, pair.head))
+    row.rate = _rate(row, per_call)
+    _add_why(row, evidence.why.get(own))
     return row
 
 
-def _why_undecided(measurement: Measurement, policy: policies.UntilCount) -> str:
+def _of_measure(evidence: Evidence, finding: Finding, shown_elsewhere: bool) -> MeasureResult:
+    """`shown_elsewhere` says that some case has this measure worse, which answers for the run."""
+    own, measure = evidence.own, finding.measure
+    assert measure
+    spec, fresh = own.case.row_of(measure), evidence.fresh.get(measure)
+    pairs = fresh.pairs if fresh and fresh.pairs else suspicions.pairs_of(own, measure)
+    is_open = finding.state == State.OPEN
+    row = MeasureResult(
+        **asdict(_sized(spec.plain(finding.verdict, pairs), pairs, spec.unit)),
+        finding=finding.state,
+        accepted=finding.state == State.ACCEPTED,
+        follows_time=not (fresh or is_open) and suspicions.follows_time(own, measure),
+        suspected=is_open and not fresh,
+        may_be_worse=is_open and not shown_elsewhere,
+    )
+    if fresh or is_open:
+        row.causes = suspicions.causes(fresh or own, measure) or suspicions.causes(own, measure)
+    if fresh and fresh.problems:
+        row.reason = describe(fresh.problems)
+    elif fresh and fresh.finished and row.verdict == Verdict.UNDECIDED:
+        row.reason = f"too close to call after {row.pairs} pairs"
+    elif row.may_be_worse:
+        row.reason = "there was no time for fresh pairs"
+    if fresh and row.verdict == Verdict.SLOWER:
+        row.causes += suspicions.outlook(fresh)
+    _add_why(row, evidence.why.get(fresh) if fresh else None)
+    return row
+
+
+def _add_why(row: Change, why: Why | str | None) -> None:
+    if isinstance(why, str):
+        row.reason = row.reason or why
+    else:
+        row.why = why
+
+
+def _rate(row: CaseResult, per_call: Sequence[PerCall | None]) -> Rate | None:
+    old, new = per_call
+    if not (new and row.head and row.unit == "seconds"):
+        return None
+    base = old.amount / row.base if old and row.base and old.what == new.what else None
+    return Rate(f"{new.what}/s", base, new.amount / row.head)
+
+
+def _reason(evidence: Evidence, finding: Finding, terms: Terms, policy: policies.UntilCount) -> str:
+    own = evidence.own
+    sides = VARIANTS if terms.of_variants else COMMITS
+    if evidence.stood_for_by:
+        return "unchanged cases take the same path through the change"
+    if own.problems:
+        after = f" (after {count(len(own.pairs), 'pair')})" if own.pairs else ""
+        return describe(own.problems, sides) + after
+    reasons = []
+    if not own.finished:
+        reasons.append("not finished" if own.pairs else "not run")
+    elif own.task.measure:
+        reasons.append(
+            "it compiles, so it was traced for graph breaks and recompiles, and not timed"
+        )
+    elif own.task.reading == Reading.ONE_CALL:
+        reasons.append("it runs; --quick measures nothing")
+    elif finding.verdict == Verdict.UNDECIDED:
+        reasons.append(_why_undecided(own, finding, policy))
+    if own.pairs and (failures := own.failures):
+        tries = f"{len(failures)} of {own.tries} tries"
+        reasons.append(f"flaky: in {tries} {describe(failures[0].problems, sides)}")
+    return "; ".join(filter(None, reasons))
+
+
+def _why_undecided(measurement: Measurement, finding: Finding, policy: policies.UntilCount) -> str:
     judgement, pairs = measurement.judgement, len(measurement.pairs)
     if judgement.suspicious:
         likely = Verdict.SLOWER if (judgement.as_cost().ratio or 1) > 1 else Verdict.FASTER
         return f"probably {likely}; needs more pairs than {pairs}"
-    if judgement.not_slower:
+    if finding.state == State.CLEARED:
         return ""
     reason = f"too close to call after {pairs} pairs"
     if pairs >= policy.most_pairs(measurement):
@@ -140,23 +202,3 @@ def _why_undecided(measurement: Measurement, policy: policies.UntilCount) -> str
     if policy.hopeless(measurement):
         return f"{reason}, which scatter too much for more to help"
     return f"{reason}, which used up its time"
-
-
-def _without_value(measurement: Measurement, row: CaseResult) -> CaseResult:
-    problems = measurement.problems or ()
-    row.not_slower = False
-    row.reason = describe(problems)
-    if row.pairs:
-        row.reason += f" (after {count(row.pairs, 'pair')})"
-    row.machine_fault = any(isinstance(problem, MachineFaultError) for problem in problems)
-    # When head alone is killed, each time beside a base that runs, head is the cause.
-    if measurement.broken and (isinstance(problems[1], KilledError) or not row.machine_fault):
-        verdict = Verdict.BROKEN
-        row.machine_fault = False
-    elif row.pairs:
-        return replace(row, verdict=Verdict.UNDECIDED, flaky=True)
-    elif any(isinstance(p, FailedError) for f in measurement.failures for p in f.problems):
-        verdict = Verdict.FAILED
-    else:
-        verdict = Verdict.SKIPPED if problems[1] else Verdict.NEW
-    return replace(row, verdict=verdict, ratio=None, low=None, high=None)

@@ -1,18 +1,20 @@
 """The first pairs of a comparison, which also read what else each case costs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
 
 from ..builds.builder import Build
-from ..engine.executor import ProcessExecutor
 from ..engine.policies import Judge, UntilCount, UntilDecided
 from ..engine.progress import measure
-from ..engine.sampler import Measurement
+from ..engine.sampler import Executor, Measurement
 from ..selection.selection import Selection
 from ..stats.rule import CHANGES, Verdict
+from ..suite.tasks import Reading, Task
 from ..support.console import count, say
-from . import siblings
+from . import judging, siblings
+from .evidence import Evidence
+from .judging import Terms
 from .siblings import Siblings
 
 # Of more cases than this, only the changed ones are announced.
@@ -21,16 +23,14 @@ FEW_CASES = 12
 
 @dataclass
 class Sampling:
-    executor: ProcessExecutor
+    executor: Executor
     builds: Sequence[Build]
     policy: UntilCount
-    # Each case that needed no pairs of its own, with the cases that stood for it.
-    stood_for: dict[Measurement, list[Measurement]] = field(default_factory=dict)
 
-    def run(self, measurements: Sequence[Measurement], selection: Selection) -> None:
+    def run(self, cases: Sequence[Evidence], selection: Selection) -> None:
         """The cases that spend the most of their time in an edit go first."""
-        self.executor.with_costs = True
-        own = [each for each in measurements if not each.case.measure]
+        by_own = {each.own: each for each in cases}
+        own = [each for each in by_own if not each.task.measure]
         own.sort(key=lambda each: -selection.shares.get(each.case, 0))
         groups = self._siblings(own, selection) if isinstance(self.policy, UntilDecided) else []
         waiting = {each for group in groups for each in group.others}
@@ -39,24 +39,36 @@ class Sampling:
         for group in groups:
             if group.show_a_sign(self.policy.judge.rule):
                 wider += group.others
-            else:
-                self.stood_for |= dict.fromkeys(group.others, group.stand_ins)
+                continue
+            for each in group.others:
+                by_own[each].stood_for_by = [stand_in.case for stand_in in group.stand_ins]
         if wider:
             say(f"Measuring {count(len(wider), 'more case')} on a path that may have changed")
             self._measure(wider)
-        self._trace([each for each in measurements if each.case.measure], own)
+        self._trace([each for each in by_own if each.task.measure], own)
+
+    def time_new(self, cases: Sequence[Evidence], terms: Terms) -> None:
+        """A case that base cannot run gets one pair with head on both sides."""
+        new = []
+        for each in cases:
+            timed = each.own.task.reading == Reading.COSTS and not each.own.task.measure
+            if timed and judging.of_case(each, terms).verdict == Verdict.NEW:
+                each.on_head = Measurement(Task(each.case))
+                new.append(each.on_head)
+        if new:
+            say(f"Timing {count(len(new), 'new case')} on head")
+            measure(self.executor, [self.builds[1]] * 2, new, UntilCount(self.policy.judge))
 
     def _siblings(self, own: Sequence[Measurement], selection: Selection) -> list[Siblings]:
-        previews = {each: Measurement(each.case) for each in siblings.candidates(own, selection)}
+        previews = {
+            each: Measurement(replace(each.task, path=tuple(selection.changed)))
+            for each in siblings.candidates(own, selection)
+        }
         if not previews:
             return []
         say(f"Following the paths of {count(len(previews), 'case')} through the change")
         rule = self.policy.judge.rule
-        self.executor.path = selection.changed
         measure(self.executor, self.builds, list(previews.values()), UntilCount(Judge(rule)))
-        self.executor.path = ()
-        for each, preview in previews.items():
-            each.costs += preview.costs  # only a case's first pair counts what it allocates
         return siblings.grouped(previews, selection, rule)
 
     def _measure(self, measurements: Sequence[Measurement]) -> None:

@@ -33,7 +33,7 @@ def candidates(measurements: Sequence[Measurement], selection: Selection) -> lis
         for each in measurements
         if each.case in selection.in_calls_only
         and each.case.is_a_time
-        and not (each.case.needs_machine or each.case.set == OWN)
+        and not (each.task.needs_machine or each.case.set == OWN)
     ]
     return found if len(found) >= FEWEST_CANDIDATES else []
 
@@ -56,7 +56,7 @@ def grouped(
 def _is_quiet(preview: Measurement, rule: Rule) -> bool:
     if preview.failures or not (preview.costs and preview.judgement.ratio):
         return False
-    followed = all("path" in side.witnesses for side in preview.costs[0])
+    followed = all("path" in side.signs for side in preview.costs[0])
     # Halfway to the margin, so that one brief pair seldom passes a slowdown.
     near = 1 / rule.margin <= preview.judgement.ratio <= math.sqrt(rule.margin)
     return followed and near and not any(suspicions.suspicions(preview, rule))
@@ -67,7 +67,7 @@ def _difference(preview: Measurement) -> Hashable:
 
     A case that calls the edited function twice thus has the path of one that calls it once.
     """
-    old, new = (side.witnesses["path"] for side in preview.costs[0])
+    old, new = (side.signs["path"] for side in preview.costs[0])
     more = {name: new.get(name, 0) - old.get(name, 0) for name in old.keys() | new.keys()}
     more = {name: times for name, times in more.items() if times}
     rarest = min(map(abs, more.values()), default=1)

@@ -8,7 +8,6 @@ import msgspec
 from ..builds.builder import Build
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
-from ..engine.outcomes import FailedError, describe
 from ..engine.policies import Judge, UntilDecided
 from ..engine.sampler import Measurement
 from ..git import revisions
@@ -18,16 +17,17 @@ from ..report.model import CaseResult, VersusReport, VersusRow
 from ..selection import own_cases, scripts
 from ..selection.selection import Selection
 from ..selection.variants import Grid
-from ..stats.rule import Rule, Verdict
+from ..stats.rule import Rule
 from ..suite.cases import Case
+from ..suite.tasks import Task
 from ..support.budget import Budget
 from ..support.clock import clock
-from ..support.console import say
+from ..support.console import count, say
 from . import rows
-from .request import Request
-from .running import Run, preparing
-
-SIDES = ("the baseline", "the variant")
+from .evidence import Evidence
+from .judging import Terms
+from .running import Ending, gather, preparing
+from .sampling import Sampling
 
 
 def cases_before_building(project: Project, patterns: Sequence[str], grid: Grid) -> list[Case]:
@@ -74,16 +74,21 @@ def compare(
 def _measure(
     executor: ProcessExecutor,
     build: Build,
-    cases: list[Case],
+    tasks: list[Task],
     over: str,
     notes: list[str],
     budget: Budget,
 ) -> VersusReport:
-    executor.pool.cases = cases
-    policy, started = UntilDecided(Judge(Rule(len(cases))), insists=True), clock.now()
-    request = Request(None, build.commit.revision)
-    run = Run(executor, (build, build), request, policy, of_variants=True)
-    run.measure([Measurement(case) for case in cases], Selection([]), budget)
+    policy, started = UntilDecided(Judge(Rule(len(tasks))), insists=True), clock.now()
+    evidence = [Evidence(Measurement(task)) for task in tasks]
+    terms, ending = Terms(policy.judge.rule, of_variants=True), Ending()
+    with ending.within(budget):
+        at_once = count(executor.at_once(tasks), "pair")
+        say(f"Comparing {count(len(tasks), 'case')}, {at_once} at a time")
+        gather(Sampling(executor, (build, build), policy), evidence, terms, Selection([]))
+    if figure := executor.context.project.settings.figure:
+        notes.append(str(figure))
+    results = rows.of_cases(evidence, terms, policy)
     commit = build.commit
     uncommitted = commit.revision == revisions.WORKTREE
     facts = rows.circumstances(executor, None)
@@ -92,30 +97,19 @@ def _measure(
         uncommitted=uncommitted,
         over=over,
         seconds=round(clock.now() - started, 1),
-        interrupted=run.interrupted,
-        notes=notes + run.notes + ([build.warning] if build.warning else []),
-        rows=[_row(measurement, row, over) for measurement, row in run.results.items()],
+        interrupted=ending.interrupted,
+        notes=notes + ending.notes + ([build.warning] if build.warning else []),
+        rows=[_row(task, row, over) for task, row in zip(tasks, results, strict=True)],
         **{name: facts[name] for name in ("machine", "torch", "device", "hash_seeds")},
     )
 
 
-def _row(measurement: Measurement, result: CaseResult, over: str) -> VersusRow:
-    case = measurement.case
-    assert case.baseline
-    row = VersusRow(
+def _row(task: Task, result: CaseResult, over: str) -> VersusRow:
+    baseline, variant = task.sides
+    result.parameters = variant.parameters
+    return VersusRow(
         **msgspec.structs.asdict(result),
-        benchmark=case.family,
-        baseline=case.baseline.name,
-        baseline_value=case.baseline.parameters[over],
+        benchmark=variant.family,
+        baseline=baseline.name,
+        baseline_value=baseline.parameters[over],
     )
-    row.parameters = case.parameters
-    if row.not_slower:  # which is no answer here, where a gain is the question
-        row.not_slower = False
-        row.reason = row.reason or f"too close to call after {row.pairs} pairs"
-    if problems := measurement.problems:
-        row.reason = describe(problems, SIDES)
-        # Neither side is older, so none is `new` or `broken`.
-        if row.verdict in (Verdict.NEW, Verdict.BROKEN):
-            fails = any(isinstance(problem, FailedError) for problem in problems)
-            row.verdict = Verdict.FAILED if fails else Verdict.SKIPPED
-    return row

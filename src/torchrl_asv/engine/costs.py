@@ -2,80 +2,66 @@
 
 import statistics
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from ..stats.measures import Costs, Measure
+from ..stats.measures import Measure, MeasureSpec
 from ..stats.samples import Block
+from ..worker.protocol import Costs, FollowPath, Look, Read
 from .outcomes import BASE, HEAD
 from .turns import Turns
 
-# The most calls, and the most seconds for both sides together, that come before a measure is read.
-USE = {
-    Measure.AGED: (60_000, 8.0),
-    Measure.MEMORY: (2_000, 1.0),
-    Measure.PAGE_FAULTS: (8, 0.2),
-    Measure.GARBAGE: (8, 0.2),
-    Measure.GRAPH_BREAKS: (3, 60.0),
-    Measure.RECOMPILES: (3, 60.0),
-}
 # A look makes calls for this long, but no more than so many.
 LOOK_SECONDS, MOST_CALLS_IN_LOOK = 0.01, 50
 CALLS_FOR_P95 = 20
 
 
-def use(turns: Turns, order: Sequence[int], measure: Measure | None) -> None:
+def use(turns: Turns, order: Sequence[int], measure: MeasureSpec | None) -> None:
     """Make the same number of calls on both sides."""
-    for calls in batches(turns, measure):
+    for calls in batches(turns, measure) if measure else ():
         for side in order:
             turns.time(side, calls)
 
 
-def batches(turns: Turns, measure: Measure | None) -> Iterator[int]:
+def batches(turns: Turns, measure: MeasureSpec) -> Iterator[int]:
     """The calls that come before the measure is read, until their number or their time is up."""
-    if not (turns.timing and measure and measure in USE):
-        return
-    most, seconds = USE[measure]
+    most, seconds = measure.use
     until, done = time.perf_counter() + seconds, 0
-    while done < most and time.perf_counter() < until:
-        calls = 1 if turns.timing.number == 1 else min(most - done, done // 16 + 1)
+    while turns.timing and done < most and time.perf_counter() < until:
+        calls = turns.timing.number or min(most - done, done // 16 + 1)
         yield calls
         done += calls
 
 
 def read(turns: Turns, opening: dict[int, float]) -> list[Costs]:
     """`opening` has the first calls that were suspended, which their processes cannot time."""
-    found = []
-    for side in (BASE, HEAD):
-        reply = turns.ask(side, "costs")
-        if "first_call" in reply:
-            reply["values"][Measure.SETUP] += opening.get(side, reply["first_call"])
-        found.append(Costs(reply["values"], reply["witnesses"]))
+    found = [turns.ask(side, Read()) for side in (BASE, HEAD)]
+    for side, costs in enumerate(found):
+        if costs.first_call:
+            costs.values[Measure.SETUP] += opening.get(side, costs.first_call)
     return found
 
 
 def add_look(turns: Turns, costs: Sequence[Costs], seconds_per_call: float) -> None:
     for side, known in enumerate(costs):
-        reply = turns.ask(side, "look", calls=_calls_in_look(turns, seconds_per_call))
-        known.values |= reply["values"]
-        known.witnesses |= reply["witnesses"]
+        seen = turns.ask(side, Look(_calls_in_look(turns, seconds_per_call)))
+        known.values |= seen.values
+        known.signs |= seen.signs
 
 
 def add_path(
-    turns: Turns, costs: Sequence[Costs], seconds_per_call: float, functions: Collection[str]
+    turns: Turns, costs: Sequence[Costs], seconds_per_call: float, functions: Sequence[str]
 ) -> None:
     """Each side's path through the functions. That of threads and workers is not followed."""
     if not turns.timing or turns.concurrent:
         return
     calls = max(turns.timing.cycle, _calls_in_look(turns, seconds_per_call))
     for side, known in enumerate(costs):
-        reply = turns.ask(side, "path", calls=calls, functions=sorted(functions))
-        known.witnesses |= reply
+        known.signs |= turns.ask(side, FollowPath(calls, functions)).signs
 
 
 def _calls_in_look(turns: Turns, seconds_per_call: float) -> int:
-    if turns.timing and turns.timing.number == 1:
-        return 1
-    return max(1, min(MOST_CALLS_IN_LOOK, int(LOOK_SECONDS / max(seconds_per_call, 1e-8))))
+    most = min(MOST_CALLS_IN_LOOK, (turns.timing and turns.timing.number) or MOST_CALLS_IN_LOOK)
+    return max(1, min(most, int(LOOK_SECONDS / max(seconds_per_call, 1e-8))))
 
 
 def add_p95(costs: Sequence[Costs], single_calls: Sequence[Block]) -> None:

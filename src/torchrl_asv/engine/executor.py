@@ -2,12 +2,13 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 
 from ..builds.builder import Build, ImportCheck
 from ..suite.cases import Case
-from ..support.clock import clock
+from ..suite.tasks import Task
+from ..support.clock import clock, undisturbed
 from . import cores
 from .context import RunContext
 from .jobs import CASES_FOR_JOINING, Jobs, WorkQueue
@@ -26,23 +27,17 @@ ROUNDS_AHEAD = 4
 class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
     """Its processes end with its block."""
 
-    def __init__(
-        self, context: RunContext, cases: Sequence[Case], quick: bool = False, spare: int = 0
-    ) -> None:
-        """`quick` makes one call of each case. The other two are the pool's."""
+    def __init__(self, context: RunContext, cases: Sequence[Case], spare: int = 0) -> None:
+        """The last two are the pool's."""
         self.context = context
         self.pool = Pool(context, cases, spare)
-        self._quick = quick
         self.hash_seeds: list[int] = []
         self._cores: list[cores.Cpus] = []
         self._counted_at = -math.inf
         self._last_round = 0
         self._concurrent: set[Case] = set()
-        # Whether pairs also say what else they paid. Counts need only one look.
-        self.with_costs = False
-        self._looked_at: set[Case] = set()
-        # While there are any, pairs are brief, and show their path through these functions.
-        self.path: Collection[str] = ()
+        # What is only counted needs one look, which these have had.
+        self._looked_at: set[Task] = set()
 
     def __exit__(self, *_: object) -> None:
         self.pool.__exit__()
@@ -56,104 +51,100 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
             self._counted_at = clock.now()
         return len(self._cores)
 
-    def at_once(self, cases: Sequence[Case]) -> int:
-        """How many pairs of these cases run side by side, at most."""
-        return self.jobs if any(map(self._shares, cases)) else 1
+    def at_once(self, tasks: Sequence[Task]) -> int:
+        """How many pairs of these tasks run side by side, at most."""
+        return self.jobs if any(map(self._shares, tasks)) else 1
 
     def import_check(self, cases: Sequence[Case], rounds: int = ROUNDS_AHEAD) -> ImportCheck:
         """For a Builder, whose proofs then leave the imports for `cases` behind."""
-        rounds = 1 if self._quick else min(self.jobs, rounds)
-        return partial(self.pool.proves, cases=cases, rounds=rounds)
+        return partial(self.pool.proves, cases=cases, rounds=min(self.jobs, rounds))
 
     def pairs(
-        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
+        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Task], bool]
     ) -> Generator[Outcome, None, None]:
         self.hash_seeds = sorted({*self.hash_seeds, *(self.pool.first_seed + n for n in plan)})
         self.pool.trim(range(min(plan), max(plan) + ROUNDS_AHEAD))
-        done: set[tuple[Case, int]] = set()
+        done: set[tuple[Task, int]] = set()
         for outcome in self._side_by_side(builds, plan, wanted):
-            done.add((outcome.case, outcome.round_number))
+            done.add((outcome.task, outcome.round_number))
             yield outcome
         left = {}
-        for number, cases in plan.items():
-            if untried := [case for case in cases if (case, number) not in done and wanted(case)]:
+        for number, tasks in plan.items():
+            if untried := [task for task in tasks if (task, number) not in done and wanted(task)]:
                 left[number] = untried
         for number in left:  # all rounds import before any measures
-            self.pool.started(builds, plan[number], number)
+            self.pool.started(builds, _cases(plan[number]), number)
         pairs = {number: self.servers(builds, plan[number], number) for number in left}
         for round_number, servers in pairs.items():
-            for case in filter(wanted, left[round_number]):
-                suspensions = None
-                while suspensions != clock.suspensions:  # one side ran on while we were stopped
-                    suspensions, outcome = clock.suspensions, self._try(servers, case)
-                yield outcome
+            for task in filter(wanted, left[round_number]):
+                yield undisturbed(partial(self._try, servers, task))
 
     def servers(
-        self, builds: Sequence[Build], cases: Sequence[Case], round_number: int | None = None
+        self, builds: Sequence[Build], tasks: Sequence[Task], round_number: int | None = None
     ) -> ServerPair:
         """With the machine to themselves. By default, those of the last round."""
         round_number = self._last_round if round_number is None else round_number
         return self._servers(
-            builds, cases, round_number, 0, self._cores[0] if self.jobs else frozenset()
+            builds, tasks, round_number, 0, self._cores[0] if self.jobs else frozenset()
         )
 
     def _side_by_side(
-        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
+        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Task], bool]
     ) -> Generator[Outcome, None, None]:
         """The tries that can share the machine. A try that is lost here is made alone later."""
         shared = {
-            round_number: [c for c in cases if self._shares(c)]
-            for round_number, cases in plan.items()
+            round_number: [c for c in tasks if self._shares(c)]
+            for round_number, tasks in plan.items()
         }
-        useful = sum(max(1, len(cases) // CASES_FOR_JOINING) for cases in shared.values() if cases)
+        useful = sum(max(1, len(tasks) // CASES_FOR_JOINING) for tasks in shared.values() if tasks)
         if (jobs := min(self.jobs, useful)) < 2:
             return
-        work_queue = WorkQueue(shared, lambda case: self._shares(case) and wanted(case))
+        work_queue = WorkQueue(shared, lambda task: self._shares(task) and wanted(task))
 
         def work(core: cores.Cpus) -> Generator[tuple[int, Outcome], None, None]:
             while joined := work_queue.join():
                 servers = self._servers(builds, plan[joined[0]], *joined, core, alone=False)
-                for case in work_queue.cases(joined[0]):
+                for task in work_queue.tasks(joined[0]):
                     try:
-                        yield clock.suspensions, self._try(servers, case)
+                        yield clock.suspensions, self._try(servers, task)
                     except NeedsMachineError:
-                        self._concurrent.add(case)
+                        self._concurrent.add(task.case)
 
         with contextlib.closing(Jobs(work).run(self._cores[:jobs])) as results:
             yield from (outcome for before, outcome in results if before == clock.suspensions)
 
-    def has_workers(self, case: Case) -> bool:
+    def has_workers(self, task: Task) -> bool:
         """Whether it says that it has, or a pair has shown threads or processes of its own."""
-        return case.multiprocess or case in self._concurrent
+        return task.multiprocess or task.case in self._concurrent
 
-    def _shares(self, case: Case) -> bool:
-        return not (case.needs_machine or case in self._concurrent)
+    def _shares(self, task: Task) -> bool:
+        return not (task.needs_machine or task.case in self._concurrent)
 
     def _servers(
         self,
         builds: Sequence[Build],
-        cases: Sequence[Case],
+        tasks: Sequence[Task],
         round_number: int,
         copy: int,
         core: cores.Cpus,
         alone: bool = True,
     ) -> ServerPair:
-        servers = self.pool.started(builds, cases, round_number, copy)
+        servers = self.pool.started(builds, _cases(tasks), round_number, copy)
         self._last_round = round_number
         for server in servers:
             server.settle()
-        return ServerPair(servers, round_number, len(cases), core, alone)
+        return ServerPair(servers, round_number, len(tasks), core, alone)
 
-    def _try(self, servers: ServerPair, case: Case) -> Outcome:
+    def _try(self, servers: ServerPair, task: Task) -> Outcome:
         started = clock.now()
-        if self._quick:
-            outcome = servers.try_out(case)
-        else:
-            look = self.with_costs and case not in self._looked_at
-            outcome = servers.measure(case, self.with_costs, look, self.path)
-            if outcome.pair:
-                self._looked_at.add(case)
-            if outcome.concurrent:
-                self._concurrent.add(case)
+        outcome = servers.measure(task, first=task not in self._looked_at)
+        if outcome.pair:
+            self._looked_at.add(task)
+        if outcome.concurrent:
+            self._concurrent.add(task.case)
         outcome.seconds = clock.now() - started
         return outcome
+
+
+def _cases(tasks: Sequence[Task]) -> list[Case]:
+    return [case for task in tasks for case in task.sides]

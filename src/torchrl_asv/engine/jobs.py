@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
-from ..suite.cases import Case
+from ..suite.tasks import Task
 from ..support.clock import clock
 from ..support.threads import TICK_SECONDS, Cancellable, CancelledError, checkpoint
 from . import cores
@@ -22,17 +22,17 @@ URGENT_CASES = 4
 SWITCH_SECONDS = 1e-4
 
 
-def _ordered(cases: Sequence[Case], round_number: int) -> list[Case]:
+def _ordered(tasks: Sequence[Task], round_number: int) -> list[Task]:
     """Rounds go different ways, so that a verdict can spare the other rounds' pairs."""
-    urgent = min(URGENT_CASES, len(cases) // URGENT_CASES)
-    return [*cases[:urgent], *cases[urgent:][:: -1 if round_number % 2 else 1]]
+    urgent = min(URGENT_CASES, len(tasks) // URGENT_CASES)
+    return [*tasks[:urgent], *tasks[urgent:][:: -1 if round_number % 2 else 1]]
 
 
 class WorkQueue:
     """The cases that are still to be tried in each round. Any thread may use it."""
 
-    def __init__(self, plan: Mapping[int, Sequence[Case]], wanted: Callable[[Case], bool]) -> None:
-        self._left = {number: _ordered(cases, number) for number, cases in plan.items()}
+    def __init__(self, plan: Mapping[int, Sequence[Task]], wanted: Callable[[Task], bool]) -> None:
+        self._left = {number: _ordered(tasks, number) for number, tasks in plan.items()}
         self._wanted = wanted
         self._jobs = Counter[int]()
         self._lock = threading.Lock()
@@ -58,14 +58,14 @@ class WorkQueue:
             self._jobs[round_number] += 1
             return round_number, self._jobs[round_number] - 1
 
-    def cases(self, round_number: int) -> Iterator[Case]:
+    def tasks(self, round_number: int) -> Iterator[Task]:
         while True:
             with self._lock:
                 if not self._left[round_number]:
                     return
-                case = self._left[round_number].pop(0)
-            if self._wanted(case):
-                yield case
+                task = self._left[round_number].pop(0)
+            if self._wanted(task):
+                yield task
 
 
 class Jobs(Generic[T]):

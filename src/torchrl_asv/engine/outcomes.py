@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..stats.measures import Costs
 from ..stats.samples import Pair
-from ..suite.cases import Case
+from ..suite.tasks import Task
+from ..worker.protocol import Costs, PerCall
 
 BASE, HEAD = 0, 1
-# How many of what one call handles: (1000, "frames").
-PerCall = tuple[float, str]
 
 
 class NotMeasuredError(Exception):
@@ -48,7 +46,7 @@ Problems = Sequence[NotMeasuredError | None]
 class Outcome:
     """Its lists hold base, then head."""
 
-    case: Case
+    task: Task
     pair: Pair | None = None
     problems: list[NotMeasuredError | None] = field(default_factory=lambda: [None, None])
     outputs: list[str] = field(default_factory=lambda: ["", ""])

@@ -4,25 +4,26 @@ import contextlib
 import itertools
 import math
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ..stats.causes import Explanation
-from ..stats.measures import LOOKED_AT, Measure
+from ..stats.measures import Measure, Source
 from ..stats.samples import Block, Pair, summarize
-from ..suite.cases import Case
+from ..suite.tasks import Reading, Task
+from ..worker.protocol import CheckRepeatable, Close, Profiled, Timing
 from . import costs, profiling
 from .cores import Cpus
 from .outcomes import BASE, HEAD, NotMeasuredError, Outcome, SkippedError, describe
-from .process import CaseProcess, Timing
+from .process import CaseProcess
 from .profiling import Question
 from .server import Server
+from .slices import SLICE_SECONDS, calls_for
 from .turns import Turns
 
 T = TypeVar("T")
 
-SLICE_SECONDS = 0.003
 WARM_UP_SECONDS = 0.015
 # The machine drifts within a slice this long, so the sides alternate within it.
 LONG_SLICE_SECONDS = 0.04
@@ -44,9 +45,6 @@ IMPORT_SECONDS = 6
 # quick one would otherwise make so few that all of them find cold caches.
 UNLIKE_VARIANTS = 3
 ONE_EACH = (1, 1)
-# These are a loop's time: the case's own, and that under other conditions.
-LOOP_TIMES = (None, Measure.FULL_HEAP, Measure.AGED)
-SAMPLED = (*LOOP_TIMES, Measure.CPU, Measure.DRIVER_CPU, Measure.P95)
 
 
 @dataclass(frozen=True)
@@ -78,76 +76,72 @@ class ServerPair:
         self._attributes = servers[0].context.attributes
         self._cpu = frozenset(sorted(core)[-1:])
 
-    def measure(
-        self, case: Case, with_costs: bool = False, look: bool = False, path: Collection[str] = ()
-    ) -> Outcome:
-        """With `look`, the costs include what a few further calls allocate and leave behind.
-
-        With functions for a `path`, the pair is brief, and its costs show the way through them.
-        """
-        outcome = Outcome(case, round_number=self._round)
+    def measure(self, task: Task, first: bool) -> Outcome:
+        """A task's `first` pair also makes a few further calls, for what is only counted."""
+        outcome = Outcome(task, round_number=self._round)
 
         def work(turns: Turns) -> Pair:
-            costs.use(turns, self._order, case.measure)
-            sampled = case.measure in SAMPLED
-            loop = self._sample(turns, case, bool(path)) if sampled else Loop(self._once(turns))
-            if with_costs or case.measure:
+            if task.reading == Reading.ONE_CALL:
+                return self._once(turns)
+            costs.use(turns, self._order, task.row)
+            if task.source in (Source.AFTER_CALL, Source.LOOK):
+                loop = Loop(self._once(turns))
+            else:
+                loop = self._sample(turns, task, brief=bool(task.path))
+            if task.measure or task.reading == Reading.COSTS:
                 outcome.costs = costs.read(turns, loop.opening)
                 costs.add_p95(outcome.costs, loop.single_calls)
             seconds = max(loop.pair.base, loop.pair.head)
-            affordable = look and not case.measure and seconds < LONG_CALL_SECONDS
-            if turns.timing and (affordable or case.measure in LOOKED_AT):
+            own = turns.timing and first and not task.measure
+            if (own and seconds < LONG_CALL_SECONDS) or (
+                turns.timing and task.source == Source.LOOK
+            ):
                 costs.add_look(turns, outcome.costs, seconds)
-            if path:
-                costs.add_path(turns, outcome.costs, seconds, path)
+            if task.path:
+                costs.add_path(turns, outcome.costs, seconds, task.path)
+            for side in self._order if own else ():
+                turns.ask(side, CheckRepeatable())
             return loop.pair
 
-        outcome.pair = self._run(case, outcome, work)
-        if outcome.pair and case.measure not in LOOP_TIMES:
-            _take_measure(outcome)
+        outcome.pair = self._run(outcome, work)
+        if outcome.pair and task.measure and task.source != Source.LOOP:
+            _take_measure(outcome, task.measure)
         return outcome
 
-    def try_out(self, case: Case) -> Outcome:
-        """One call on each side, which shows only that it runs."""
-        outcome = Outcome(case, round_number=self._round)
-        outcome.pair = self._run(case, outcome, self._once)
-        return outcome
-
-    def explain(self, case: Case, question: Question) -> Explanation:
+    def explain(self, task: Task, question: Question) -> Explanation:
         """From both sides' profiles. It raises if a side does not run."""
-        outcome = Outcome(case)
+        outcome, profiled = Outcome(task), task.profiled or "calls"
 
         def work(turns: Turns) -> Explanation:
             times = question.times
-            # These two are profiled from the first call on.
-            if turns.timing and not (profiling.in_bytes(case) or case.measure == Measure.SETUP):
-                costs.use(turns, self._order, case.measure)
+            if turns.timing and profiled == "calls":  # others are profiled from the first call on
+                costs.use(turns, self._order, task.row)
                 if times:
-                    self._warm_up(turns, turns.timing, case)
+                    self._warm_up(turns, turns.timing, task)
                 else:
-                    times = self._sample(turns, case, brief=not question.sampled).pair
+                    times = self._sample(turns, task, brief=not question.sampled).pair
             builds = [server.build for server in self._servers]
-            return profiling.of_pair(turns, builds, case, question, times)
+            return profiling.of_pair(turns, builds, task, question, times)
 
-        if not (found := self._run(case, outcome, work, profiled=True)):
+        if not (found := self._run(outcome, work, profiled)):
             raise NotMeasuredError(describe(outcome.problems))
         return found
 
     def _run(
-        self, case: Case, outcome: Outcome, work: Callable[[Turns], T], profiled: bool = False
+        self, outcome: Outcome, work: Callable[[Turns], T], profiled: Profiled | None = None
     ) -> T | None:
         """Do `work` with both sides set up. If one drops out, still try the other."""
         with contextlib.ExitStack() as stack:
             turns = Turns(outcome.problems)
             for side in self._order:
                 with turns.noting(side):
-                    process = self._process(side, case, outcome, profiled)
+                    process = self._process(side, outcome, profiled)
                     turns.processes[side] = stack.enter_context(process)
             turns.set_up(self._alone)
             outcome.concurrent = turns.concurrent
             if not any(outcome.problems):
                 outcome.per_call = [turns.processes[side].per_call for side in (BASE, HEAD)]
-            if not case.multiprocess and "cpu_affinity" not in self._attributes:
+            if not outcome.task.multiprocess and "cpu_affinity" not in self._attributes:
                 stack.enter_context(turns.pinned(self._cpu))
             result = None
             if not any(outcome.problems):
@@ -157,17 +151,19 @@ class ServerPair:
                 with contextlib.suppress(NotMeasuredError):
                     if result is None:
                         turns.once(side)
-                    turns.ask(side, "teardown")
+                    turns.ask(side, Close())
         for side, problem in enumerate(outcome.problems):
             outcome.outputs[side] = problem.output if problem else outcome.outputs[side]
         return None if any(outcome.problems) else result
 
     @contextlib.contextmanager
     def _process(
-        self, side: int, case: Case, outcome: Outcome, profiled: bool
+        self, side: int, outcome: Outcome, profiled: Profiled | None
     ) -> Iterator[CaseProcess]:
-        server, variant = self._servers[side], case.sides[side]
-        with server.case(variant, server.setup_cache(variant), profiled=profiled) as process:
+        server, task = self._servers[side], outcome.task
+        with server.case(
+            task.sides[side], conditions=task.conditions, profiled=profiled
+        ) as process:
             yield process
         outcome.outputs[side] = process.output
 
@@ -175,15 +171,15 @@ class ServerPair:
         values = {side: turns.once(side) for side in self._order}
         return Pair(values[BASE], values[HEAD])
 
-    def _sample(self, turns: Turns, case: Case, brief: bool = False) -> Loop:
+    def _sample(self, turns: Turns, task: Task, brief: bool = False) -> Loop:
         if turns.timing is None:
             return Loop(self._once(turns))
         first, second = self._order
         overhead = turns.setup_seconds + self._import_share
         most = min(max(MOST_SECONDS, overhead), MOST_SECONDS_AFTER_LONG_SETUP)
         timing, opening, long_calls = turns.timing, [], []
-        single_calls = timing.calls_for(0, 1) == 1 and timing.warmup_time <= 0
-        if single_calls and case.multiprocess and not timing.suspendable:
+        single_calls = calls_for(timing, 0, 1) == 1 and timing.warmup_time <= 0
+        if single_calls and task.multiprocess and not timing.suspendable:
             if block := self._long_block(turns, most):
                 return Loop(summarize([block]))
         elif single_calls and timing.suspendable:
@@ -194,8 +190,8 @@ class ServerPair:
                 return Loop(Pair(by_side[BASE], by_side[HEAD]), by_side)
             long_calls = self._long_calls(turns, opening)
         first_calls = dict(zip(self._order, opening, strict=False))
-        calls = ONE_EACH if long_calls else self._warm_up(turns, timing, case)
-        if case.measure == Measure.P95:
+        calls = ONE_EACH if long_calls else self._warm_up(turns, timing, task)
+        if task.source == Source.SINGLE_CALLS:
             calls = ONE_EACH
         slices = (
             self._long_slices(turns, long_calls)
@@ -203,8 +199,7 @@ class ServerPair:
             else self._slices(turns, timing, calls)
         )
         most = LEAST_SECONDS if brief else most
-        # A rare slow call shows only in a long sample.
-        least = most if case.measure in (Measure.P95, Measure.FULL_HEAP) else LEAST_SECONDS
+        least = most if task.row and task.row.long_loop else LEAST_SECONDS
         blocks: list[Block] = []
         spent = sum(long_calls)
         while True:
@@ -254,25 +249,24 @@ class ServerPair:
         for order in itertools.cycle((forth, back)):
             yield from turns.time_together(order, calls)
 
-    def _warm_up(self, turns: Turns, timing: Timing, case: Case) -> tuple[int, ...]:
+    def _warm_up(self, turns: Turns, timing: Timing, task: Task) -> tuple[int, ...]:
         """Returns each side's number of calls in a slice."""
         seconds = WARM_UP_SECONDS if timing.warmup_time < 0 else timing.warmup_time
         # The first side goes last, so each side of the first block has a warm and a cold slice.
         per_call = {side: turns.warm_up(side, seconds) for side in self._order[::-1]}
         length = self._attributes.get("sample_time", SLICE_SECONDS)
         slowest = max(per_call.values())
-        if case.baseline and slowest > UNLIKE_VARIANTS * min(per_call.values()):
-            return tuple(timing.calls_for(length, per_call[side]) for side in (BASE, HEAD))
-        return (timing.calls_for(length, slowest),) * 2
+        if task.baseline and slowest > UNLIKE_VARIANTS * min(per_call.values()):
+            return tuple(calls_for(timing, length, per_call[side]) for side in (BASE, HEAD))
+        return (calls_for(timing, length, slowest),) * 2
 
 
-def _take_measure(outcome: Outcome) -> None:
-    """Give it the pair of its case's measure."""
-    values = [side.values.get(str(outcome.case.measure)) for side in outcome.costs]
-    base, head = values
+def _take_measure(outcome: Outcome, measure: Measure) -> None:
+    """Give it the pair of that measure."""
+    base, head = (side.values.get(measure) for side in outcome.costs)
     if base is None or head is None:
         outcome.pair = None
-        absent = SkippedError(f"it has no measure `{outcome.case.measure}` here")
+        absent = SkippedError(f"it has no measure `{measure}` here")
         outcome.problems = [absent, absent]
     else:
         outcome.pair = Pair(base, head)

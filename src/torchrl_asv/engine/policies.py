@@ -5,10 +5,10 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from ..stats import rule
-from ..stats.direction import higher_is_better
 from ..stats.rule import Judgement, Rule, Verdict
 from ..stats.samples import Pair
 from ..suite.cases import Case
+from ..suite.tasks import Task
 from .sampler import Measurement
 
 # The most pairs that a case gets: as a rule, and when it is alarming.
@@ -35,19 +35,19 @@ class Judge:
     # The same, by benchmark.
     _families: dict[str, dict[Measurement, float]] = field(default_factory=dict)
 
-    def rule_for(self, case: Case) -> Rule:
-        return case.scale(case.measure).rule(self.rule) if case.measure else self.rule
+    def rule_for(self, task: Task) -> Rule:
+        return task.row.rule(self.rule) if task.row else self.rule
 
     def alarming(self, measurement: Measurement) -> bool:
-        return measurement.judgement.alarming(self.rule_for(measurement.case).margin)
+        return measurement.judgement.alarming(self.rule_for(measurement.task).margin)
 
     def __call__(self, measurement: Measurement) -> Judgement:
         case, pairs = measurement.case, measurement.pairs
-        if case.measure:
-            return case.scale(case.measure).judge(self.rule, pairs)
+        if row := measurement.task.row:
+            return row.judge(self.rule, pairs)
         if not case.timed:
             judgement = self.rule.judge(pairs, None)
-            if not higher_is_better(case.benchmark):
+            if not case.higher_is_better:
                 return judgement
             as_cost = self.rule.judge([Pair(pair.head, pair.base) for pair in pairs], None)
             return replace(judgement.of_rate(), not_slower=as_cost.not_slower)
@@ -143,10 +143,10 @@ class UntilDecided(UntilCount):
         """Whether its pairs scatter too much for any verdict, even with all that it may get."""
         if self.judge.alarming(measurement):
             return False
-        case, pairs = measurement.case, measurement.pairs
-        if case.measure:
-            pairs = case.scale(case.measure).shifted(pairs)
-        return self.judge.rule_for(case).out_of_reach(pairs, self.most_pairs(measurement))
+        task, pairs = measurement.task, measurement.pairs
+        if task.row:
+            pairs = task.row.shifted(pairs)
+        return self.judge.rule_for(task).out_of_reach(pairs, self.most_pairs(measurement))
 
 
 class UntilPrecise(UntilCount):

@@ -18,9 +18,10 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
     """Each round has zygotes and servers of its own, so no two pairs of a comparison share one."""
 
     def __init__(self, context: RunContext, cases: Sequence[Case], spare: int = 0) -> None:
-        """`cases` are those that may run. Up to `spare` idle servers are kept."""
+        """`cases` are those that are expected to run. Up to `spare` idle servers are kept."""
         self.context = context
-        self.cases = cases
+        # Zygotes import for all of these, so that any of them can share one.
+        self._cases = set(cases)
         self._spare = spare
         self.first_seed = fresh_seed()
         self._zygotes: dict[Preload, Zygote] = {}
@@ -38,6 +39,7 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
         """They may still be importing. A Build that is compared with itself gets two."""
         names = [build.name for build in builds]
         with self._lock:
+            self._cases.update(cases)
             servers = [
                 self._take(
                     (build.name, round_number, names[:side].count(build.name), copy), build, cases
@@ -60,7 +62,7 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
         return proven
 
     def zygote(self, build: Build, round_number: int) -> Zygote:
-        preload = Preload.of(self.context, build, self.cases, self.first_seed + round_number)
+        preload = Preload.of(self.context, build, self._cases, self.first_seed + round_number)
         return self._zygotes.setdefault(preload, Zygote(self.context, build, preload))
 
     def trim(self, rounds: Collection[int]) -> None:

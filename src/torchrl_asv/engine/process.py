@@ -1,15 +1,16 @@
 """The driver's handle on the process of one case."""
 
 import contextlib
-import dataclasses
 import functools
 import math
+import mmap
 import os
 import selectors
 import signal
+import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from ..builds.builder import Build
 from ..support.clock import clock
@@ -18,50 +19,32 @@ from ..support.processes import HEARTBEAT_SECONDS, OUTSIDE_SIGNALS, exhaustion, 
 from ..support.progress import Progress
 from ..support.threads import TICK_SECONDS, checkpoint
 from ..worker.channel import Channel
-from ..worker.serving import ABSENT
+from ..worker.errors import ABSENT
+from ..worker.protocol import (
+    Failed,
+    HoldClocks,
+    Import,
+    Message,
+    PerCall,
+    Ready,
+    Reply,
+    SetUp,
+    Skipped,
+    Time,
+    Timing,
+    Value,
+)
 from .outcomes import (
     FailedError,
     KilledError,
     MachineFaultError,
     NotMeasuredError,
-    PerCall,
     SkippedError,
     TimedOutError,
 )
 
 KEPT_OUTPUT_BYTES = 2**16
 WAIT_SECONDS = 1
-
-
-@dataclasses.dataclass(frozen=True)
-class Timing:
-    """A timed benchmark's attributes. The first four are asv's."""
-
-    number: int
-    repeat: int | list[float]
-    sample_time: float
-    warmup_time: float
-    # Calls differ within a period of this many, so a sample holds whole periods.
-    cycle: int
-    # Whether a call may be stopped midway: it is timed by the wall clock, and nothing, such as a
-    # GPU, goes on meanwhile.
-    suspendable: bool
-
-    def shared_with(self, other: "Timing") -> "Timing":
-        """One that suits both sides, whose `setup` may have set different attributes."""
-        return dataclasses.replace(
-            self,
-            number=min(filter(None, (self.number, other.number)), default=0),
-            warmup_time=max(self.warmup_time, other.warmup_time),
-            cycle=math.lcm(self.cycle, other.cycle),
-            suspendable=self.suspendable and other.suspendable,
-        )
-
-    def calls_for(self, seconds: float, per_call: float) -> int:
-        """How many calls make a sample of about that length."""
-        if self.number:
-            return self.number
-        return max(1, math.ceil(seconds / max(per_call, 1e-8) / self.cycle)) * self.cycle
 
 
 class CaseProcess:
@@ -75,11 +58,13 @@ class CaseProcess:
         output: int,
         timeout: float,
         build: Build,
+        folder: Path,
         end: Callable[[], int | None],
     ):
-        """`end` ends whatever is left of it, and gives its exit code."""
+        """The `folder` is its own. `end` ends whatever is left of it, and gives its exit code."""
         self._name = name
         self.pid = pid
+        self.folder = folder
         self.failure: NotMeasuredError | None = None
         # Whether its `setup` has started threads or processes.
         self.concurrent = False
@@ -89,6 +74,8 @@ class CaseProcess:
         self._build = build
         self._timeout = self._time_left = timeout
         self._waited = 0.0
+        self._paused_at = 0
+        self._paused_for: memoryview | None = None
         self._pipe = output
         self._output = bytearray()
         os.set_blocking(output, False)
@@ -100,50 +87,64 @@ class CaseProcess:
     def output(self) -> str:
         return self._output.decode(errors="replace")
 
-    def load(self, module: str, seconds: float) -> None:
-        """Have it import the module, within a time limit of its own."""
+    def load(self, request: Import, seconds: float) -> None:
+        """Have it import, within a time limit of its own."""
         self._time_left = seconds
-        self.ask("load", module=module)
+        self.ask(request)
         self._time_left = self._timeout
 
     def setup(self) -> Timing | None:
-        return self.after_setup(self.ask("setup"))
+        return self.after_setup(self.ask(SetUp()))
 
-    def after_setup(self, reply: dict[str, Any]) -> Timing | None:
+    def after_setup(self, ready: Ready) -> Timing | None:
         """The case's timing attributes; None for one that gives a value and is not timed."""
-        self.concurrent = reply["concurrent"]
-        self.per_call = reply.get("per_call")
+        self.concurrent = ready.concurrent
+        self.per_call = ready.per_call
         for name, folder in self._build.folders.items():
-            origin = reply["origins"][name]
+            origin = ready.origins[name]
             if not origin or not Path(origin).is_relative_to(folder):
                 raise Error(
                     f"The worker took {name} from {origin}, not from the Build in {folder}."
                     " Remove what replaces it in the suite, or delete .asv/env."
                 )
-        return reply["timing"] and Timing(**reply["timing"])
+        return ready.timing
 
     def time(self, calls: int) -> float:
-        """Seconds per call."""
-        return self.ask("time", calls=calls)["seconds"] / calls
+        """Seconds per call, without the time in which other programs had its core."""
+        timed = self.ask(Time(calls))
+        return (timed.seconds - timed.waited) / calls
 
     def value(self) -> float:
-        value = self.ask("value")["value"]
-        if not math.isfinite(value):
+        if not math.isfinite(value := self.ask(Value())):
             raise SkippedError(f"it returned {value}")
         return value
 
-    def ask(self, action: str, **arguments: Any) -> dict[str, Any]:
-        self.send(action, **arguments)
-        while (reply := self.poll(WAIT_SECONDS)) is None:
+    def ask(self, request: Message[Reply]) -> Reply:
+        self.send(request)
+        return self.reply_to(request)
+
+    def send(self, request: Message[Reply]) -> None:
+        with contextlib.suppress(OSError):  # `reply_to` reports its death
+            self._channel.post(request)
+
+    def reply_to(self, request: Message[Reply]) -> Reply:
+        """Wait for it. The request must be the last that was sent."""
+        while not self.poll(WAIT_SECONDS):
             pass
-        return reply
+        try:
+            reply = self._channel.take()
+        except (EOFError, OSError):
+            signal_group(self.pid)
+            status = self._end()
+            raise self._failed(f"its process {ending(status)}", status) from None
+        if isinstance(reply, Skipped):
+            raise self._noted(SkippedError(reply.reason))
+        if isinstance(reply, Failed):
+            raise self._failed(reply.reason)
+        return cast(Reply, reply)
 
-    def send(self, action: str, **arguments: Any) -> None:
-        with contextlib.suppress(OSError):  # `receive` reports its death
-            self._channel.post(action=action, **arguments)
-
-    def poll(self, seconds: float) -> dict[str, Any] | None:
-        """Its reply, if that comes within `seconds`."""
+    def poll(self, seconds: float) -> bool:
+        """Whether it has replied, or died, within `seconds`."""
         until = clock.now() + seconds
         while self._time_left > 0:
             checkpoint()
@@ -155,18 +156,30 @@ class CaseProcess:
                 self._read_output()
             self.spend(clock.now() - started)
             if self._channel in ready:
-                return self._take()
+                return True
             if clock.now() >= until:
-                return None
+                return False
         reason = (
             f"it timed out after {self._timeout:g} s (raise the limit: TORCHRL_ASV_TIMEOUT=SECONDS)"
         )
         raise self._noted(TimedOutError(reason))
 
+    def hold_clocks(self) -> None:
+        """From here on, its clocks stand still while it is paused."""
+        if self._paused_for is None:
+            with (file := self.folder / "paused").open("w+b") as opened:
+                opened.truncate(8)
+                self._paused_for = memoryview(mmap.mmap(opened.fileno(), 0)).cast("q")
+            self.ask(HoldClocks(str(file)))
+
     def pause(self) -> None:
         signal_group(self.pid, signal.SIGSTOP)
+        self._paused_at = time.monotonic_ns()
 
     def resume(self) -> None:
+        if self._paused_for is not None and self._paused_at:
+            self._paused_for[0] += time.monotonic_ns() - self._paused_at
+        self._paused_at = 0
         signal_group(self.pid, signal.SIGCONT)
 
     def close(self) -> None:
@@ -189,19 +202,6 @@ class CaseProcess:
         if self._waited // HEARTBEAT_SECONDS > beats:
             where = f"{self._name} on {self._build.commit.label}"
             Progress().show(f"  still working after {self._waited:.0f} s ({where})")
-
-    def _take(self) -> dict[str, Any]:
-        try:
-            reply = self._channel.take()
-        except (EOFError, OSError):
-            signal_group(self.pid)
-            status = self._end()
-            raise self._failed(f"its process {ending(status)}", status) from None
-        if "skipped" in reply:
-            raise self._noted(SkippedError(reply["skipped"]))
-        if "failed" in reply:
-            raise self._failed(reply["failed"])
-        return reply
 
     def _failed(self, reason: str, status: int | None = None) -> NotMeasuredError:
         self._read_output()

@@ -3,29 +3,29 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..builds.builder import Build
 from ..changes.outline import outline
-from ..stats.causes import Code, Explanation, Sides, Summary
-from ..stats.measures import Measure
+from ..stats.causes import Code, Explanation, Sides
+from ..stats.measures import MEASURES, Measure
 from ..stats.profiles import Profile
 from ..stats.samples import Pair
-from ..suite.cases import SCRIPT, Case
+from ..suite.cases import Case
+from ..suite.tasks import Task
 from ..support.clock import clock
 from ..support.scratch import temporary_folder
-from . import costs, single, spy, stacks
+from ..worker.protocol import Close, Count, Sample, Summarize, Summary, Timing
+from . import costs, slices, spy, stacks
 from .outcomes import BASE, HEAD
-from .process import CaseProcess, Timing
+from .process import CaseProcess
 from .server import Server
 from .spy import NoSamplesError
 from .turns import Turns
 
 COUNTING_SECONDS, COUNTING_SECONDS_FOR_FILES = 0.3, 1
-SLICE_SECONDS = 0.003
 # How much of a case's time is sampled. A larger change shows in less.
 LEAST_SECONDS, MOST_SECONDS, SECONDS_TIMES_CHANGE = 0.4, 2.5, 0.3
 # Sampling slows a case. It stops after this many times its seconds.
@@ -57,34 +57,31 @@ class Single:
 
 def of_one(server: Server, case: Case, file: Path) -> Single:
     """Its pstats go to the file. It raises if the case does not run."""
-    with server.case(case, server.setup_cache(case), profiled=True) as process:
+    with server.case(case, profiled="calls") as process:
         timing = process.setup()
-        seconds = single.warm_up(process, timing, LEAST_SECONDS) if timing else 0
-        until = clock.now() + (COUNTING_SECONDS_FOR_FILES if timing else 0)
-        process.ask("profile_calls", calls=_calls(timing, SLICE_SECONDS, seconds))
-        while clock.now() < until:
-            process.ask("profile_calls", calls=_calls(timing, SLICE_SECONDS, seconds))
-        process.ask("save_profile", path=str(file))
-        found = Single(process.ask("profile_summary", count=False))
+        seconds = slices.warm_up(process, timing, LEAST_SECONDS) if timing else 0
+        for calls in counted_slices(timing, seconds, COUNTING_SECONDS_FOR_FILES):
+            process.ask(Count(calls))
+        found = Single(process.ask(Summarize(str(file))))
         try:
             found.profile = _sample(process, server.build, timing, seconds, MOST_SECONDS)
         except NoSamplesError as lack:
             found.lack = str(lack)
-        process.ask("teardown")
+        process.ask(Close())
     found.output = process.output
     return found
 
 
 def of_pair(
-    turns: Turns, builds: Sequence[Build], case: Case, question: Question, times: Pair | None
+    turns: Turns, builds: Sequence[Build], task: Task, question: Question, times: Pair | None
 ) -> Explanation:
     """`times` are what a call takes on each side, if it is timed."""
-    if in_bytes(case):
-        return _by_bytes(turns, case, question)
-    sides = _counted(turns, case, question, times)
+    sides = _counted(turns, task, question, times)
+    if task.profiled == "bytes":
+        return sides.by_bytes(question.direction)
     change = abs(question.times.head / question.times.base - 1) if question.times else math.inf
     # What is done once is often too short to sample.
-    if not (question.sampled and case.is_a_time) or case.measure == Measure.SETUP:
+    if not (question.sampled and task.case.is_a_time) or task.profiled == "setup":
         return sides.by_own_time(question.direction, change)
     length = min(max(SECONDS_TIMES_CHANGE / (change or 1), LEAST_SECONDS), MOST_SECONDS)
     length = MOST_SECONDS if question.files else length
@@ -98,43 +95,34 @@ def of_pair(
     return sides.by_samples(profiles, _Sources(builds).code_of, question.direction, change)
 
 
-def in_bytes(case: Case) -> bool:
-    return case.benchmark["unit"] == "bytes" and case.module != SCRIPT
+def counted_slices(timing: Timing | None, per_call: float, seconds: float) -> Iterator[int]:
+    """The calls of each slice under cProfile, for so many `seconds`, and at least once."""
+    until = clock.now() + seconds
+    yield _calls(timing, slices.SLICE_SECONDS, per_call)
+    while timing and clock.now() < until:
+        yield _calls(timing, slices.SLICE_SECONDS, per_call)
 
 
-def _counted(turns: Turns, case: Case, question: Question, times: Pair | None) -> Sides:
+def _counted(turns: Turns, task: Task, question: Question, times: Pair | None) -> Sides:
+    batches: Iterable[int] = [1]
+    if task.profiled == "bytes" and turns.timing:
+        batches = costs.batches(turns, MEASURES[Measure.MEMORY])
+    elif task.profiled != "setup":
+        seconds = COUNTING_SECONDS_FOR_FILES if question.files else COUNTING_SECONDS
+        batches = counted_slices(turns.timing, max(times.base, times.head) if times else 0, seconds)
     order = [BASE, HEAD]
-    calls = _calls(turns.timing, SLICE_SECONDS, max(times.base, times.head) if times else 0)
-    until = clock.now() + (COUNTING_SECONDS_FOR_FILES if question.files else COUNTING_SECONDS)
-    if case.measure == Measure.SETUP:
-        calls, until = 1, 0
-    while True:
+    for calls in batches:
         for side in order:
-            turns.ask(side, "profile_calls", calls=calls)
+            turns.ask(side, Count(calls))
         order.reverse()
-        if clock.now() > until or not turns.timing:
-            return _summarized(turns, case, question)
-
-
-def _by_bytes(turns: Turns, case: Case, question: Question) -> Explanation:
-    """From the first call on, since only a rise of the peak shows."""
-    for side in (BASE, HEAD):
-        turns.ask(side, "profile_bytes")
-    for calls in costs.batches(turns, Measure.MEMORY) if turns.timing else [1]:
-        for side in (BASE, HEAD):
-            turns.ask(side, "profile_calls", calls=calls)
-    return _summarized(turns, case, question).by_bytes(question.direction)
-
-
-def _summarized(turns: Turns, case: Case, question: Question) -> Sides:
-    for side, file in enumerate(question.files):
-        turns.ask(side, "save_profile", path=str(file))
+    files = [str(file) for file in question.files] or ["", ""]
     # Counting tensor operations would make compiled code compile again.
-    return Sides(*(turns.ask(s, "profile_summary", count=not case.compiles) for s in (BASE, HEAD)))
+    requests = [Summarize(file, with_operations=not task.case.compiles) for file in files]
+    return Sides(*(turns.ask(side, request) for side, request in enumerate(requests)))
 
 
 def _calls(timing: Timing | None, length: float, seconds: float) -> int:
-    return timing.calls_for(length, seconds) if timing and seconds else 1
+    return slices.calls_for(timing, length, seconds) if seconds else 1
 
 
 def _sample(
@@ -163,17 +151,18 @@ def _sample_once(
             recording.await_pace()
             until = clock.now() + MOST_SLOWING * length
             for _ in range(requests):
-                _ask(process, recording, "sample_calls", calls=calls)
+                _ask(process, recording, Sample(calls))
                 if clock.now() > until:
                     break
         found = stacks.profile_of(recording, list(build.folders.values()), seconds)
     return found if seconds else dataclasses.replace(found, seconds=found.ticks / spy.RATE)
 
 
-def _ask(process: CaseProcess, recording: spy.Recording, action: str, **arguments: Any) -> None:
-    process.send(action, **arguments)
-    while process.poll(WATCH_SECONDS) is None:
+def _ask(process: CaseProcess, recording: spy.Recording, request: Sample) -> None:
+    process.send(request)
+    while not process.poll(WATCH_SECONDS):
         recording.note_threads()
+    process.reply_to(request)
 
 
 class _Sources:

@@ -24,9 +24,7 @@ def measure(
     with Progress() as progress:
         progress.show(f"0 of {cases} done")
         for pairs, _ in enumerate(sample(executor, builds, measurements, policy), 1):
-            for finished in [
-                each for each in left if each.problems or not policy.pairs_wanted(each)
-            ]:
+            for finished in [each for each in left if each.finished]:
                 left.remove(finished)
                 if line := announce(finished):
                     progress.say(line)

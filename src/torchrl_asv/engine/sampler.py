@@ -6,24 +6,25 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..builds.builder import Build
-from ..stats.measures import Costs
 from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
 from ..suite.cases import Case
-from .outcomes import HEAD, FailedError, Outcome, PerCall, Problems, TimedOutError
+from ..suite.tasks import Task
+from ..worker.protocol import Costs, PerCall
+from .outcomes import HEAD, FailedError, Outcome, Problems, TimedOutError
 
 # A failure counts when it comes this many times in a row, each time in fresh processes.
 ATTEMPTS, ATTEMPTS_AT_TIMEOUT = 3, 2
 
-# The cases to try in each round. No two rounds share a process.
-Plan = Mapping[int, Sequence[Case]]
+# The tasks to try in each round. No two rounds share a process.
+Plan = Mapping[int, Sequence[Task]]
 
 
 @dataclass(eq=False)
 class Measurement:
     """All that is known of one case on two Builds. It is valid at every moment."""
 
-    case: Case
+    task: Task
     pairs: list[Pair] = field(default_factory=list)
     # What else each pair paid on base and on head, where that was asked for.
     costs: list[Sequence[Costs]] = field(default_factory=list)
@@ -36,8 +37,14 @@ class Measurement:
     seconds: float = 0
     # The policy's view of the pairs.
     judgement: Judgement = field(default=Judgement(Verdict.UNDECIDED))
+    # Whether it has had all the pairs that its policy wants, or can give no more.
+    finished: bool = False
     next_round: int = 0
     _failing: int = 0
+
+    @property
+    def case(self) -> Case:
+        return self.task.case
 
     @property
     def tries(self) -> int:
@@ -61,7 +68,7 @@ class Measurement:
         absent = problems[0] and not any(isinstance(p, FailedError) for p in problems)
         timed_out = any(isinstance(problem, TimedOutError) for problem in problems)
         needed = ATTEMPTS_AT_TIMEOUT if timed_out else ATTEMPTS
-        if self.case.error or (absent and not self.pairs) or self._failing >= needed:
+        if self.task.case.error or (absent and not self.pairs) or self._failing >= needed:
             self.problems = problems
 
     @property
@@ -77,7 +84,7 @@ class Executor(Protocol):
         """How many pairs it measures at once."""
 
     def pairs(
-        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Case], bool]
+        self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Task], bool]
     ) -> Generator[Outcome, None, None]:
         """The plan's tries, in any order. It may leave out those that are no longer `wanted`."""
 
@@ -94,26 +101,30 @@ def sample(
     executor: Executor, builds: Sequence[Build], measurements: Sequence[Measurement], policy: Policy
 ) -> Iterator[Outcome]:
     """Yields each try once it is recorded. Measurements that have pairs go on from them."""
-    by_case = {measurement.case: measurement for measurement in measurements}
+    by_task = {measurement.task: measurement for measurement in measurements}
 
-    def need(case: Case) -> int:
-        return 0 if by_case[case].problems else policy.pairs_wanted(by_case[case])
+    def need(task: Task) -> int:
+        measurement = by_task[task]
+        pairs = 0 if measurement.problems else policy.pairs_wanted(measurement)
+        measurement.finished = not pairs
+        return pairs
 
-    while needs := {case: pairs for case in by_case if (pairs := need(case))}:
-        # Cases that need the whole machine are slow, and no other waits for them.
-        cases = [case for case in needs if not case.needs_machine] or list(needs)
-        cases.sort(key=lambda case: not by_case[case].judgement.suspicious)
-        needs = {case: needs[case] for case in cases}
-        first = max(by_case[case].next_round for case in needs)
+    while needs := {task: pairs for task in by_task if (pairs := need(task))}:
+        # Tasks that need the whole machine are slow, and no other waits for them.
+        tasks = [task for task in needs if not task.needs_machine] or list(needs)
+        tasks.sort(key=lambda task: not by_task[task].judgement.suspicious)
+        needs = {task: needs[task] for task in tasks}
+        first = max(by_task[task].next_round for task in needs)
         rounds = range(min(executor.jobs, max(needs.values())))
         plan = {
-            first + round_number: [case for case in needs if needs[case] > round_number]
+            first + round_number: [task for task in needs if needs[task] > round_number]
             for round_number in rounds
         }
         with contextlib.closing(executor.pairs(builds, plan, lambda c: need(c) > 0)) as outcomes:
             for outcome in outcomes:
-                if not (measurement := by_case[outcome.case]).problems:
+                if not (measurement := by_task[outcome.task]).problems:
                     measurement.add(outcome)
                     if outcome.pair:
                         policy.update(measurement)
+                    need(outcome.task)
                     yield outcome

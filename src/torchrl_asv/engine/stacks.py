@@ -13,7 +13,7 @@ from ..stats.profiles import Frame, Lane, Place, Profile, Sample
 from .spy import NEEDS, NoSamplesError, Recording
 
 # The frames of the worker under which a case's own code runs, and the one that times no import.
-CALLS = {("profiled.py", "sampled"), ("script_main.py", "Runner.run")}
+CALLS = {("profiling.py", "sampled"), ("script_main.py", "Runner.run")}
 UNTIMED = ("script_main.py", "Runner._import")
 STARTS = {("process.py", "BaseProcess.run"), ("process.py", "BaseProcess._bootstrap")}
 STARTS |= {("threading.py", "Thread.run"), ("threading.py", "Thread._bootstrap_inner")}

@@ -4,14 +4,14 @@ import contextlib
 import random
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import psutil
 
 from ..support.clock import clock
-from . import cores, single, tree
+from ..worker.protocol import Message, Reply, SetUp, Time, Timing
+from . import cores, slices, tree
 from .outcomes import NotMeasuredError
-from .process import CaseProcess, Timing
+from .process import CaseProcess
 
 # How long a side runs before a long call is suspended for the other's. Each suspension costs cold
 # caches, which make a wait look smaller beside the work.
@@ -64,7 +64,7 @@ class Turns:
                 seen.update(workers)
 
         for process in self.processes.values():
-            process.send("setup")
+            process.send(SetUp())
         pending, watched = dict(self.processes), started
         while pending:
             for side in list(pending):
@@ -83,10 +83,10 @@ class Turns:
         process, started = pending.pop(side), clock.now()
         others = list(pending.values())
         with self.noting(side):
-            if (reply := process.poll(SETUP_POLL_SECONDS)) is None:
+            if not process.poll(SETUP_POLL_SECONDS):
                 pending[side] = process
-            elif timing := process.after_setup(reply):
-                self.timing = timing.shared_with(self.timing or timing)
+            elif timing := process.after_setup(process.reply_to(SetUp())):
+                self.timing = slices.shared(timing, self.timing or timing)
         for other in others:
             other.spend(clock.now() - started)
 
@@ -101,9 +101,9 @@ class Turns:
         finally:
             cores.pin(0, allowed)
 
-    def ask(self, side: int, action: str, **arguments: Any) -> dict[str, Any]:
+    def ask(self, side: int, request: Message[Reply]) -> Reply:
         with self.turn(side) as process:
-            return process.ask(action, **arguments)
+            return process.ask(request)
 
     def time(self, side: int, calls: int) -> float:
         with self.turn(side) as process:
@@ -116,10 +116,14 @@ class Turns:
         it computes, count in full.
         """
         groups = {side: tree.processes(self.processes[side].pid) for side in order}
+        if all(len(group) == 1 for group in groups.values()):  # or workers' clocks would differ
+            for side in order:
+                with self.turn(side) as process:
+                    process.hold_clocks()
         seconds = dict.fromkeys(order, 0.0)
         self._pause()  # or the side that ran last would start before its clock does
         for side in order:
-            self.processes[side].send("time", calls=calls[side])
+            self.processes[side].send(Time(calls[side]))
         unfinished = list(order)
         while unfinished:
             for side in order:
@@ -129,25 +133,31 @@ class Turns:
                 started = time.perf_counter()  # first: once resumed, the side may run before we do
                 try:
                     with self.turn(side) as process:
-                        while (reply := process.poll(self._quantum())) is None:
-                            if tree.may_be_suspended(groups[side]):
-                                break
-                            groups[side] = tree.processes(process.pid)  # the call may start some
-                            # Linux leaves a child stopped if its fork spanned a stop and a resume.
-                            process.resume()
+                        finished = self._run_a_turn(process, groups[side])
                         seconds[side] += time.perf_counter() - started
+                        if finished:
+                            process.reply_to(Time(calls[side]))
                 except NotMeasuredError:
-                    reply = {}  # noted; the other side still owes its answer
-                if reply is not None:
+                    finished = True  # noted; the other side still owes its answer
+                if finished:
                     unfinished.remove(side)
         if problem := next(filter(None, self._problems), None):
             raise problem
         return [seconds[side] / calls[side] for side in order]
 
+    def _run_a_turn(self, process: CaseProcess, group: list[psutil.Process]) -> bool:
+        """Until it has replied, which is returned, or may be suspended."""
+        while not process.poll(self._quantum()):
+            if tree.may_be_suspended(group):
+                return False
+            group[:] = tree.processes(process.pid)  # the call may start some
+            process.resume()  # Linux leaves a child stopped if its fork spanned a stop and a resume
+        return True
+
     def warm_up(self, side: int, seconds: float) -> float:
         assert self.timing
         with self.turn(side) as process:
-            return single.warm_up(process, self.timing, seconds)
+            return slices.warm_up(process, self.timing, seconds)
 
     def once(self, side: int) -> float:
         with self.turn(side) as process:

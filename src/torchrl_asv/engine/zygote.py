@@ -8,16 +8,17 @@ import socket
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..builds import guard
 from ..builds.builder import Build
 from ..project.layout import shell_safe
-from ..suite.cases import OWN, SCRIPT, Case
+from ..suite.cases import OWN, Case
 from ..support.processes import signal_group
 from ..support.scratch import temporary_folder
+from ..worker import protocol
 from ..worker.channel import Channel
 from .context import RunContext
 
@@ -56,9 +57,9 @@ class Preload:
 
     @classmethod
     def of(
-        cls, context: RunContext, build: Build, cases: Sequence[Case], hash_seed: int
+        cls, context: RunContext, build: Build, cases: Iterable[Case], hash_seed: int
     ) -> "Preload":
-        cases = [case for case in cases if case.module != SCRIPT]
+        cases = [case for case in cases if case.module]
         packages = {case.module.partition(".")[0] for case in cases if not case.error}
         paths = {Path(path) for case in cases for path in case.paths}
         if any(case.set == OWN for case in cases) and context.environment.test_packages:
@@ -103,17 +104,16 @@ class Zygote:
             self._control = self._stack.enter_context(Channel(ours.detach()))
             self._stack.callback(self._process.wait)
             self._stack.callback(signal_group, self._process.pid)
-            self._control.post(packages=self.preload.packages)
+            self._control.post(protocol.Preload(self.preload.packages))
 
-    def fork(self, variables: Mapping[str, str], log: Path) -> Channel:
+    def fork(self, request: protocol.ForkServer, log: Path) -> Channel:
         """The channel of a new server. It answers once the zygote has finished its imports."""
         ours, theirs = socket.socketpair()
         with self._lock, theirs, log.open("ab") as output:
             self.start()
             with contextlib.suppress(OSError):  # the channel's end reports its death
-                self._control.post(variables=variables)
-                self._control.post_descriptor(theirs.fileno())
-                self._control.post_descriptor(output.fileno())
+                self._control.post(request)
+                self._control.post_descriptors(theirs.fileno(), output.fileno())
         return Channel(ours.detach())
 
     def status(self) -> int | None:

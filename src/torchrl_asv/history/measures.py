@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..stats.measures import SCALES
+from ..stats.measures import MEASURES
 from ..stats.rule import Verdict
 from .cells import Check, MeasureCheck
 from .regressions import Filters, Shift
@@ -27,7 +27,7 @@ def shifts(history: History, filters: Filters) -> Iterator[Shift]:
                     after=_level(revision, check.head, Check(Verdict.SLOWER, check.since)),
                     later=_recoveries(check, checks[place + 1 :]),
                     current=True,
-                    higher_is_better=SCALES[check.measure].higher_is_better,
+                    higher_is_better=MEASURES[check.measure].higher_is_better,
                     measure=check.measure,
                 )
                 if filters.admit(name, line.branch, shift.span[0], shift.ratio):

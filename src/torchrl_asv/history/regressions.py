@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ..stats.direction import cost_ratio
-from ..stats.measures import SCALES, Measure
+from ..stats.measures import MEASURES, Measure
 from ..stats.rule import DEFAULT_FLOOR, Verdict
 from ..suite.acceptance import Acceptance, for_case
 from ..support.console import quoted
@@ -158,7 +158,7 @@ class Regression:
         shift = self.shift
         slowdown = cost_ratio(shift.ratio, shift.higher_is_better)
         if shift.measure:
-            slowdown = SCALES[shift.measure].worsening(shift.before.value, shift.after.value)
+            slowdown = MEASURES[shift.measure].slowdown(shift.before.value, shift.after.value)
         return bool(self.acceptance and self.acceptance.covers(slowdown))
 
     @property

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta
 
 from ..builds.index import is_version
+from ..stats import direction
 from ..stats.measures import Measure
 from ..support.errors import Error
 
@@ -35,7 +36,10 @@ Jobs = Annotated[
     str, Meta(pattern=r"^(auto|0*[1-9][0-9]*)$", description="auto, or to a whole number from 1")
 ]
 FigureText = Annotated[
-    str, Meta(pattern=r"^[^=]+=.", description=r"UNIT=REGEX, such as 'fps=FPS: ([\d.]+)'")
+    str,
+    Meta(
+        pattern=r"^[^=]+=.", description=r"[higher:|lower:]UNIT=REGEX, such as 'fps=FPS: ([\d.]+)'"
+    ),
 ]
 Shard = Annotated[
     str,
@@ -80,6 +84,12 @@ class Figure(msgspec.Struct, frozen=True):
 
     unit: str
     regex: str
+    higher_is_better: bool
+
+    def __str__(self) -> str:
+        return (
+            f"Of a script's {self.unit}, {'more' if self.higher_is_better else 'less'} is better."
+        )
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -172,7 +182,14 @@ def _figure(text: str) -> Figure:
         raise Error(f"{PREFIX}FIGURE has no valid regular expression: {error}.") from None
     if not groups:
         raise Error(f"{PREFIX}FIGURE has no group. Put the number in brackets: ([\\d.]+)")
-    return Figure(unit.strip(), regex)
+    stated, unit = re.findall(r"(?is)^\s*(?:(higher|lower)\s*:)?\s*(.*?)\s*$", unit)[0]
+    higher_is_better = stated.lower() == "higher" if stated else direction.told_by(unit)
+    if higher_is_better is None:
+        raise Error(
+            f"{PREFIX}FIGURE does not say whether more of {unit!r} is better."
+            f" Start it with higher:{unit}= or lower:{unit}=."
+        )
+    return Figure(unit, regex, higher_is_better)
 
 
 def _shard(text: str) -> tuple[int, int]:

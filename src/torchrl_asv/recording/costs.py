@@ -4,7 +4,9 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from ..builds.builder import Build
-from ..comparison import following_up
+from ..comparison import following_up, judging, rows
+from ..comparison.evidence import Evidence
+from ..comparison.judging import Terms
 from ..comparison.sampling import Sampling
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
@@ -13,11 +15,14 @@ from ..engine.sampler import Measurement
 from ..git.repository import Commit
 from ..history.cells import MeasureCheck
 from ..history.measures import RECOVERED
-from ..report.model import CaseResult, MeasureResult
+from ..report.findings import of_measure
+from ..report.model import Change, replace
 from ..selection.selection import Selection
+from ..stats.findings import FAILS, UNANSWERED, exit_status
 from ..stats.measures import Measure
 from ..stats.rule import PAIRS_FOR_SAME, Rule, Verdict
 from ..suite.cases import Case
+from ..suite.tasks import Reading, Task
 from ..support.clock import clock
 from ..support.console import count, say
 from ..support.errors import BuildError
@@ -70,13 +75,13 @@ class CostChecks:
     def retry_undecided(self, deadline: float) -> None:
         """Give fresh pairs to the measures that earlier runs could not decide."""
         repository = self._context.project.repository
-        for (case, measure, since), commit in list(self._undecided.items()):
+        for question, commit in list(self._undecided.items()):
+            case, measure, since = question
             if clock.now() > deadline or not (repository.has(since) and repository.has(commit)):
                 continue
             say(f"Measuring `{measure}` of {case.name} at {commit[:8]} again")
             with contextlib.suppress(BuildError), ProcessExecutor(self._context, [case]) as fresh:
-                result = self._compare(fresh, case.under(measure), since, self._build(commit))
-                self.keep(commit, [(case, _check(measure, since, result))])
+                self.keep(commit, [(case, self._compare(fresh, question, self._build(commit)))])
 
     def _worse(
         self,
@@ -85,17 +90,20 @@ class CostChecks:
         affected: Sequence[Case],
         traced: Sequence[Case],
     ) -> Iterator[Finding]:
-        cases = [*affected, *(case.under(Measure.GRAPH_BREAKS) for case in traced)]
-        rows = {Measurement(c): CaseResult(name=c.name, verdict=Verdict.UNDECIDED) for c in cases}
-        judge = Judge(Rule(len(cases)))
-        Sampling(executor, builds, UntilCount(judge, PAIRS_FOR_SAME)).run(list(rows), Selection([]))
-        following_up.FollowUp(executor, builds, judge.rule, rows).run()
-        for case, row in zip([*affected, *traced], rows.values(), strict=True):
+        tasks = [Task(case, None, Reading.COSTS) for case in affected]
+        tasks += [Task(case, Measure.GRAPH_BREAKS) for case in traced]
+        cases = [Evidence(Measurement(task)) for task in tasks]
+        policy = UntilCount(Judge(Rule(len(cases))), PAIRS_FOR_SAME)
+        terms = Terms(policy.judge.rule)
+        Sampling(executor, builds, policy).run(cases, Selection([]))
+        following_up.confirm(executor, builds, cases, terms)
+        for each, row in zip(cases, rows.of_cases(cases, terms, policy), strict=True):
             for measure, result in row.measures.items():
-                if result.may_be_worse:
-                    say(f"`{measure}` of {case.name} may be worse. The next run measures it again.")
-                if result.may_be_worse or result.worse:
-                    yield case, _check(measure, builds[0].commit.hash, result)
+                status = exit_status([of_measure(measure, result)])
+                if status == UNANSWERED and result.may_be_worse:
+                    say(f"`{measure}` of {row.name} may be worse. The next run measures it again.")
+                if status == FAILS or result.may_be_worse:
+                    yield each.case, _check(measure, builds[0].commit.hash, result)
 
     def _recovered(
         self, executor: ProcessExecutor, head: Build, cases: Sequence[Case]
@@ -106,16 +114,16 @@ class CostChecks:
             if case not in cases or commit not in earlier:
                 continue
             with contextlib.suppress(BuildError):  # it then stays open
-                result = self._compare(executor, case.under(measure), since, head)
-                if result.verdict in RECOVERED:
-                    yield case, _check(measure, since, result)
+                check = self._compare(executor, (case, measure, since), head)
+                if check.verdict in RECOVERED:
+                    yield case, check
 
-    def _compare(
-        self, executor: ProcessExecutor, case: Case, since: str, head: Build
-    ) -> MeasureResult:
-        measurement, judge = Measurement(case), Judge(Rule(following_up.SHARERS))
-        following_up.decide(executor, (self._build(since), head), [measurement], judge)
-        return following_up.result_of(measurement, judge, suspected=True)
+    def _compare(self, executor: ProcessExecutor, question: Question, head: Build) -> MeasureCheck:
+        case, measure, since = question
+        fresh, terms = Measurement(Task(case, measure)), Terms(Rule(1))
+        following_up.decide(executor, (self._build(since), head), [fresh], terms.rule, of=1)
+        verdict = judging.of_fresh(fresh, terms).verdict
+        return _check(measure, since, replace(rows.change(fresh), verdict=verdict))
 
     def _build(self, commit: str) -> Build:
         repository = self._context.project.repository
@@ -131,5 +139,5 @@ class CostChecks:
             self._undecided[question] = commit
 
 
-def _check(measure: Measure, since: str, result: MeasureResult) -> MeasureCheck:
+def _check(measure: Measure, since: str, result: Change) -> MeasureCheck:
     return MeasureCheck(measure, since, result.verdict, result.base or 0, result.head or 0)

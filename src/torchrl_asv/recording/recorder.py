@@ -16,7 +16,8 @@ from asv.commands.run import Run
 
 from ..builds import tensordicts
 from ..builds.builder import Build
-from ..engine import policies, progress, single
+from ..engine import alone as single
+from ..engine import policies, progress
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import FailedError, MachineFaultError, NotMeasuredError
@@ -34,6 +35,7 @@ from ..report import output
 from ..report.wording import amount
 from ..stats.rule import Rule
 from ..suite.cases import Case
+from ..suite.tasks import Task
 from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import BuildError, Error
@@ -151,7 +153,7 @@ class Recorder:
         self._durations = defaultdict(float)
         self._profiles = {}
         self._why = {}
-        measurements = [Measurement(case) for case in cases]
+        measurements = [Measurement(Task(case)) for case in cases]
         with ProcessExecutor(self._context, cases) as executor:
             progress.measure(executor, (base, build), measurements, self._policy(len(cases)))
         for done in (m for m in measurements if not m.problems):
@@ -184,7 +186,6 @@ class Recorder:
         known = self._references(cases, thorough=False)
         say(f"Benchmarking {self._environment.name}")
         alone = [c for c in cases if self._request.profile or not self._base(build, known.get(c))]
-        executor.pool.cases = cases
         for case in alone:
             (server,) = executor.pool.started([build], alone, 0)
             samples = self._alone(server, case)
@@ -267,7 +268,7 @@ class Recorder:
         say(f"Pairing {count(len(cases), 'case')} with the reference {base.commit.label}")
         policy = self._policy(len(cases))
         sides = (base.name, build.commit.hash)
-        measurements = [self._ahead.pop((*sides, case), Measurement(case)) for case in cases]
+        measurements = [self._ahead.pop((*sides, case), Measurement(Task(case))) for case in cases]
         judge = policy.judge
         for measurement in (m for m in measurements if m.pairs):
             judge(measurement)  # which adds what it shows of the machine's noise

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from ..stats.findings import FAILS, unanswered_edits
 from ..stats.measures import Measure
 from ..stats.rule import CHANGES, Verdict
 from ..support.console import count
-from . import measures, next_steps, wording
-from .conclusion import REGRESSION, unanswered_edits
+from . import findings, measures, next_steps, wording
 from .document import (
     Code,
     Item,
@@ -81,6 +81,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     costlier, maybe_costlier, accepted_costs = measures.sections(ordered)
     in_setup = [measures.set_up_only(report, name) for name in report.set_up_only]
     unreached = [name for name in report.unreached or [] if name not in report.set_up_only]
+    left_open = unanswered_edits(findings.of_rows(ordered))
     few = sum(bool(row.pairs) for row in ordered) <= ONE_TABLE
     tabled = [
         row for row in changed + close_calls + (not_slower + same) * few if row.base is not None
@@ -101,9 +102,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         maybe_costlier,
         _new([row for row in new if row.head is not None]),
         measured("Undecided", [r for r in close_calls if not r.judgement.alarming(report.margin)]),
-        functions(
-            "Changed, and left open by its cases", [] if report.quick else unanswered_edits(report)
-        ),
+        functions("Changed, and left open by its cases", sorted(left_open)),
         Section(
             f"Changed, and run only in setup ({len(in_setup)})",
             [Item(line) for line in _shortened(in_setup, expand, LISTED_FUNCTIONS)],
@@ -125,10 +124,10 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     ]
     worse = {wording.verdict(row) for row in having(Verdict.SLOWER) if not row.accepted}
     found.insert(0, Section("Results", table=table(tabled) if tabled else []))
-    place = 4 + len(worse) if report.exit_status == REGRESSION else 0
+    place = 4 + len(worse) if report.exit_status == FAILS else 0
     found.insert(place, measured("Undecided, and may be slower", alarming))
     leads = broken[:1] + [max(group, key=_size) for groups in changes.values() for group in groups]
-    unmeasured = [row for row in undecided if row.name in report.unmeasured]
+    unmeasured = [row for row in undecided if not (row.pairs or report.quick)]
     commands = next_steps.commands(report, leads, alarming + close_calls + unmeasured)
     found += [Section("Next", commands=commands), *next_steps.starter(report)]
     return [section for section in found if section.items or section.commands or section.table]

@@ -1,18 +1,24 @@
-"""A comparison's verdict in one line, and its exit status."""
+"""A comparison's exit status, and its verdict in one line."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import UNSET
 
 from ..changes.reach import set_up_only, unreached
-from ..stats.rule import UNKNOWN_SHARE, Verdict
+from ..stats.findings import (
+    FAILS,
+    PASSES,
+    State,
+    exit_status,
+    too_many_close_calls,
+    unanswered_edits,
+)
+from ..stats.rule import Verdict
 from ..support.console import count
-from ..support.errors import NO_ANSWER
-from . import wording
+from . import findings, wording
 from .model import CaseResult, ComparisonReport, replace
 
-REGRESSION = 1
 RAN = frozenset(Verdict) - {Verdict.FAILED, Verdict.SKIPPED}
 
 
@@ -22,7 +28,8 @@ def concluded(report: ComparisonReport) -> ComparisonReport:
         missed = unreached(report.changed, [row.runs for row in ran])
         in_setup = set_up_only(missed, [row.sets_up for row in ran])
         report = replace(report, unreached=missed, set_up_only=in_setup)
-    summary, status = _conclusion(report)
+    status = exit_status(findings.of_comparison(report))
+    summary = _headline(report, status)
     if report.unreached and report.changed and report.chosen:
         share = f"{len(report.unreached)} of the {len(report.changed)} changed functions"
         some = share if report.changed[1:] else "the changed function"
@@ -30,65 +37,76 @@ def concluded(report: ComparisonReport) -> ComparisonReport:
     return replace(report, summary=summary, exit_status=status)
 
 
-def _conclusion(report: ComparisonReport) -> tuple[str, int]:
-    cases, shards = report.chosen, report.shards or []
-    missing = sum(shard.missing for shard in shards)
-    gaps = ["interrupted"] if report.interrupted else []
-    if missing:
-        gaps.append(f"{missing} of {count(len(shards), 'shard')} missing")
-    if report.unmeasured:
-        gaps.append(f"{len(report.unmeasured)} that no shard measured")
-    measures = [result for case in cases for result in case.measures.values()]
-    doubtful = sum(result.may_be_worse for result in measures)
-    absent = all(case.verdict in (Verdict.NEW, Verdict.SKIPPED) for case in cases)
-    if (
-        report.changed is not UNSET
-        and not gaps
-        and absent
-        and not (doubtful or any(result.worse for result in measures))
-        and (not cases or any(c.runs or c.sets_up for c in cases))
-    ):
-        return _nothing_to_measure(report), 0
-    flaky = sum(case.flaky for case in cases)
-    accepted = sum(case.accepted for case in cases) + sum(result.accepted for result in measures)
-    remarks = ", ".join(
-        gaps + [f"{n} {word}" for n, word in ((flaky, "flaky"), (accepted, "accepted")) if n]
-    )
-    tally = Counter(case.verdict for case in cases)
-    words = Counter(_word(case) for v in Verdict for case in cases if case.verdict == v)
-    counts = "".join(f"{number} {word}, " for word, number in words.items())
-    of_all = f"{counts}of {count(len(cases), 'case')}{remarks and f' ({remarks})'}."
-    unknown = any(case.unknown for case in cases)
-    open_edits = count(len(unanswered_edits(report)), "changed function")
-    alarming = sum(case.judgement.alarming(report.margin) for case in cases)
-    measured = any(case.pairs for case in cases)
-    slower = [case for case in cases if case.verdict == Verdict.SLOWER]
-    if tally[Verdict.BROKEN]:
-        return f"Broken: {of_all}", REGRESSION
-    if worse := [wording.verdict(case) for case in slower if not case.accepted]:
-        return f"{max(worse).capitalize()}: {of_all}", REGRESSION
-    if costlier := [m for case in cases for m, each in case.measures.items() if each.fails]:
-        return f"Costs more ({', '.join(dict.fromkeys(costlier))}): {of_all}", REGRESSION
-    if gaps:
-        return f"No answer: {of_all}", NO_ANSWER
+def _headline(report: ComparisonReport, status: int) -> str:
+    cases = report.chosen
+    if status == FAILS:
+        return f"{_fault(cases)}: {_tally(report)}"
+    if status == PASSES and findings.has_nothing_to_compare(report):
+        return _nothing_to_measure(report)
+    if status == PASSES:
+        return f"{_gain(cases)}{_assurance(report)}: {_tally(report)}"
+    if findings.gaps(report):
+        return f"No answer: {_tally(report)}"
     if report.quick:
-        ran = f"{tally[Verdict.UNDECIDED]} of {count(len(cases), 'case')} ran on both sides"
-        return f"No verdict on speed, because of --quick: {ran}.", NO_ANSWER
-    for holds, cause in (
+        ran = sum(case.verdict == Verdict.UNDECIDED for case in cases)
+        share = f"{ran} of {count(len(cases), 'case')}"
+        return f"No verdict on speed, because of --quick: {share} ran on both sides."
+    return f"No answer, because {doubt(cases, report.margin)}: {_tally(report)}"
+
+
+def _fault(cases: Sequence[CaseResult]) -> str:
+    if any(case.finding == State.BROKEN for case in cases):
+        return "Broken"
+    if worse := [wording.verdict(case) for case in cases if case.finding == State.WORSE]:
+        return max(worse).capitalize()
+    costlier = [name for case in cases for name, each in case.measures.items() if each.fails]
+    return f"Costs more ({', '.join(dict.fromkeys(costlier))})"
+
+
+def _assurance(report: ComparisonReport) -> str:
+    if _accepted(report.chosen):
+        return "Only accepted slowdowns"
+    if any(case.unknown for case in report.chosen):
+        return "No slowdown found"
+    return f"Nothing is slower by {100 * (report.margin - 1):.3g}% or more"
+
+
+def doubt(cases: Sequence[CaseResult], margin: float) -> str:
+    """The first reason why these rows are no answer."""
+    found = list(findings.of_rows(cases))
+    alarming = sum(case.judgement.alarming(margin) for case in cases)
+    doubtful = sum(each.state == State.OPEN for each in found if each.measure)
+    failed = sum(case.verdict == Verdict.FAILED for case in cases)
+    unfinished = sum(each.state == State.OPEN for each in found if not each.measure)
+    edits = count(len(unanswered_edits(found)), "changed function")
+    reasons = (
         (alarming, f"{count(alarming, 'case')} may be slower"),
         (doubtful, f"{count(doubtful, 'measure')} may be worse"),
         (any(case.machine_fault for case in cases), "of a fault of the machine"),
-        (not measured and tally[Verdict.NEW], "base can run none of the cases"),
-        (not measured, "nothing was measured"),
-        (too_many_unknown(cases), "too many cases are undecided or failed"),
-        (unanswered_edits(report), f"too many cases of {open_edits} are undecided or failed"),
-    ):
-        if holds:
-            return f"No answer, because {cause}: {of_all}", NO_ANSWER
-    margin = f"{100 * (report.margin - 1):.3g}%"
-    finding = "No slowdown found" if unknown else f"Nothing is slower by {margin} or more"
-    finding = "Only accepted slowdowns" if accepted else finding
-    return f"{_gain(cases)}{finding}: {of_all}", 0
+        (failed, f"{count(failed, 'case')} failed"),
+        (unfinished, f"{count(unfinished, 'case')} did not finish"),
+        (too_many_close_calls(found), "too many cases are undecided"),
+        (unanswered_edits(found), f"too many cases of {edits} are undecided"),
+        (any(case.verdict == Verdict.NEW for case in cases), "base can run none of the cases"),
+    )
+    return next((reason for holds, reason in reasons if holds), "nothing was measured")
+
+
+def _accepted(cases: Sequence[CaseResult]) -> int:
+    return sum(each.state == State.ACCEPTED for each in findings.of_rows(cases))
+
+
+def _tally(report: ComparisonReport) -> str:
+    cases = report.chosen
+    remarks = findings.gaps(report)
+    if flaky := sum(case.flaky for case in cases):
+        remarks.append(f"{flaky} flaky")
+    if accepted := _accepted(cases):
+        remarks.append(f"{accepted} accepted")
+    words = Counter(_word(case) for v in Verdict for case in cases if case.verdict == v)
+    counts = "".join(f"{number} {word}, " for word, number in words.items())
+    brackets = f" ({', '.join(remarks)})" if remarks else ""
+    return f"{counts}of {count(len(cases), 'case')}{brackets}."
 
 
 def _word(case: CaseResult) -> str:
@@ -97,26 +115,6 @@ def _word(case: CaseResult) -> str:
     if case.stood_for_by:
         return "stood for"
     return "traced" if case.measures and case.verdict == Verdict.SKIPPED else wording.verdict(case)
-
-
-def unanswered_edits(report: ComparisonReport) -> list[str]:
-    """The changed functions whose own cases are open too often, whatever the others show."""
-    brought_in, running = defaultdict(list), defaultdict(list)
-    for case in report.chosen:
-        for name in case.because:
-            brought_in[name].append(case)
-        for name in case.runs:
-            running[name].append(case)
-    return [
-        name
-        for name in report.changed or ()
-        if too_many_unknown(brought_in[name]) or too_many_unknown(running[name])
-    ]
-
-
-def too_many_unknown(cases: Sequence[CaseResult]) -> bool:
-    runnable = [case for case in cases if case.verdict not in (Verdict.SKIPPED, Verdict.NEW)]
-    return sum(case.unknown for case in cases) > UNKNOWN_SHARE * len(runnable)
 
 
 def _nothing_to_measure(report: ComparisonReport) -> str:

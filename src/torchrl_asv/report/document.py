@@ -90,7 +90,9 @@ def _circumstances(report: VersusReport) -> Text:
 
 
 def measurement(name: str, row: Change) -> Text:
-    line = [ratio(row), Code(name), ", ", *values(row.unit, row.base, row.head)]
+    line = [ratio(row), Code(name)]
+    if row.head is not None:
+        line += [", ", *values(row.unit, row.base, row.head)]
     if isinstance(row, CaseResult) and row.rate:
         line += [", ", *rate(row)]
     if isinstance(row, CaseResult) and row.previous:

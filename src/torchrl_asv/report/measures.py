@@ -2,34 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..stats.measures import SCALES, Measure
+from ..stats.measures import MEASURES, Measure
 from ..stats.rule import Verdict
 from ..support.console import count
 from .document import CASE_TIME, Code, Item, Section, Text, edited, measurement, why
 from .model import CaseResult, ComparisonReport, MeasureResult
 from .wording import amount
 
-PHRASES = {
-    Measure.SETUP: "Setting up and the first call take {} longer",
-    Measure.IMPORT: "Importing TorchRL takes {} longer",
-    Measure.CPU: "A call takes {} more CPU time",
-    Measure.DRIVER_CPU: "A call takes {} more CPU time in the main process",
-    Measure.MEMORY: "The calls keep {} more memory",
-    Measure.P95: "The slowest twentieth of calls take {} longer",
-    Measure.PAGE_FAULTS: "A call touches {} more fresh pages, each of which can cost a page fault",
-    Measure.GARBAGE: "A call leaves {} more in cycles, which only the collector frees",
-    Measure.THREADS: "The whole process loses {} of torch's threads",
-    Measure.GRAPH_BREAKS: "Graph breaks under torch.compile rise by {}",
-    Measure.RECOMPILES: "Recompiles under torch.compile rise by {}",
-    Measure.FULL_HEAP: "With a user's whole heap to collect, a call takes {} longer",
-    Measure.AGED: "After long use, a call takes {} longer",
-}
 Found = tuple[CaseResult, Measure, MeasureResult]
 
 
 def shares_of(measure: Measure | None) -> str:
     """What the shares in a profile of the measure are of."""
-    return "the time of `setup` and the first call" if measure == Measure.SETUP else CASE_TIME
+    of_setup = measure and MEASURES[measure].profiled == "setup"
+    return "the time of `setup` and the first call" if of_setup else CASE_TIME
 
 
 def each_of(rows: Sequence[CaseResult]) -> Iterator[Found]:
@@ -65,7 +51,7 @@ def set_up_only(report: ComparisonReport, name: str) -> Text:
     bases = [found.base for found in setups if found and found.base is not None]
     if not bases or any(found and found.verdict == Verdict.SLOWER for found in setups):
         return [Code(name)]
-    least = amount(SCALES[Measure.SETUP].least_rise(min(bases)), "seconds")
+    least = amount(MEASURES[Measure.SETUP].least_rise(min(bases)), "seconds")
     return [Code(name), f": about {least} more in `setup` would have shown"]
 
 
@@ -82,7 +68,9 @@ def _item(
         details.append([verdict, Code(row.acceptance)])
     if others := sum(m == measure and other.suspected for _, m, other in each_of(rows)):
         details.append([f"also seen, without fresh pairs, in {count(others, 'more case')}"])
-    return Item([f"{PHRASES[measure].format(size)}: ", *measurement(row.name, result)], details)
+    return Item(
+        [f"{MEASURES[measure].phrase.format(size)}: ", *measurement(row.name, result)], details
+    )
 
 
 def _causes(result: MeasureResult) -> list[Text]:

@@ -9,6 +9,7 @@ from ..search.bisect import Kind
 from ..search.blame import Package
 from ..search.evidence import Fault
 from ..stats.causes import Suspect
+from ..stats.findings import State
 from ..stats.measures import Measure
 from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
@@ -65,12 +66,13 @@ class Change(Struct, kw_only=True):
 
 
 class MeasureResult(Change, kw_only=True):
+    finding: State | None = None
     accepted: bool = False
     # The case's own time has moved, and that explains this measure.
     follows_time: bool = False
     # The case's own pairs show it worse, and it had no fresh ones.
     suspected: bool = False
-    # Fresh pairs left it undecided, with an interval that lies above its floor or reaches 2.
+    # Its finding is open, and no other case has shown this measure to be worse.
     may_be_worse: bool = False
     # What its witnesses saw.
     causes: list[str] = []
@@ -95,6 +97,8 @@ class Rate(Struct):
 
 class CaseResult(Change, kw_only=True):
     name: Name
+    # What the exit status rests on. None counts as open.
+    finding: State | None = None
     upstream_ids: list[str] = []
     seconds: Seconds = 0
     # It failed at some tries and not at others.
@@ -123,7 +127,7 @@ class CaseResult(Change, kw_only=True):
     @property
     def unknown(self) -> bool:
         """Whether it may be slower for all that is known."""
-        return self.verdict in (Verdict.UNDECIDED, Verdict.FAILED) and not self.not_slower
+        return self.finding in (None, State.OPEN, State.CLOSE_CALL)
 
     @property
     def costlier(self) -> bool:

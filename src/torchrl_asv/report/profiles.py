@@ -9,11 +9,12 @@ from pathlib import Path
 from tabulate import tabulate
 
 from ..project import layout
-from ..stats.causes import Explanation, Summary
+from ..stats.causes import Explanation
 from ..stats.profiles import Cost, Frame, Profile, costs
-from ..suite.cases import Case
+from ..suite.tasks import Task
 from ..support.atomic import replace_text
 from ..support.hashing import digest
+from ..worker.protocol import Summary
 from . import document, flame_graph, measures, wording
 from .render import plain
 
@@ -21,60 +22,60 @@ LISTED_FUNCTIONS, LISTED_OPERATIONS = 15, 5
 LONGEST_STEM = 150
 
 
-def path_of(case: Case, ending: str) -> Path:
-    stem = re.sub(r"[^\w.]+", "-", case.name, flags=re.ASCII).strip("-")
+def path_of(task: Task, ending: str) -> Path:
+    stem = re.sub(r"[^\w.]+", "-", task.case.name, flags=re.ASCII).strip("-")
     if len(stem) > LONGEST_STEM:
-        stem = f"{stem[:LONGEST_STEM]}-{digest(case.name)[:8]}"
-    stem += f".{case.measure}" if case.measure else ""
+        stem = f"{stem[:LONGEST_STEM]}-{digest(task.case.name)[:8]}"
+    stem += f".{task.measure}" if task.measure else ""
     return layout.state_folder("reports/profiles") / f"{stem}.{ending}"
 
 
-def save_one(case: Case, commit: str, profile: Profile) -> list[Path]:
-    page, samples = path_of(case, "html"), path_of(case, "speedscope.json")
-    about = f"On {commit}, a call takes {_time(case, profile)}."
+def save_one(task: Task, commit: str, profile: Profile) -> list[Path]:
+    page, samples = path_of(task, "html"), path_of(task, "speedscope.json")
+    about = f"On {commit}, a call takes {_time(task, profile)}."
     lines = _tables(costs(profile), profile)
-    replace_text(page, flame_graph.page(case.name, about, lines, [profile], {}))
-    replace_text(samples, _speedscope(case.name, profile))
+    replace_text(page, flame_graph.page(task.case.name, about, lines, [profile], {}))
+    replace_text(samples, _speedscope(task.case.name, profile))
     return [page, samples]
 
 
-def save_difference(case: Case, commits: Sequence[str], explanation: Explanation) -> Path:
+def save_difference(task: Task, commits: Sequence[str], explanation: Explanation) -> Path:
     """The explanation must have stack samples."""
-    old, new = (_time(case, each) for each in explanation.profiles)
+    old, new = (_time(task, each) for each in explanation.profiles)
     about = f"A call takes {old} on base, {commits[0]}, and {new} on head, {commits[1]}."
-    lines = _changes(case, explanation)
-    text = flame_graph.page(case.name, about, lines, explanation.profiles, explanation.codes)
-    replace_text(page := path_of(case, "difference.html"), text)
+    lines = _changes(task, explanation)
+    text = flame_graph.page(task.case.name, about, lines, explanation.profiles, explanation.codes)
+    replace_text(page := path_of(task, "difference.html"), text)
     return page
 
 
-def save_samples(case: Case, profiles: Sequence[Profile]) -> list[Path]:
-    files = [path_of(case, f"{side}.speedscope.json") for side in ("base", "head")]
+def save_samples(task: Task, profiles: Sequence[Profile]) -> list[Path]:
+    files = [path_of(task, f"{side}.speedscope.json") for side in ("base", "head")]
     for file, profile in zip(files, profiles, strict=True):
-        replace_text(file, _speedscope(case.name, profile))
+        replace_text(file, _speedscope(task.case.name, profile))
     return files
 
 
-def one(case: Case, profile: Profile | None, summary: Summary, lack: str) -> str:
+def one(task: Task, profile: Profile | None, summary: Summary, lack: str) -> str:
     """Without stack samples, the table comes from cProfile's `summary`."""
     if profile:
         heading = (
-            f"{plain(case.name)}: a call takes {_time(case, profile)}; {profile.ticks} samples"
+            f"{plain(task.case.name)}: a call takes {_time(task, profile)}; {profile.ticks} samples"
         )
         return "\n".join(["", heading, *_tables(costs(profile), profile)])
-    total = summary["seconds"] or 1
+    total = summary.seconds or 1
     found = [
-        Cost(Frame(row["function"], row["file"], row["line"]), "main", row["seconds"] / total)
-        for row in summary["functions"].values()
+        Cost(Frame(row.function, row.file, row.line), "main", row.seconds / total)
+        for row in summary.functions.values()
     ]
     found.sort(key=lambda cost: -cost.working)
-    return "\n".join(["", plain(case.name), _without_samples(lack), *_tables(found, None)])
+    return "\n".join(["", plain(task.case.name), _without_samples(lack), *_tables(found, None)])
 
 
-def difference(case: Case, explanation: Explanation) -> str:
+def difference(task: Task, explanation: Explanation) -> str:
     """The whole difference between two profiles of a case."""
     lack = [_without_samples(explanation.lack)] if explanation.lack else []
-    return "\n".join(["", plain(case.name), *lack, *_changes(case, explanation)])
+    return "\n".join(["", plain(task.case.name), *lack, *_changes(task, explanation)])
 
 
 def listing(files: Sequence[Path]) -> str:
@@ -82,17 +83,17 @@ def listing(files: Sequence[Path]) -> str:
     return "\n".join(f"{uses[file.suffix]}: {file}" for file in files)
 
 
-def _time(case: Case, profile: Profile) -> str:
+def _time(task: Task, profile: Profile) -> str:
     seconds = wording.amount(profile.seconds, "seconds")
-    return seconds if case.timed else f"{seconds} under the profiler"
+    return seconds if task.case.timed else f"{seconds} under the profiler"
 
 
 def _without_samples(lack: str) -> str:
     return f"No flame graph; times are of the main thread, under cProfile. {plain(lack)}"
 
 
-def _changes(case: Case, explanation: Explanation) -> list[str]:
-    of = measures.shares_of(case.measure)
+def _changes(task: Task, explanation: Explanation) -> list[str]:
+    of = measures.shares_of(task.measure)
     lines = [document.counts(explanation.python_calls, explanation.tensor_operations)]
     lines.append("Functions, with the change in their own cost. Shares are of base:")
     lines += [f"  {plain(document.suspect_line(each, of))}" for each in explanation.suspects]

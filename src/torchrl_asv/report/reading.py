@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from ..support.errors import Error
+from . import findings
 from .model import ComparisonReport, ErrorReport, IdenticalReport
 
 MOST_BYTES = 2**24
@@ -36,7 +37,8 @@ def read(path: Path, longest: int = MOST_BYTES) -> ComparisonReport | IdenticalR
             return msgspec.convert(data, ErrorReport)
         if data.get("identical") is True and "shard" not in data:
             return msgspec.convert(data, IdenticalReport)
-        return msgspec.convert(data, ComparisonReport)
+        findings.settle(report := msgspec.convert(data, ComparisonReport))
+        return report
     except FileNotFoundError:
         raise UnusableReportError(f"The report {path} is missing.") from None
     except (OSError, ValueError, msgspec.ValidationError) as error:

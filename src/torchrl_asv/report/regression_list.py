@@ -7,10 +7,10 @@ from typing import Any
 from ..history import measures
 from ..history.regressions import Regression, State, by_cause
 from ..history.timelines import History
+from ..stats.findings import FAILS
 from ..support.console import count
 from ..support.errors import NO_ANSWER
 from . import output, regression
-from .conclusion import REGRESSION
 from .render import plain
 
 
@@ -29,7 +29,7 @@ class RegressionList:
         states = Counter(each.state for each in regressions)
         tally = ", ".join(f"{states[state]} {state}" for state in State)
         if states[State.OPEN]:
-            summary, status = f"Still slow: {tally}.", REGRESSION
+            summary, status = f"Still slow: {tally}.", FAILS
         elif obstacle := _obstacle(history):
             summary, status = f"No answer: {obstacle}", NO_ANSWER
         elif doubts:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..search.bisect import Kind
 from ..search.blame import Package
 from ..search.evidence import Fault
-from ..stats.measures import SCALES, Measure
+from ..stats.measures import MEASURES, Measure
 from ..stats.rule import CHANGES, DEFAULT_MARGIN, Verdict
 from ..support.console import count, quoted
 from ..support.errors import NO_ANSWER
@@ -66,7 +66,7 @@ def _not_found(report: SearchReport, slower: bool, bounds: Sequence[float]) -> t
     summary = f"No confirmed {'slowdown' if slower else 'improvement'} between the ends"
     margin = DEFAULT_MARGIN
     if report.measure:
-        margin = SCALES[report.measure].floor ** 2
+        margin = MEASURES[report.measure].floor ** 2
         summary += f" in `{report.measure}`"
     elif overall.ratio and overall.low and overall.high:
         summary += f": {overall.ratio:.3f}x ({overall.low:.3f} to {overall.high:.3f})"

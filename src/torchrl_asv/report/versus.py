@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from ..stats.findings import PASSES, Finding, exit_status
 from ..stats.rule import CHANGES, DEFAULT_MARGIN, Verdict
 from ..support.console import count
-from ..support.errors import NO_ANSWER
-from . import document, wording
-from .conclusion import too_many_unknown
+from . import document, findings, wording
+from .conclusion import doubt
 from .document import Code, Item, Section, Text
 from .model import Report, VersusReport, VersusRow, replace
 
@@ -19,17 +19,13 @@ def concluded(report: VersusReport) -> VersusReport:
     words = Counter(wording.verdict(row) for v in Verdict for row in rows if row.verdict == v)
     counts = "".join(f"{number} {word}, " for word, number in words.items())
     tally = f"{counts}of {count(len(rows), 'comparison')}."
-    for holds, cause in (
-        (report.interrupted, "it was interrupted"),
-        (any(row.verdict == Verdict.FAILED for row in rows), "a variant fails"),
-        (not any(row.pairs for row in rows), "nothing was measured"),
-        (any(row.judgement.alarming(DEFAULT_MARGIN) for row in rows), "a variant may be slower"),
-        (too_many_unknown(rows), "too many are undecided"),
-    ):
-        if holds:
-            summary = f"No answer, because {cause}: {tally}"
-            return replace(report, summary=summary, exit_status=NO_ANSWER)
-    return replace(report, summary=f"Against the baseline: {tally}", exit_status=0)
+    found = list(findings.of_rows(rows))
+    if report.interrupted or not any(row.pairs for row in rows):
+        found.append(Finding())
+    if (status := exit_status(found)) == PASSES:
+        return replace(report, summary=f"Against the baseline: {tally}", exit_status=status)
+    cause = "it was interrupted" if report.interrupted else doubt(rows, DEFAULT_MARGIN)
+    return replace(report, summary=f"No answer, because {cause}: {tally}", exit_status=status)
 
 
 def sections(report: Report) -> list[Section]:

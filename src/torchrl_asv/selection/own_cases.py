@@ -1,7 +1,6 @@
 """The cases that a user brings: the repository's own tests, scratch files and scripts."""
 
 import contextlib
-import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 
@@ -14,12 +13,13 @@ from ..engine.server import Server
 from ..git.repository import Commit
 from ..project.project import Project
 from ..suite import extra
-from ..suite.cases import DEVICES, OWN, PYTEST, Case
+from ..suite.cases import DEVICES, OWN, Case
 from ..support.console import say
 from ..support.errors import Error
+from ..worker.protocol import Collect, TestSpec
 from . import scripts
 
-PREFIX = f"{PYTEST}:"
+PREFIX = "pytest:"
 TEST_FILE = re.compile(r"(^|/)test_[^/]*\.py$")
 TIMEOUT = 300
 
@@ -73,19 +73,15 @@ def collected(context: RunContext, head: Build, selectors: Sequence[str]) -> lis
                 f"{head.commit.label} has no {path}. Give a path from the top of the repository,"
                 " and WORKTREE as head for a file that is not committed."
             )
-    facts = {"type": "time", "unit": "seconds", "params": [], "timeout": TIMEOUT}
-    facts |= {"version": head.commit.hash, "root": str(root)}
     testing.packages_for(context.environment.runtime, cache)  # without pytest, this is the error
-    blank = Case(
-        PREFIX, PYTEST, facts, 0, "One of the repository's own tests.", OWN, devices=DEVICES
-    )
+    any_test = _test_case(TestSpec(str(root), "", head.commit.hash), {})
     say(f"Collecting the tests of {head.commit.label}")
     try:
         with (
-            contextlib.closing(Server(context, head, [blank])) as server,
-            server.case(blank) as process,
+            contextlib.closing(Server(context, head, [any_test])) as server,
+            server.process("pytest's collection", TIMEOUT, [any_test.module]) as process,
         ):
-            nodes = process.ask("collect", selectors=list(selectors))["nodes"]
+            nodes = process.ask(Collect(str(root), selectors))
     except NotMeasuredError as problem:
         lacking = "No module named" in f"{problem} {problem.output}"
         remedy = "Add the package to `matrix` in asv.conf.json." if lacking else "Correct that."
@@ -95,13 +91,25 @@ def collected(context: RunContext, head: Build, selectors: Sequence[str]) -> lis
         ) from None
     if not nodes:
         raise UncollectedError(f"pytest skips all of {' '.join(selectors)} here. Name other tests.")
-    return [_test_case(blank, PREFIX + node, parameters) for node, parameters in nodes.items()]
+    return [
+        _test_case(TestSpec(str(root), node, head.commit.hash), parameters)
+        for node, parameters in nodes.items()
+    ]
 
 
-def _test_case(blank: Case, name: str, parameters: Mapping[str, str]) -> Case:
-    params = [[value] for value in parameters.values()]
-    facts = {"name": name.partition("[")[0], "param_names": list(parameters), "params": params}
-    return dataclasses.replace(blank, name=name, benchmark=blank.benchmark | facts)
+def _test_case(spec: TestSpec, parameters: Mapping[str, str]) -> Case:
+    name = PREFIX + spec.node
+    benchmark = {
+        "name": name.partition("[")[0],
+        "type": "time",
+        "unit": "seconds",
+        "param_names": list(parameters),
+        "params": [[value] for value in parameters.values()],
+        "timeout": TIMEOUT,
+        "version": spec.commit,
+    }
+    about = "One of the repository's own tests."
+    return Case(name, spec, benchmark, 0, about, OWN, devices=DEVICES)
 
 
 def edited_tests(base: Commit, head: Commit) -> list[str]:

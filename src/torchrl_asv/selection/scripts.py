@@ -10,12 +10,15 @@ from pathlib import Path
 from ..builds import testing
 from ..git.repository import Commit
 from ..project.project import Project
-from ..suite.cases import DEVICES, OWN, SCRIPT, Case
+from ..suite.cases import DEVICES, OWN, WHOLE_RUN, Case
 from ..support.errors import Error
 from ..support.hashing import digest
+from ..worker.protocol import ScriptSpec
 
-PREFIX = f"{SCRIPT}:"
+PREFIX = "script:"
 TIMEOUT = 300
+# How long after its last line a script's threads and processes may live.
+GRACE_SECONDS = 10
 # Hydra's and the shell's `${NAME}` is none.
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_][\w-]*)\}")
 
@@ -51,21 +54,22 @@ def case_of(
     path, added = _locate(project, head, tree, words[0])
     checksum = hashlib.sha256(Path(added.get(path, tree / path)).read_bytes()).hexdigest()
     figure = project.settings.figure
-    script = {"tree": str(tree), "added": added, "words": [path, *words[1:]]}
-    script |= {"checksum": checksum, "figure": figure.regex if figure else ""}
+    regex = figure.regex if figure else ""
+    spec = ScriptSpec(
+        str(tree), added, head.hash, (path, *words[1:]), checksum, regex, GRACE_SECONDS
+    )
     benchmark = {
         "name": PREFIX + shlex.join(template),
-        "type": "track" if figure else SCRIPT,
+        "type": "track" if figure else WHOLE_RUN,
         "unit": figure.unit if figure else "seconds",
+        "higher_is_better": bool(figure and figure.higher_is_better),
         "param_names": list(values or ()),
         "params": [[value] for value in (values or {}).values()],
         "timeout": TIMEOUT,
-        "version": digest(head.hash, script),
-        "commit": head.hash,
-        "script": script,
+        "version": digest(vars(spec)),
     }
     name = PREFIX + shlex.join(words)
-    return Case(name, SCRIPT, benchmark, 0, "A script.", OWN, devices=DEVICES, multiprocess=True)
+    return Case(name, spec, benchmark, 0, "A script.", OWN, devices=DEVICES, multiprocess=True)
 
 
 def _locate(project: Project, head: Commit, tree: Path, text: str) -> tuple[str, dict[str, str]]:

@@ -5,7 +5,6 @@ import dataclasses
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..builds.builder import Build
 from ..changes.source import MODULE, Source
@@ -18,6 +17,8 @@ from ..engine.zygote import Preload, Zygote
 from ..suite.cases import Case
 from ..support.errors import MachineError
 from ..support.progress import Progress
+from ..worker import protocol
+from ..worker.protocol import Close, Message, Reply, SetUp, Trace
 from .footprints import Footprint, Traced
 
 # A further server is worth its import for this many cases, up to the cores or this many.
@@ -75,12 +76,11 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         while waiting:
             case = waiting.popleft()
             with self._context.project.cache.scratch() as records:
-                reply: dict[str, Any] = {}
                 try:
-                    with server.case(case, server.setup_cache(case), records) as process:
-                        yield from _answer(process, "setup")
-                        reply = yield from _answer(process, "trace_calls")
-                        yield from _answer(process, "teardown")
+                    with server.case(case, records=records) as process:
+                        yield from _answer(process, SetUp())
+                        reply = yield from _answer(process, Trace())
+                        yield from _answer(process, Close())
                     found: Footprint | str | None = self._footprint(case, records, reply)
                 except SkippedError as skip:
                     suite = f"{self._context.project.suite_folder.name}/"
@@ -100,10 +100,10 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
                         found = None
             yield case, found
 
-    def _footprint(self, case: Case, records: Path, reply: dict[str, Any]) -> Footprint:
-        shares = {name: share for name, share in reply["shares"].items() if self._exists(name)}
+    def _footprint(self, case: Case, records: Path, reply: protocol.Traced) -> Footprint:
+        shares = {name: share for name, share in reply.shares.items() if self._exists(name)}
         timed = self._read(records / "timed") | shares.keys()
-        functions = timed | self._read(records / "setup") | set(reply["modules"])
+        functions = timed | self._read(records / "setup") | set(reply.modules)
         large = {name: share for name, share in shares.items() if share}
         return Footprint(case.version, frozenset(functions), frozenset(timed), large)
 
@@ -117,8 +117,8 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         return name.endswith(MODULE) or name in self._source.functions
 
 
-def _answer(process: CaseProcess, action: str) -> Generator[None, None, dict[str, Any]]:
-    process.send(action)
-    while (reply := process.poll(POLL_SECONDS)) is None:
+def _answer(process: CaseProcess, request: Message[Reply]) -> Generator[None, None, Reply]:
+    process.send(request)
+    while not process.poll(POLL_SECONDS):
         yield None
-    return reply
+    return process.reply_to(request)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from ..suite.cases import Case, unquoted
+from ..suite.tasks import Reading, Task
 from ..support.console import count
 from ..support.errors import Error
 from . import scripts
@@ -57,8 +58,8 @@ class Grid:
         _limit(math.prod(map(len, axes)) // variants * (variants - 1))
         return [dict(zip(names, values, strict=True)) for values in itertools.product(*axes)]
 
-    def paired(self, cases: Sequence[Case]) -> tuple[list[Case], list[str]]:
-        """The cases to measure, and a note on any combination that has nothing to compare."""
+    def paired(self, cases: Sequence[Case]) -> tuple[list[Task], list[str]]:
+        """What to measure, and a note on any combination that has nothing to compare."""
         for case in cases:
             self._require_parameter(case.family, list(case.parameters))
         wanted = {name: self._known_values(name, cases) for name in self.values}
@@ -76,7 +77,7 @@ class Grid:
             first, *rest = wanted.get(str(self.over)) or orders[family]
             variants = [group[value] for value in dict.fromkeys(rest) if value in group]
             if first in group and variants:
-                paired += [variant.against(group[first]) for variant in variants]
+                paired += [Task(each, None, Reading.COSTS, group[first]) for each in variants]
             else:
                 lone += 1
         if not paired:

@@ -11,7 +11,7 @@ from ..history.regressions import Regression, Shift, pull_request
 from ..history.timelines import History, Revision, Timeline
 from ..report import regression
 from ..report.render import plain
-from ..stats.measures import SCALES
+from ..stats.measures import MEASURES
 from ..support.console import escaped
 
 # On each side of a step, in its small chart.
@@ -78,7 +78,7 @@ class Changes:
         first, points = shift.after.points[0], shift.line.series[shift.case]
         unit = self._history.benchmark(shift.case).get("unit")
         if shift.measure:
-            points, unit = [*shift.before.points, first], SCALES[shift.measure].unit
+            points, unit = [*shift.before.points, first], MEASURES[shift.measure].unit
         place = bisect.bisect_left(points, first.revision.order, key=lambda p: p.revision.order)
         near = points[
             max(0, place - SHOWN_POINTS - len(shift.after.approach)) : place + SHOWN_POINTS

@@ -6,8 +6,9 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
+from ..worker.protocol import Counted, Summary
 from .measures import KIB
 from .profiles import Move, Place, Profile, moves
 
@@ -23,9 +24,7 @@ LEAST_BYTES = 256 * KIB
 
 # "new", "gone", "edited" or "": how a function's code differs between the sides.
 Code = Literal["new", "gone", "edited", ""]
-# What a worker's cProfile shows of the main thread.
-Summary = Mapping[str, Any]
-ABSENT = {"calls": 0, "seconds": 0}
+ABSENT = Counted("", "", 0)
 
 
 @dataclass(frozen=True)
@@ -79,9 +78,9 @@ class Sides:
     def __init__(self, base: Summary, head: Summary) -> None:
         self._base = base
         self._head = head
-        self._old = old = base["functions"]
-        self._new = new = head["functions"]
-        edited = {key for key in old.keys() & new.keys() if old[key]["code"] != new[key]["code"]}
+        self._old = old = base.functions
+        self._new = new = head.functions
+        edited = {key for key in old.keys() & new.keys() if old[key].code != new[key].code}
         self._codes: dict[str, Code] = dict.fromkeys(edited, "edited")
         for key in old.keys() ^ new.keys():
             self._codes[key] = "new" if key in new else "gone"
@@ -93,11 +92,11 @@ class Sides:
         return self._explanation(self._own_times(), direction, most)
 
     def _own_times(self) -> dict[str, _Difference]:
-        total, drift = self._base["seconds"] or 1, self._drift()
+        total, drift = self._base.seconds or 1, self._drift()
         found = {}
         for key in self._known:
-            was = self._old.get(key, ABSENT)["seconds"]
-            moved = self._new.get(key, ABSENT)["seconds"] / drift - was
+            was = self._old.get(key, ABSENT).seconds
+            moved = self._new.get(key, ABSENT).seconds / drift - was
             of_case, of_itself = self._noise(key)
             real = abs(moved) >= max(of_case * total, of_itself * was)
             found[key] = _Difference(moved / total, real)
@@ -107,8 +106,8 @@ class Sides:
         """For profiles whose clock was the peak of memory."""
         found = {}
         for key in self._known:
-            old = self._old.get(key, ABSENT)["seconds"] * self._base["calls"]
-            moved = round(self._new.get(key, ABSENT)["seconds"] * self._head["calls"] - old)
+            old = self._old.get(key, ABSENT).seconds * self._base.calls
+            moved = round(self._new.get(key, ABSENT).seconds * self._head.calls - old)
             real = abs(moved) >= LEAST_BYTES
             found[key] = _Difference(real=real, bytes=moved if real else 0)
         return self._explanation(found, direction, 0)
@@ -128,7 +127,8 @@ class Sides:
         found = {k: each for k, each in self._own_times().items() if each.real and k in self._codes}
         for key, own in by_function.items():
             if key not in self._known:
-                self._known[key] = dataclasses.asdict(own[0].frame) | {"callee": None}
+                frame = own[0].frame
+                self._known[key] = Counted(frame.function, frame.file, frame.line)
             if self._codes.get(key) != "edited" and any(move.place != "main" for move in own):
                 self._codes[key] = code_of(key)
                 self._near.update([key] if self._codes[key] else ())
@@ -154,7 +154,7 @@ class Sides:
         return _Difference(move.share, True, move.place, move.waiting)
 
     def _calls(self, key: str) -> tuple[float, float]:
-        return self._old.get(key, ABSENT)["calls"], self._new.get(key, ABSENT)["calls"]
+        return self._old.get(key, ABSENT).calls, self._new.get(key, ABSENT).calls
 
     def _recounted(self, key: str) -> bool:
         return not math.isclose(*self._calls(key), rel_tol=0.05)
@@ -167,11 +167,11 @@ class Sides:
     def _drift(self) -> float:
         """The machine's speed differs between two profiles. Most functions change by that alone."""
         drifts = [
-            self._new[key]["seconds"] / was["seconds"]
+            self._new[key].seconds / was.seconds
             for key, was in self._old.items()
-            if was["seconds"] > STEADY_SHARE * self._base["seconds"]
+            if was.seconds > STEADY_SHARE * self._base.seconds
             and key not in self._codes
-            and self._new[key]["calls"] == was["calls"]
+            and self._new[key].calls == was.calls
         ]
         return (statistics.median(drifts) if len(drifts) > 2 else 1) or 1
 
@@ -188,9 +188,9 @@ class Sides:
             near = key in self._near
             if moved.real or code == "edited" or (near and (code or self._recounted(key))):
                 suspect = Suspect(
-                    *(known["function"], known["file"], known["line"], code, *self._calls(key)),
+                    *(known.function, known.file, known.line, code, *self._calls(key)),
                     share=math.copysign(min(abs(moved.share), most), moved.share),
-                    around=known["callee"] if code == "new" else None,
+                    around=known.callee if code == "new" else None,
                     place=moved.place,
                     waiting=moved.waiting,
                     bytes=moved.bytes,
@@ -202,11 +202,11 @@ class Sides:
         # An edit that only calls more has no time of its own, and is still the cause.
         if len(edited := [s for s in suspects if s.code == "edited"]) == 1:
             suspects.sort(key=lambda suspect: suspect is not edited[0])
-        before, after = self._base["operations"], self._head["operations"]
-        counted = before is not None and after is not None
+        counted = self._base.operations is not None and self._head.operations is not None
+        before, after = self._base.operations or {}, self._head.operations or {}
         names = sorted(before.keys() | after.keys()) if counted else []
         return Explanation(
-            (self._base["python_calls"], self._head["python_calls"]),
+            (self._base.python_calls, self._head.python_calls),
             (sum(before.values()), sum(after.values())) if counted else None,
             {name: (before.get(name, 0), after.get(name, 0)) for name in names},
             suspects,
@@ -214,11 +214,11 @@ class Sides:
         )
 
 
-def _below(keys: set[str], functions: Mapping[str, Any]) -> set[str]:
+def _below(keys: set[str], functions: Mapping[str, Counted]) -> set[str]:
     """With all that they call, at any depth."""
     found, pending = set(keys), list(keys)
     while pending:
-        more = set(functions[pending.pop()]["callees"]) - found
+        more = set(functions[pending.pop()].callees) - found
         found |= more
         pending += more
     return found

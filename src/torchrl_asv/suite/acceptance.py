@@ -23,6 +23,6 @@ def for_case(acceptances: Iterable[Acceptance], name: str) -> Acceptance | None:
     return max((a for a in acceptances if name in a.cases), key=lambda a: a.percent, default=None)
 
 
-def covers(acceptances: Iterable[Acceptance], name: str, ratio: float) -> bool:
+def covers(acceptances: Iterable[Acceptance], name: str, ratio: float | None) -> bool:
     found = for_case(acceptances, name)
     return found is not None and found.covers(ratio)

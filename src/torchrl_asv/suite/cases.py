@@ -3,24 +3,28 @@
 import itertools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..stats.measures import PEAKMEM_SCALE, SCALES, TRACED, Measure, Scale
+from ..stats.direction import higher_is_better
+from ..stats.measures import MEASURES, PEAKMEM, Measure, MeasureSpec
+from ..worker.protocol import Spec, SuiteSpec
 
 # The version of a benchmark whose module cannot be listed.
 UNREADABLE = "unreadable"
-# The set of the cases that a user brings, and the modules of those that are tests and scripts.
-OWN, PYTEST, SCRIPT = "own", "pytest", "script"
+# The set of the cases that a user brings.
+OWN = "own"
+# Beside asv's types of benchmark: one whose value is the time of a single run.
+WHOLE_RUN = "whole run"
 DEVICES = ("cpu", "cuda")
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    module: str
+    spec: Spec
     # asv's record of the benchmark, as in benchmarks.json, and the index of this combination in it.
     benchmark: dict[str, Any] = field(compare=False, repr=False)
     index: int
@@ -38,39 +42,24 @@ class Case:
     paths: tuple[str, ...] = ()
     # Why its module cannot even be listed. Such a case fails.
     error: str | None = None
-    # What its pairs give in place of its own value.
-    measure: Measure | None = None
-    # The variant that the base side runs in its place.
-    baseline: "Case | None" = None
 
     @classmethod
     def named(cls, name: str, upstream_ids: tuple[str, ...] = ()) -> "Case":
         """One of which only the name is known, as from a stored result. Patterns can match it."""
-        return cls(name, "", {"name": name.partition("(")[0]}, 0, "", upstream_ids=upstream_ids)
+        benchmark = {"name": name.partition("(")[0]}
+        return cls(name, SuiteSpec("", name), benchmark, 0, "", upstream_ids=upstream_ids)
 
-    def scale(self, measure: Measure) -> Scale:
+    def row_of(self, measure: Measure) -> MeasureSpec:
         peak = measure == Measure.MEMORY and self.benchmark.get("type") == "peakmemory"
-        return PEAKMEM_SCALE if peak else SCALES[measure]
-
-    def under(self, measure: Measure) -> "Case":
-        """The same work, of which a pair gives that measure."""
-        scale = SCALES[measure]
-        facts = {"unit": scale.unit, "higher_is_better": scale.higher_is_better}
-        return replace(self, measure=measure, benchmark=self.benchmark | facts)
-
-    def against(self, baseline: "Case") -> "Case":
-        """A comparison of two variants. It needs of the machine what either of them does."""
-        multiprocess = self.multiprocess or baseline.multiprocess
-        compiles = self.compiles or baseline.compiles
-        return replace(self, baseline=baseline, multiprocess=multiprocess, compiles=compiles)
-
-    @property
-    def sides(self) -> tuple["Case", "Case"]:
-        """What base and head run."""
-        return replace(self.baseline, measure=self.measure) if self.baseline else self, self
+        return PEAKMEM if peak else MEASURES[measure]
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+    @property
+    def module(self) -> str:
+        """What a server imports for it, if anything."""
+        return self.spec.module
 
     @property
     def family(self) -> str:
@@ -87,12 +76,11 @@ class Case:
     @property
     def is_a_time(self) -> bool:
         """Whether its value is what its work takes: that of a timed call, or of a whole script."""
-        return self.benchmark["type"] in ("time", SCRIPT)
+        return self.benchmark["type"] in ("time", WHOLE_RUN)
 
     @property
-    def needs_machine(self) -> bool:
-        """Whether no other pair may run beside it."""
-        return self.multiprocess or (self.compiles and self.measure not in TRACED)
+    def higher_is_better(self) -> bool:
+        return higher_is_better(self.benchmark)
 
     @cached_property
     def combination(self) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..support.errors import Error
 from ..support.processes import cause_in, clean_environ
 from ..support.scratch import temporary_folder
+from ..worker.protocol import SuiteSpec
 from .cases import Case, Suite
 
 LISTING_SECONDS = 120
@@ -49,6 +50,7 @@ def discover(folder: Path) -> Suite:
         rows = json.loads(output.read_text())
     for row in rows:
         row |= {key: tuple(row[key]) for key in ("upstream_ids", "devices") if key in row}
+        row["spec"] = SuiteSpec(row.pop("module"), row["name"])
         row["compiles"] = row.get("compiles") or row.get("set") == "compiled"
     return Suite(
         folder, tuple(Case(**row) for row in rows), reasons_in(folder / LEFT_OUT, "upstream ids")

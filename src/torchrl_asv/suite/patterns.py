@@ -6,7 +6,10 @@ from collections.abc import Sequence
 
 from ..support.console import count, say
 from ..support.errors import Error
-from .cases import OWN, PYTEST, SCRIPT, Case, Suite
+from .cases import OWN, Case, Suite
+
+# The name of a case that comes from elsewhere starts with its kind: `pytest:`.
+OTHER_KIND = re.compile(r"[a-z]+:(?!:)")
 
 
 def select(suite: Suite, patterns: Sequence[str], set_name: str, device: str) -> list[Case]:
@@ -65,7 +68,7 @@ def matching(suite: Suite, pattern: str) -> list[Case]:
         or any(known.startswith(f"{upstream}[") for known in case.upstream_ids)
         or (case.error and text.partition("(")[0] == case.name)
     ] or [case for case in suite.cases if _plain(text) in _plain(case.name)]
-    if not found and text.startswith((f"{PYTEST}:", f"{SCRIPT}:")):
+    if not found and OTHER_KIND.match(text):
         raise Error(f"{pattern!r} is no case of the suite. Give it to `asv continuous`.")
     if not found:
         raise Error(f"{pattern!r} {problem}. {_suggestion(suite, text)}")

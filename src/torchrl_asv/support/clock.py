@@ -2,6 +2,10 @@
 
 import threading
 import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 # While other threads work, the main one reads the clock more often than this.
 UNWATCHED_SECONDS = 0.5
@@ -29,3 +33,11 @@ class Clock:
 
 
 clock = Clock()
+
+
+def undisturbed(work: Callable[[], T]) -> T:
+    """Its result from a run during which we were not suspended while what we measure ran on."""
+    while True:
+        suspensions, result = clock.suspensions, work()
+        if suspensions == clock.suspensions:
+            return result

@@ -8,6 +8,6 @@ if __name__ == "__main__":
     from . import server, zygote
     from .channel import Channel
 
-    roles = {"zygote": zygote.serve, "server": server.serve, "case": server.serve_alone}
+    roles = {"zygote": zygote.serve, "server": server.serve, "case": server.serve_case}
     os.set_inheritable(int(sys.argv[2]), False)
     roles[sys.argv[1]](Channel(int(sys.argv[2])))

@@ -1,39 +1,60 @@
-"""JSON messages and file descriptors over a Unix socket."""
+"""The protocol's messages, as JSON, and file descriptors over a Unix socket."""
 
-import contextlib
 import json
 import socket
-from collections.abc import Iterator
-from multiprocessing import reduction
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, TypeVar
+
+from . import protocol
+from .protocol import Message, Reply
+
+T = TypeVar("T")
+# The key under which an object holds the name of its class.
+CLASS = "\0"
+
+
+def encode(message: object) -> bytes:
+    return json.dumps(message, default=lambda o: {CLASS: type(o).__name__, **vars(o)}).encode()
+
+
+def decode(text: bytes) -> object:
+    def typed(fields: dict[str, Any]) -> object:
+        return getattr(protocol, fields.pop(CLASS))(**fields) if CLASS in fields else fields
+
+    return json.loads(text, object_hook=typed)
 
 
 class Channel(Connection):
-    def post(self, **message: Any) -> None:
-        self.send_bytes(json.dumps(message).encode())
+    def post(self, message: object) -> None:
+        self.send_bytes(encode(message))
 
-    def take(self) -> dict[str, Any]:
-        return json.loads(self.recv_bytes())
+    def answer(self, request: Message[Reply], reply: Reply) -> None:
+        """The request is there for the type checker."""
+        self.post(reply)
+
+    def take(self) -> object:
+        return decode(self.recv_bytes())
+
+    def expect(self, kind: type[T]) -> T:
+        message = self.take()
+        assert isinstance(message, kind), message
+        return message
 
     def hang_up(self) -> None:
         """The other end reads no more from us, and we can still read from it."""
-        with socket.fromfd(self.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as copy:
+        with self._socket() as copy:
             copy.shutdown(socket.SHUT_WR)
 
-    def post_descriptor(self, descriptor: int) -> None:
-        with _peer_may_be_dead():
-            reduction.send_handle(self, descriptor, None)
+    def post_descriptors(self, channel: int, output: int) -> None:
+        with self._socket() as copy:
+            socket.send_fds(copy, [b"."], [channel, output])
 
-    def take_descriptor(self) -> int:
-        with _peer_may_be_dead():
-            return reduction.recv_handle(self)
+    def take_descriptors(self) -> list[int]:
+        with self._socket() as copy:
+            _, descriptors, _, _ = socket.recv_fds(copy, 1, 2)
+        if not descriptors:
+            raise EOFError
+        return descriptors
 
-
-@contextlib.contextmanager
-def _peer_may_be_dead() -> Iterator[None]:
-    """On macOS, a descriptor that nobody acknowledges is a RuntimeError."""
-    try:
-        yield
-    except RuntimeError as error:
-        raise ConnectionError(error) from None
+    def _socket(self) -> socket.socket:
+        return socket.fromfd(self.fileno(), socket.AF_UNIX, socket.SOCK_STREAM)

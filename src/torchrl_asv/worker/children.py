@@ -27,8 +27,7 @@ def start(
 
     A new Python finds `run` by its `role`. Returns the child, and our copy of its channel.
     """
-    descriptor = parent.take_descriptor()
-    output = parent.take_descriptor()
+    descriptor, output = parent.take_descriptors()
     for ours in (descriptor, output):
         os.set_inheritable(ours, False)
     sys.stdout.flush()

@@ -1,15 +1,24 @@
 """Waits for the GPU, whose kernels run on after the call that launched them."""
 
 import sys
+from collections.abc import Iterable
+from typing import Any
 
 
-def synchronize() -> None:
-    """Wait for each GPU that this process uses. Without one, it costs next to nothing."""
-    cuda = sys.modules.get("torch.cuda")
-    if not (cuda and cuda.is_initialized()):
-        return
-    cuda.synchronize()
-    current = cuda.current_device()
-    for device in range(cuda.device_count()):
-        if device != current and cuda.memory_reserved(device):
-            cuda.synchronize(device)
+def cuda() -> Any:
+    """`torch.cuda`, if this process has used it."""
+    module = sys.modules.get("torch.cuda")
+    return module if module and module.is_initialized() else None
+
+
+def in_use() -> list[int]:
+    """With many GPUs this takes over half a millisecond, so it stays outside any clock."""
+    if not (module := cuda()):
+        return []
+    current = module.current_device()
+    return [n for n in range(module.device_count()) if n == current or module.memory_reserved(n)]
+
+
+def synchronize(devices: Iterable[int]) -> None:
+    for device in devices:
+        cuda().synchronize(device)

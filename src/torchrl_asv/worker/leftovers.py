@@ -10,12 +10,15 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from . import tensors
 from .origins import PACKAGES
+from .protocol import Costs, Measure
 from .system import SYSTEM
 
 CONTAINERS = {list, dict, set, collections.deque, collections.OrderedDict, collections.defaultdict}
 CALLS_FOR_FAULTS = 3
 SMALL_OBJECT_BYTES = 32
+PROBE_BYTES = 2**20
 PR_SET_THP_DISABLE = 41
 
 
@@ -29,7 +32,7 @@ class _MallocInfo(ctypes.Structure):
     ]
 
 
-def look(call: Callable[[], object], calls: int) -> dict[str, Any]:
+def look(call: Callable[[], object], calls: int) -> Costs:
     """Figures for one call. Without glibc, only the growth of containers is known."""
     libc = ctypes.CDLL(None) if SYSTEM.linux and platform.libc_ver()[0] == "glibc" else None
     gc.collect()
@@ -47,12 +50,14 @@ def look(call: Callable[[], object], calls: int) -> dict[str, Any]:
         after = _held(libc)
     finally:
         gc.enable()
-    values = {"page_faults": statistics.median_low(faults)} if faults else {}
-    witnesses = {"growth": {name: items / calls for name, items in (_lengths() - lengths).items()}}
+    found = Costs()
+    found.signs["growth"] = {name: items / calls for name, items in (_lengths() - lengths).items()}
+    if faults:
+        found.values[Measure.PAGE_FAULTS] = statistics.median_low(faults)
     if before:
-        values["garbage"] = max(0, with_garbage - after) // calls
-        witnesses["kept"] = {"bytes": (after - before) / calls}
-    return {"values": values, "witnesses": witnesses}
+        found.values[Measure.GARBAGE] = max(0, with_garbage - after) // calls
+        found.signs["kept"] = {"bytes": (after - before) / calls}
+    return found
 
 
 def _page_faults(libc: Any, call: Callable[[], object]) -> int:
@@ -69,8 +74,24 @@ def _held(libc: Any) -> int:
     if not (mallinfo := getattr(libc, "mallinfo2", None)):
         return 0
     mallinfo.restype = _MallocInfo
-    info = mallinfo()
-    return info.mapped + info.in_heap + SMALL_OBJECT_BYTES * sys.getallocatedblocks()
+
+    def allocated() -> int:
+        info = mallinfo()
+        return info.mapped + info.in_heap
+
+    held = allocated() + SMALL_OBJECT_BYTES * sys.getallocatedblocks()
+    if _hides_tensors(allocated):
+        held += tensors.bytes_among(gc.get_objects())
+    return held
+
+
+def _hides_tensors(allocated: Callable[[], int]) -> bool:
+    """Whether torch has an allocator of its own, as on aarch64."""
+    if not (torch := sys.modules.get("torch")):
+        return False
+    before = allocated()
+    probe = torch.empty(PROBE_BYTES, dtype=torch.uint8, device="cpu")
+    return allocated() - before < probe.nbytes // 2
 
 
 def _lengths() -> collections.Counter[str]:

@@ -2,18 +2,29 @@
 
 import contextlib
 import re
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import psutil
 from asv_runner.benchmarks._maxrss import get_maxrss
 
+from . import devices
+from .protocol import Costs, Measure
 from .system import SYSTEM
 from .witnesses import WITNESSES
+
+SCHEDSTAT_BYTES = 128
+
+
+def core_waits() -> float:
+    """The seconds for which this thread has been ready to run while others had its core."""
+    try:
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
+            return int(file.read(SCHEDSTAT_BYTES).split()[1]) / 1e9
+    except OSError:
+        return 0
 
 
 class Stopwatch:
@@ -24,15 +35,9 @@ class Stopwatch:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        started = self._now()
+        started = time.perf_counter() - core_waits()
         yield
-        self.seconds += max(0, self._now() - started)
-
-    def _now(self) -> float:
-        waited = 0
-        with contextlib.suppress(OSError):
-            waited = int(Path("/proc/thread-self/schedstat").read_bytes().split()[1])
-        return time.perf_counter() - waited / 1e9
+        self.seconds += max(0, time.perf_counter() - core_waits() - started)
 
 
 # Of importing TorchRL and the suite, after torch and tensordict. Cases inherit it.
@@ -63,7 +68,7 @@ class Meter:
             with contextlib.suppress(OSError):
                 Path(f"/proc/{process.pid}/clear_refs").write_bytes(b"5")  # resets the peak
                 self._levels[process.pid] = peak_bytes(process.pid)
-        if cuda := _cuda_in_use():
+        if cuda := devices.cuda():
             cuda.reset_peak_memory_stats()
             self._device_level = cuda.memory_allocated()
 
@@ -75,46 +80,45 @@ class Meter:
     def add_slice(self, calls: int, cpu_seconds: float) -> None:
         self._slices.append((calls, cpu_seconds))
 
-    def read(self, concurrent: bool, with_cpu: bool) -> dict[str, Any]:
-        values = {"setup": self.setup.seconds, "import": IMPORTING.seconds}
-        values["threads"] = WITNESSES.threads
-        witnesses: dict[str, Any] = {
-            "imports": self._imports,
-            "late imports": WITNESSES.imports - self._imports,
-            "setup collections": self._setup_collected - self._imports_collected,
-            "thread setters": WITNESSES.thread_setters,
+    def read(self, concurrent: bool, with_cpu: bool) -> Costs:
+        calls = sum(calls for calls, _ in self._slices)
+        found = Costs(calls=calls)
+        found.values = {
+            Measure.SETUP: self.setup.seconds,
+            Measure.IMPORT: IMPORTING.seconds,
+            Measure.THREADS: WITNESSES.threads,
+        }
+        found.signs = {
+            "imports": dict(self._imports),
+            "late imports": dict(WITNESSES.imports - self._imports),
+            "setup collections": dict(self._setup_collected - self._imports_collected),
+            "thread setters": dict(WITNESSES.thread_setters),
         }
         workers = psutil.Process().children(recursive=True) if concurrent else []
-        calls = sum(calls for calls, _ in self._slices)
-        if calls or self._peakmem:
-            values |= self._memory(workers)
+        if (calls or self._peakmem) and (memory := self._memory(workers)) is not None:
+            found.values[Measure.MEMORY] = memory
         if calls:
-            witnesses["age"] = {"calls": calls}
             collections = WITNESSES.collections - self._setup_collected
-            witnesses["collections"] = {name: n / calls for name, n in collections.items()}
-            if with_cpu:
-                warm = self._slices[1:] or self._slices
-                own = sum(seconds for _, seconds in warm) / sum(calls for calls, _ in warm)
-                values["cpu"] = own + max(0, _cpu_beside(workers) - self._workers_cpu) / calls
-                if workers:
-                    values["driver_cpu"] = own
-        return {"values": values, "witnesses": witnesses}
+            found.signs["collections"] = {name: n / calls for name, n in collections.items()}
+        if calls and with_cpu:
+            warm = self._slices[1:] or self._slices
+            own = sum(seconds for _, seconds in warm) / sum(calls for calls, _ in warm)
+            beside = max(0, _cpu_beside(workers) - self._workers_cpu) / calls
+            found.values[Measure.CPU] = own + beside
+            if workers:
+                found.values[Measure.DRIVER_CPU] = own
+        return found
 
-    def _memory(self, workers: list[psutil.Process]) -> dict[str, float]:
-        if cuda := _cuda_in_use():
-            return {"memory": cuda.max_memory_allocated() - self._device_level}
+    def _memory(self, workers: list[psutil.Process]) -> float | None:
+        if cuda := devices.cuda():
+            return cuda.max_memory_allocated() - self._device_level
         if not self._levels:
-            return {}
+            return None
         total = 0
         for process in (psutil.Process(), *workers):
             with contextlib.suppress(OSError):
                 total += max(0, peak_bytes(process.pid) - self._levels.get(process.pid, 0))
-        return {"memory": total}
-
-
-def _cuda_in_use() -> Any:
-    cuda = sys.modules.get("torch.cuda")
-    return cuda if cuda and cuda.is_initialized() else None
+        return total
 
 
 def _cpu_beside(workers: list[psutil.Process]) -> float:

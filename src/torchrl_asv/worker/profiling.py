@@ -2,6 +2,7 @@
 
 import cProfile
 import hashlib
+import itertools
 import os
 import sys
 import threading
@@ -10,6 +11,8 @@ from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import Any
 
+from .origins import package_folders
+from .protocol import Counted, Summary
 from .tracing import name_of
 
 # How far up its callers a library function's time is carried, in search of a function of ours.
@@ -53,9 +56,15 @@ def tensor_operations(call: Callable[[], object]) -> dict[str, int] | None:
     return counts
 
 
-def summarize(profile: cProfile.Profile, calls: int, origins: Iterable[str]) -> dict[str, Any]:
-    """Figures for one call. `origins` are the `__init__.py` files of the packages of interest."""
-    packages = [os.path.dirname(origin) + os.sep for origin in origins]
+def sampled(call: Callable[[], object], calls: int) -> None:
+    """The driver counts the stack samples that hold this function, and no others."""
+    for _ in itertools.repeat(None, calls):
+        call()
+
+
+def summarize(profile: cProfile.Profile, calls: int) -> Summary:
+    """It holds the functions of the measured packages."""
+    packages = [folder + os.sep for folder in package_folders()]
     entries: list[Any] = [e for e in profile.getstats() if isinstance(e.code, CodeType)]
     # By identity: code objects of two files compare equal when their text is.
     files = {
@@ -65,32 +74,21 @@ def summarize(profile: cProfile.Profile, calls: int, origins: Iterable[str]) -> 
         if entry.code.co_filename.startswith(package)
     }
     seconds = _own_seconds(entries, files)
-    functions: dict[str, dict[str, Any]] = {}
+    functions: dict[str, Counted] = {}
     for entry in sorted(entries, key=lambda entry: entry.code.co_firstlineno):
         if file := files.get(id(entry.code)):
+            name = entry.code.co_qualname
             callees = [callee for callee in entry.calls or [] if id(callee.code) in files]
             main = max(callees, key=lambda callee: callee.totaltime, default=None)
-            first = {
-                "function": entry.code.co_qualname,
-                "file": file,
-                "line": entry.code.co_firstlineno,
-                "callee": main and main.code.co_qualname,
-                "callees": [],
-                "code": "",
-                "calls": 0,
-                "seconds": 0,
-            }
-            row = functions.setdefault(f"{file}:{entry.code.co_qualname}", first)
-            row["code"] += _fingerprint(entry.code)
-            row["callees"] += [f"{files[id(c.code)]}:{c.code.co_qualname}" for c in callees]
-            row["calls"] += entry.callcount / calls
-            row["seconds"] += seconds[id(entry.code)] / calls
-    return {
-        "functions": functions,
-        "calls": calls,
-        "python_calls": sum(entry.callcount for entry in entries) / calls,
-        "seconds": sum(entry.inlinetime for entry in entries) / calls,
-    }
+            first = Counted(name, file, entry.code.co_firstlineno)
+            first.callee = main.code.co_qualname if main else None
+            row = functions.setdefault(f"{file}:{name}", first)
+            row.code += _fingerprint(entry.code)
+            row.callees += [f"{files[id(c.code)]}:{c.code.co_qualname}" for c in callees]
+            row.calls += entry.callcount / calls
+            row.seconds += seconds[id(entry.code)] / calls
+    python_calls = sum(entry.callcount for entry in entries) / calls
+    return Summary(functions, calls, python_calls, sum(e.inlinetime for e in entries) / calls)
 
 
 def shares(profile: cProfile.Profile, packages: Iterable[str]) -> dict[str, int]:

@@ -4,7 +4,6 @@ import atexit
 import cProfile
 import dataclasses
 import functools
-import json
 import os
 import sys
 import threading
@@ -13,11 +12,13 @@ from collections.abc import Callable
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
-from . import profiling
+from . import devices, profiling
+from .channel import decode, encode
 from .meter import peak_bytes
-from .origins import PACKAGES, origins
+from .origins import PACKAGES
+from .protocol import Summary
 from .witnesses import nearest_function
 
 
@@ -34,11 +35,13 @@ class Notes:
     untimed_cpu: float = 0
     untimed_bytes: int = 0
     torch_seconds: float = 0
-    profile: dict[str, Any] | None = None
+    # On a GPU: the most memory that it held there.
+    device_bytes: int | None = None
+    profile: Summary | None = None
 
     @classmethod
     def read(cls, path: Path) -> "Notes":
-        return cls(**json.loads(path.read_bytes())) if path.exists() else cls()
+        return cls(**cast(dict[str, Any], decode(path.read_bytes()))) if path.exists() else cls()
 
 
 class Runner:
@@ -120,17 +123,21 @@ class Runner:
 
     def _at_exit(self) -> None:
         """After Python has waited for the script's threads and processes."""
+        if os.getpid() != self._pid:
+            return
+        devices.synchronize(gpus := devices.in_use())
         self._notes.exited = time.perf_counter()
+        if gpus and os.environ.get("TORCHRL_ASV_DEVICE") == "cuda":
+            self._notes.device_bytes = sum(map(devices.cuda().max_memory_allocated, gpus))
         self._notes.peak_bytes = peak_bytes(self._pid)
-        if self._profile_file and os.getpid() == self._pid:
+        if self._profile_file:
             self._profiler.dump_stats(self._profile_file)
-            packages = filter(None, origins().values())
-            self._notes.profile = profiling.summarize(self._profiler, 1, packages)
+            self._notes.profile = profiling.summarize(self._profiler, 1)
         self._save()
 
     def _save(self) -> None:
         """At each step, since a script may end in `os._exit`."""
         if os.getpid() == self._pid:
             draft = self._notes_file.with_suffix(".new")
-            draft.write_text(json.dumps(vars(self._notes)))
+            draft.write_bytes(encode(vars(self._notes)))
             draft.replace(self._notes_file)

@@ -7,17 +7,19 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Sequence
 from multiprocessing import resource_tracker
 from typing import Any, NoReturn
 
 import psutil
 
-from . import case, children
-from .benchmarks import benchmarks_in
+from . import children, session
 from .channel import Channel
 from .meter import IMPORTING
+from .protocol import Born, EndCase, ForkCase, Import
 from .system import SYSTEM
 from .witnesses import WITNESSES
+from .workloads import suite
 
 GUARD = "_torchrl_asv_guard"
 
@@ -28,19 +30,20 @@ def serve(control: Channel) -> NoReturn:
     resource_tracker.ensure_running()
     tracker: Any = resource_tracker._resource_tracker
     try:
-        control.post(pid=os.getpid())
-        request = control.take()
-        os.chdir(request["folder"])
+        control.post(Born(os.getpid()))
+        first = control.expect(Import)
+        os.chdir(first.folder)
         sys.modules[GUARD].bind()
-        benchmarks = _load(request["modules"]) if SYSTEM.forks else {}
-        control.post()
+        if SYSTEM.forks:
+            _load(first.modules)
+        control.answer(first, None)
         while True:
-            control.take()
-            child, theirs = children.start(control, "case", lambda c: case.serve(c, benchmarks), {})
+            start = control.expect(ForkCase)
+            child, theirs = children.start(control, "case", serve_case, {})
             theirs.close()
-            control.post(pid=child)
-            control.take()
-            control.post(status=_end_descendants(tracker._pid).get(child))
+            control.answer(start, Born(child))
+            end = control.expect(EndCase)
+            control.answer(end, _end_descendants(tracker._pid).get(child))
     except (EOFError, ConnectionError):
         pass  # The driver has finished or died.
     except BaseException:
@@ -51,13 +54,11 @@ def serve(control: Channel) -> NoReturn:
         os._exit(0)
 
 
-def serve_alone(channel: Channel) -> None:
-    """A case that was not forked makes its own imports."""
-    case.serve(channel, {}, _load)
+def serve_case(channel: Channel) -> None:
+    session.serve(channel, _load)
 
 
-def _load(modules: list[str]) -> case.Modules:
-    loaded: case.Modules = {}
+def _load(modules: Sequence[str]) -> None:
     if not SYSTEM.forks:  # or else the zygote has done this
         for name in (*(module.partition(".")[0] for module in modules), "tensordict"):
             with contextlib.suppress(Exception, SystemExit):
@@ -65,16 +66,12 @@ def _load(modules: list[str]) -> case.Modules:
     WITNESSES.install()
     with IMPORTING.running():
         for name in modules:
-            try:
-                loaded[name] = list(benchmarks_in(importlib.import_module(name)))
-            except (Exception, SystemExit):
-                loaded[name] = traceback.format_exc()
+            suite.load(name)
         if modules:  # a script makes its own imports
             importlib.import_module("torchrl")
     # Cases collect garbage, but need not walk (and so copy) the pages of everything imported.
     gc.freeze()
     gc.enable()
-    return loaded
 
 
 def _end_descendants(spared: int) -> dict[int, int]:

@@ -5,10 +5,12 @@ import importlib
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from typing import NoReturn
 
 from . import children, server
 from .channel import Channel
+from .protocol import Died, ForkServer, Preload
 from .system import SYSTEM
 
 
@@ -21,7 +23,7 @@ def serve(control: Channel) -> NoReturn:
                 ended, status = os.waitpid(pid, os.WNOHANG)
                 if ended:
                     with channels.pop(pid) as channel:
-                        channel.post(died=os.waitstatus_to_exitcode(status))
+                        channel.post(Died(os.waitstatus_to_exitcode(status)))
 
     def become_server(channel: Channel) -> None:
         for other in channels.values():
@@ -29,10 +31,10 @@ def serve(control: Channel) -> NoReturn:
         server.serve(channel)
 
     with contextlib.suppress(EOFError, ConnectionError):
-        _preload(control.take()["packages"])
+        _preload(control.expect(Preload).packages)
         signal.signal(signal.SIGCHLD, report_deaths)
         while True:
-            variables = control.take()["variables"]
+            variables = control.expect(ForkServer).variables
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
             pid, channels[pid] = children.start(control, "server", become_server, variables)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
@@ -40,7 +42,7 @@ def serve(control: Channel) -> NoReturn:
     os._exit(0)
 
 
-def _preload(packages: list[str]) -> None:
+def _preload(packages: Sequence[str]) -> None:
     """The suite's packages go first, for the variables that they set. Servers report any error."""
     if not (SYSTEM.forks and packages):
         return

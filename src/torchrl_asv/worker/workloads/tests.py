@@ -1,5 +1,6 @@
 """The measured repository's own tests, under real pytest. A test waits while its call is timed."""
 
+import contextlib
 import functools
 import inspect
 import re
@@ -15,7 +16,11 @@ from asv_runner.discovery import _get_benchmark
 from pytest_benchmark.fixture import BenchmarkFixture
 from pytest_benchmark.timers import default_timer
 
-from .serving import ABSENT
+from ..errors import ABSENT, UnusableError
+from ..forkserver import WorkerForkServer
+from ..protocol import Open, Ready, TestSpec
+from .base import is_older_than
+from .benchmark import Benchmark
 
 OPTIONS = ("-p", "no:cacheprovider", "-o", "addopts=", "--capture=no", "-q", "--tb=short")
 LONGEST_LABEL = 60
@@ -31,24 +36,51 @@ class FailedTestError(Exception):
 
 def collect(root: str, selectors: Sequence[str]) -> dict[str, dict[str, str]]:
     """Each test's parameters, by its name."""
-    session = _Session(lambda _: [])
+    session = _Session(lambda: None, lambda _: [])
     session.run(root, selectors, "--collect-only")
     return session.collected
 
 
-def run(root: str, node: str, host: Host, older: bool) -> None:
-    """`host` gets the call as one of asv's benchmarks. An `older` Build may lack the test's API."""
-    session = _Session(host)
-    try:
-        session.run(root, [node])
-    except FailedTestError as failure:
-        if older and not session.hosted and ABSENT.match(str(failure)):
-            raise SkipNotImplemented(f"API absent: {failure}") from None
-        raise
-    if session.skipped and not session.hosted:
-        raise SkipNotImplemented(session.skipped)
-    if session.skipped or not session.hosted:
-        raise FailedTestError(session.skipped or "the test ends without a call that can be timed")
+class Test(Benchmark):
+    """Its fixtures, and its body up to the end of the first call, count as its `setup`."""
+
+    calls_in_setup = True
+
+    def __init__(self, spec: TestSpec, request: Open) -> None:
+        super().__init__(request)
+        self._spec = spec
+        if request.may_fork:
+            self.forkserver = WorkerForkServer(share_imports=False)
+
+    def host(self, serve: Callable[[Ready], None]) -> None:
+        setting_up = contextlib.ExitStack()
+
+        def begin() -> None:
+            self.level_heap(timed=True)
+            setting_up.enter_context(self.setting_up())
+
+        def host_call(benchmark: Any) -> list[float]:
+            setting_up.close()
+            self.adopt(benchmark, 0)
+            self.run_setups()
+            serve(self.ready())
+            benchmark.do_teardown()
+            return self.call_seconds
+
+        session = _Session(begin, host_call)
+        try:
+            with setting_up:
+                setting_up.enter_context(self.forking_workers())
+                session.run(self._spec.root, [self._spec.node])
+        except FailedTestError as failure:
+            older = is_older_than(self._spec.commit)
+            if older and not session.hosted and ABSENT.match(str(failure)):
+                raise SkipNotImplemented(f"API absent: {failure}") from None
+            raise UnusableError(str(failure).splitlines()[0]) from None
+        if session.skipped and not session.hosted:
+            raise SkipNotImplemented(session.skipped)
+        if session.skipped or not session.hosted:
+            raise UnusableError(session.skipped or "the test ends without a call that can be timed")
 
 
 def _parameters(item: Any) -> dict[str, str]:
@@ -71,7 +103,9 @@ def _label(value: object, otherwise: str) -> str:
 class _Session:
     """A pytest plugin."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, begin: Callable[[], None], host: Host) -> None:
+        """`begin` is called before the test's fixtures."""
+        self._begin = begin
         self.collected: dict[str, dict[str, str]] = {}
         self.hosted = False
         self.skipped = ""
@@ -107,6 +141,10 @@ class _Session:
     pytest_collectreport = pytest_runtest_logreport
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        self._begin()
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: Any) -> None:
         """Without the fixture, the test's body is the call, also in a TestCase."""
         test = item.obj
@@ -136,7 +174,7 @@ class _Session:
         fresh = bool(setup or teardown)
         own_timer = fixture._timer if fixture and fixture._timer is not default_timer else None
 
-        class Test:
+        class Call:
             number = int(fresh)
             # None leaves asv's wall clock.
             timer = staticmethod(own_timer) if own_timer else None
@@ -154,7 +192,7 @@ class _Session:
 
         if fixture:
             fixture._mode = "benchmark(...)"  # or it warns that it was not used
-        first = Test()
+        first = Call()
         first.setup()
         started = time.perf_counter()
         result = first.time_test()
@@ -167,7 +205,7 @@ class _Session:
             self.hosted = True
             module = ModuleType("pytest.test")
             seconds = (
-                self._host(_get_benchmark("time_test", module, Test, Test.time_test)) or seconds
+                self._host(_get_benchmark("time_test", module, Call, Call.time_test)) or seconds
             )
         if fixture:
             stats = fixture._make_stats(1)

@@ -1,7 +1,6 @@
 """A script as a case. It runs in a Python of its own, and this process watches it."""
 
 import contextlib
-import dataclasses
 import hashlib
 import math
 import os
@@ -13,117 +12,96 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import psutil
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
-from . import ptracer
-from .children import adopt_orphans
-from .meter import peak_bytes
-from .origins import origins
-from .script_main import Notes
-from .serving import ABSENT, UnusableError
+from .. import figures, ptracer
+from ..children import adopt_orphans
+from ..errors import ABSENT, UnusableError
+from ..meter import peak_bytes
+from ..origins import origins
+from ..protocol import Costs, Measure, Open, Ready, ScriptSpec, Summarize, Summary
+from ..script_main import Notes, Runner
+from .base import Workload, is_older_than
 
 START = f"""
 import sys
 sys.path.append(sys.argv[1])
-from {__package__}.script_main import Runner
+from {Runner.__module__} import Runner
 sys.path.pop()
 Runner(*sys.argv[2:4]).run(sys.argv[4:])
 """
 # The rest of this process's variables are those that make timing quiet, and unlike a user's.
-INHERITED = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "PYTHONHASHSEED", "ASV_COMMIT")
-INHERITED_IF_PROFILED = (ptracer.DRIVER, ptracer.SCRIPT)
+INHERITED: tuple[str, ...] = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "PYTHONHASHSEED", "ASV_COMMIT")
+INHERITED += (ptracer.DRIVER, ptracer.SCRIPT)
 WATCH_SECONDS = 0.25
 KEPT_OUTPUT_BYTES = 2**24
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
 
-@dataclasses.dataclass
-class Script:
+class Script(Workload):
     """It answers the driver as a case does that gives one value."""
 
-    folder: str
-    # Head's files, and those of the checkout that go with them, by their place in the copy.
-    tree: str
-    added: dict[str, str]
-    # The path, within the copy or absolute, and the arguments.
-    words: list[str]
-    checksum: str
-    # The regular expression of its own figure, if it has one.
-    figure: str
-    environ: dict[str, str]
-    cpus: list[int] | None
-    # Whether this Build is older than the script.
-    older: bool
-    # How long after its last line any of its threads and processes may live.
-    grace_seconds: float
-    package = ""
-
-    def __post_init__(self) -> None:
+    def __init__(self, spec: ScriptSpec, request: Open) -> None:
+        super().__init__(request)
+        self._spec = spec
         self._work: Path | None = None
         self._value: float | None = None
-        self._costs: dict[str, float] = {}
+        self._costs = Costs()
+        self._profile_file = Path(request.folder, "profile")
 
-    def setup(self) -> dict[str, Any]:
+    def host(self, serve: Callable[[Ready], None]) -> None:
         adopt_orphans()
-        if self.cpus:
-            os.sched_setaffinity(0, self.cpus)
         self._work = self._fresh_copy()
-        return {"origins": origins(), "concurrent": True, "timing": None}
+        serve(Ready(origins(), concurrent=True))
 
-    def value(self) -> dict[str, float]:
+    def value(self) -> float:
         if self._value is None:
-            run = self._run()
-            self._value = _figure(self.figure, run.output) if self.figure else run.seconds
-            self._costs = run.costs()
-            if self.figure:  # it may work for a fixed time, or leave some of its work out
-                del self._costs["cpu"]
-        return {"value": self._value}
+            run, figure = self._run(), self._spec.figure
+            self._value = figures.last_in(run.output, figure) if figure else run.seconds
+            self._costs = Costs(run.costs())
+            if figure:  # it may work for a fixed time, or leave some of its work out
+                del self._costs.values[Measure.CPU]
+        return self._value
 
-    def costs(self) -> dict[str, Any]:
-        return {"values": self._costs, "witnesses": {}}
+    def costs(self) -> Costs:
+        return self._costs
 
-    def profile_calls(self, calls: int) -> None:
-        self._profile_file = Path(self.folder, "profile")
+    def count(self, calls: int) -> None:
         if not (summary := self._run(str(self._profile_file)).notes.profile):
             raise UnusableError("it ends without Python's exit, so its profile is lost")
         self._summary = summary
 
-    def sample_calls(self, calls: int) -> None:
+    def summarize(self, request: Summarize) -> Summary:
+        if request.file:
+            shutil.copyfile(self._profile_file, request.file)
+        return self._summary
+
+    def sample(self, calls: int) -> None:
         self._run()
 
-    def save_profile(self, path: str) -> None:
-        shutil.copyfile(self._profile_file, path)
-
-    def profile_summary(self, count: bool) -> dict[str, Any]:
-        return self._summary | {"operations": None}
-
-    def teardown(self) -> None:
-        """The driver deletes the folder."""
-
     def _fresh_copy(self) -> Path:
-        copy = Path(tempfile.mkdtemp(dir=self.folder), "tree")
-        shutil.copytree(self.tree, copy, symlinks=True)
-        for place, source in self.added.items():
+        copy = Path(tempfile.mkdtemp(dir=self.request.folder), "tree")
+        shutil.copytree(self._spec.tree, copy, symlinks=True)
+        for place, source in self._spec.added.items():
             (copy / place).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, copy / place)
         return copy
 
     def _run(self, profile_file: str = "") -> "Run":
-        work = self._work or self._fresh_copy()
+        spec, work = self._spec, self._work or self._fresh_copy()
         self._work = None
-        if hashlib.sha256((work / self.words[0]).read_bytes()).hexdigest() != self.checksum:
+        if hashlib.sha256((work / spec.words[0]).read_bytes()).hexdigest() != spec.checksum:
             raise UnusableError("it was edited while it was being measured. Run the command again")
-        inherited = {name: os.environ[name] for name in INHERITED}
-        inherited |= {name: os.environ[name] for name in INHERITED_IF_PROFILED & os.environ.keys()}
-        run = Run(work, self.words, self.environ | inherited, profile_file)
-        left = run.finish(self.grace_seconds)
+        inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        run = Run(work, spec.words, self.request.plain_environ | inherited, profile_file)
+        left = run.finish(spec.grace_seconds)
         error = run.notes.error
-        if self.older and ABSENT.match(error):
+        if is_older_than(spec.commit) and ABSENT.match(error):
             raise SkipNotImplemented(f"API absent: {error}")
         if error:
             raise UnusableError(error)
@@ -133,7 +111,7 @@ class Script:
             raise UnusableError(f"it ended {how}{last_line and ': '}{last_line}")
         if left:
             raise UnusableError(
-                f"it leaves {left} running {self.grace_seconds:g} s after its last line."
+                f"it leaves {left} running {spec.grace_seconds:g} s after its last line."
                 " Join or shut down its workers"
             )
         return run
@@ -143,7 +121,7 @@ class Run:
     """One run of a script."""
 
     def __init__(
-        self, work: Path, words: list[str], environ: dict[str, str], profile_file: str
+        self, work: Path, words: Sequence[str], environ: dict[str, str], profile_file: str
     ) -> None:
         self.notes = Notes()
         # None if it had to be killed.
@@ -153,7 +131,7 @@ class Run:
         self._worker_peaks: dict[int, int] = {}
         self._cpu = -_children_cpu()
         self._gone = 0.0
-        ours = [str(Path(__file__).parents[1]), str(self._notes_file), profile_file]
+        ours = [str(Path(__file__).parents[2]), str(self._notes_file), profile_file]
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", START, *ours, *words],
             cwd=work,
@@ -171,13 +149,15 @@ class Run:
     def seconds(self) -> float:
         return (self.notes.exited or self._gone) - self.notes.started - self.notes.untimed_seconds
 
-    def costs(self) -> dict[str, float]:
+    def costs(self) -> dict[Measure, float]:
         notes = self.notes
-        found = {"cpu": max(0, self._cpu - notes.untimed_cpu)}
-        found["import"] = max(0, notes.untimed_seconds - notes.torch_seconds)
-        if notes.peak_bytes:
+        found = {Measure.CPU: max(0, self._cpu - notes.untimed_cpu)}
+        found[Measure.IMPORT] = max(0, notes.untimed_seconds - notes.torch_seconds)
+        if notes.device_bytes is not None:
+            found[Measure.MEMORY] = notes.device_bytes
+        elif notes.peak_bytes:
             own = max(0, notes.peak_bytes - notes.untimed_bytes)
-            found["memory"] = own + sum(self._worker_peaks.values())
+            found[Measure.MEMORY] = own + sum(self._worker_peaks.values())
         return found
 
     def finish(self, grace_seconds: float) -> str:
@@ -236,13 +216,3 @@ class Run:
 def _children_cpu() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
-
-
-def _figure(regex: str, output: str) -> float:
-    texts = [found[1] for found in re.finditer(regex, output, re.MULTILINE) if found[1]]
-    if not texts:
-        raise UnusableError(f"it printed no figure: nothing matches {regex}")
-    with contextlib.suppress(ValueError):
-        if math.isfinite(number := float(THOUSANDS.sub("", texts[-1]))):
-            return number
-    raise UnusableError(f"its figure is {texts[-1][:100]!r}, which is not a number")

@@ -1,0 +1,136 @@
+"""From evidence to findings. Whatever the evidence does not close stays open."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..engine.outcomes import HEAD, FailedError, KilledError, MachineFaultError
+from ..engine.sampler import Measurement
+from ..stats.findings import CLOSED_BY, Finding, State
+from ..stats.measures import Measure, Source
+from ..stats.rule import LOOKS, PAIRS_FOR_CHANGE, Rule, Verdict
+from ..suite import acceptance
+from ..suite.acceptance import Acceptance
+from ..suite.tasks import Reading
+from . import suspicions
+from .evidence import Evidence
+from .suspicions import Suspicion
+
+
+@dataclass(frozen=True)
+class Terms:
+    # That of the cases' own values.
+    rule: Rule
+    accepted: Sequence[Acceptance] = ()
+    # Whether the sides are variants. Every difference is then an answer, and none a fault.
+    of_variants: bool = False
+
+    def accepts(self, name: str, slowdown: float | None) -> bool:
+        return self.of_variants or acceptance.covers(self.accepted, name, slowdown)
+
+
+def of_case(evidence: Evidence, terms: Terms) -> Finding:
+    own = evidence.own
+    if evidence.stood_for_by:
+        return Finding(State.NOT_APPLICABLE, Verdict.SKIPPED)
+    if own.problems:
+        verdict = _without_value(own, terms)
+        return Finding(CLOSED_BY.get(verdict, State.OPEN), verdict)
+    if own.task.reading == Reading.ONE_CALL:
+        return Finding()
+    if own.finished and own.task.measure:  # only its measures were asked for
+        return Finding(State.NOT_APPLICABLE, Verdict.SKIPPED)
+    if own.judgement.not_slower and len(own.pairs) >= PAIRS_FOR_CHANGE and not terms.of_variants:
+        return Finding(State.CLEARED)
+    return _of_pairs(own, terms, terms.rule.margin, own.judgement.as_cost().ratio)
+
+
+def of_measures(evidence: Evidence, terms: Terms) -> list[Finding]:
+    """One for each measure that its own pairs have read, or that a witness has made suspect."""
+    own = evidence.own
+    suspected = {each.measure: each for each in suspicions_of(evidence, terms)}
+    found = []
+    for measure in Measure:
+        if suspicion := suspected.get(measure):
+            found.append(_of_suspicion(evidence, suspicion, terms))
+        elif not own.problems and suspicions.pairs_of(own, measure):
+            found.append(_of_unsuspected(own, measure, terms))
+    return found
+
+
+def suspicions_of(evidence: Evidence, terms: Terms) -> list[Suspicion]:
+    own = evidence.own
+    if own.problems or not own.pairs:
+        return []
+    found = [*suspicions.suspicions(own, terms.rule)]
+    if terms.of_variants:
+        found += suspicions.gains(own, terms.rule)
+    return list({each.measure: each for each in found}.values())
+
+
+def of_fresh(fresh: Measurement, terms: Terms) -> Finding:
+    """What the fresh pairs of a measure say."""
+    row = fresh.task.row
+    assert row
+    if fresh.problems or not fresh.pairs:
+        return Finding(measure=fresh.task.measure)
+    slowdown = row.plain(Verdict.UNDECIDED, fresh.pairs).as_cost().ratio
+    slowdown = slowdown or max(row.worsening(pair.base, pair.head) for pair in fresh.pairs)
+    return _of_pairs(fresh, terms, row.rule(terms.rule).floor, slowdown)
+
+
+def _of_pairs(found: Measurement, terms: Terms, limit: float, slowdown: float | None) -> Finding:
+    """An undecided one stays open if it may be beyond the `limit`. Trailers see the `slowdown`."""
+    verdict, measure = found.judgement.verdict, found.task.measure
+    if not found.finished or found.judgement.alarming(limit):
+        return Finding(measure=measure)
+    if verdict == Verdict.SLOWER and terms.accepts(found.case.name, slowdown):
+        return Finding(State.ACCEPTED, verdict, measure)
+    return Finding(CLOSED_BY.get(verdict, State.CLOSE_CALL), verdict, measure)
+
+
+def _of_suspicion(evidence: Evidence, suspicion: Suspicion, terms: Terms) -> Finding:
+    if not (fresh := evidence.fresh.get(suspicion.measure)):
+        return Finding(measure=suspicion.measure)
+    lacks_it = fresh.problems and _without_value(fresh, terms) == Verdict.SKIPPED
+    if lacks_it and not suspicion.looks_worse:
+        return Finding(State.NOT_APPLICABLE, Verdict.SKIPPED, suspicion.measure)
+    task = dataclasses.replace(fresh.task, case=evidence.case)  # a module's cases share some
+    return of_fresh(dataclasses.replace(fresh, task=task), terms)
+
+
+def _of_unsuspected(own: Measurement, measure: Measure, terms: Terms) -> Finding:
+    """Only fresh pairs make a measure worse, unless the case's own verdict explains it."""
+    row = own.case.row_of(measure)
+    rule = dataclasses.replace(terms.rule, cases=terms.rule.cases * len(Measure), looks=LOOKS)
+    verdict = row.judge(rule, suspicions.pairs_of(own, measure)).verdict
+    if verdict == Verdict.SLOWER:
+        if own.judgement.verdict == verdict and suspicions.follows_time(own, measure):
+            return Finding(State.NOT_APPLICABLE, verdict, measure)
+        verdict = Verdict.UNDECIDED
+    # A count repeats from process to process, so one look shows that it is the same.
+    counted = row.exact or row.source == Source.LOOK
+    if counted and 1 / row.floor <= suspicions.worsening(own, measure) <= row.floor:
+        verdict = Verdict.SAME
+    return Finding(State.CLEARED, verdict, measure)
+
+
+def is_machine_fault(found: Measurement) -> bool:
+    """When head alone is killed, each time beside a base that runs, head is the cause."""
+    problems = found.problems or ()
+    if found.broken and isinstance(problems[HEAD], KilledError):
+        return False
+    return any(isinstance(problem, MachineFaultError) for problem in problems)
+
+
+def _without_value(found: Measurement, terms: Terms) -> Verdict:
+    fails = any(isinstance(p, FailedError) for each in found.failures for p in each.problems)
+    if terms.of_variants and not found.pairs:  # neither side is older, so none is new or broken
+        return Verdict.FAILED if fails else Verdict.SKIPPED
+    if found.broken and not (terms.of_variants or is_machine_fault(found)):
+        return Verdict.BROKEN
+    if found.pairs:
+        return Verdict.UNDECIDED
+    if fails:
+        return Verdict.FAILED
+    return Verdict.SKIPPED if found.problems and found.problems[HEAD] else Verdict.NEW

@@ -1,0 +1,75 @@
+"""A script's own figure: which number it is, and which way is better."""
+
+import pytest
+
+from torchrl_asv.project.settings import Settings
+from torchrl_asv.support.errors import Error
+from torchrl_asv.worker.errors import UnusableError
+from torchrl_asv.worker.figures import last_in
+
+NARROW, WIDE = r"([\d.]+) steps/s", r"([\d,.e+-]+) steps/s"
+
+
+@pytest.mark.parametrize(
+    ("output", "regex", "figure"),
+    [
+        ("1 steps/s\n550.0 steps/s", NARROW, 550),
+        ("1,100.0 steps/s", WIDE, 1100),
+        ("1.02e+03 steps/s", WIDE, 1020),
+        ("." * 100_000 + "\n550.0 steps/s", NARROW, 550),
+        ("." * 100_000 + "550.0 steps/s", NARROW, 550),
+        ("epoch-3 steps/s", NARROW, 3),
+        ("It ran at fps 12.5.", r"fps ([\d.]+)", 12.5),
+        ("3,550.0", r"^\d+,([\d.]+)", 550),
+        ("1.5k it", r"([\d.]+)k it", 1.5),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_the_figure_is_the_whole_number(output, regex, figure):
+    assert last_in(output, regex) == figure
+
+
+@pytest.mark.parametrize(
+    ("output", "regex"),
+    [
+        ("1,100.0 steps/s", NARROW),
+        ("1.02e+03 steps/s", NARROW),
+        ("1_100 steps/s", NARROW),
+        ("1,5 steps/s", NARROW),
+        ("gain -4 steps/s", NARROW),
+        ("550.25 steps/s", r"(\d+) steps/s"),
+        ("550 steps/s", r".*(\d+) steps/s"),
+        ("fps 1,100", r"fps ([\d.]+)"),
+        ("fps 1.02e+03", r"fps ([\d.]+)"),
+        ("fps 1.2k", r"fps ([\d.]+)"),
+    ],
+)
+def test_a_part_of_a_longer_number_is_refused(output, regex):
+    with pytest.raises(UnusableError, match="part of a longer number"):
+        last_in(output, regex)
+
+
+def figure(unit):
+    return Settings.read({"TORCHRL_ASV_FIGURE": f"{unit}=(.*)"}).figure
+
+
+@pytest.mark.parametrize(
+    ("text", "unit", "higher"),
+    [
+        ("train_fps", "train_fps", True),
+        ("steps/s", "steps/s", True),
+        ("ms/step", "ms/step", False),
+        ("peak_MB", "peak_MB", False),
+        ("higher:score", "score", True),
+        ("lower: stalls/s", "stalls/s", False),
+    ],
+)
+def test_the_unit_or_its_prefix_says_which_way_is_better(text, unit, higher):
+    assert (figure(text).unit, figure(text).higher_is_better) == (unit, higher)
+    assert ("more is better" in str(figure(text))) == higher
+
+
+@pytest.mark.parametrize("unit", ["throughput", "frames", "steps", "speedup"])
+def test_any_other_unit_must_state_it(unit):
+    with pytest.raises(Error, match=f"higher:{unit}= or lower:{unit}="):
+        figure(unit)
