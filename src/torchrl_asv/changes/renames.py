@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from ..support.hashing import digest
 from .files import File
 from .source import Source
+from .spellings import Spellings
 
 WORD = re.compile(rb"\w+")
 
@@ -15,13 +16,15 @@ def without_renames(base: Source, head: Source, paths: Collection[str]) -> Sourc
     """`paths` are the files that differ.
 
     A rename replaces a word everywhere, by one that base has nowhere. Any other could change which
-    method overrides which.
+    method overrides which. Code that puts either name together may then find another function.
     """
     renames = _candidates(base, head, paths)
     if not (renames and (renames := _unchanged(base, _reworded(head, paths, renames), renames))):
         return head
-    before, after = _words(base, paths), _words(head, paths)
-    elsewhere = _words(base, base.files.keys() - set(paths))
+    old_code, new_code = _code(base, paths), _code(head, paths)
+    same_code = _code(base, base.files.keys() - set(paths))
+    before, after, elsewhere = map(_words, (old_code, new_code, same_code))
+    spellings = Spellings([*old_code, *new_code, *same_code])
     whole = {
         new: old
         for new, old in renames.items()
@@ -29,6 +32,7 @@ def without_renames(base: Source, head: Source, paths: Collection[str]) -> Sourc
         and not (elsewhere[_word(new)] or elsewhere[_word(old)])
         # A method that nothing here names may be one that torch calls.
         and before[_word(old)] > 1
+        and not any(_word(node).decode() in spellings for node in (old, new))
     }
     return _reworded(head, paths, whole) if whole else head
 
@@ -77,9 +81,12 @@ def _reworded(source: Source, paths: Collection[str], renames: Mapping[str, str]
     return source.with_files({p: reworded(source.files[p]) for p in paths if p in source.files})
 
 
-def _words(source: Source, paths: Collection[str]) -> Counter[bytes]:
-    code = (path for path in paths if path.endswith(".py") and path in source.files)
-    return Counter(word for path in code for word in WORD.findall(source.files[path].read()))
+def _code(source: Source, paths: Collection[str]) -> list[bytes]:
+    return [source.files[p].read() for p in paths if p.endswith(".py") and p in source.files]
+
+
+def _words(code: list[bytes]) -> Counter[bytes]:
+    return Counter(word for file in code for word in WORD.findall(file))
 
 
 def _word(node: str) -> bytes:
