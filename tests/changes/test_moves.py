@@ -112,3 +112,132 @@ def test_a_rename_is_no_change(source, rename):
 )
 def test_a_rename_that_may_change_the_work_is_seen(source, replacements):
     assert reached(source(BASE), source(BASE, *replacements))
+
+
+STATE, HOME = "torchrl/state.py", "torchrl/home.py"
+WARM, LOOKUP = "def warm(): X.update(a=1)\n", "def lookup(): return X\n"
+SETTER = "def warm():\n    global X\n    X = 1\n"
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["{}", "[]", "dict()", "Cache()", "({}, 1)", "{k: 0 for k in 'a'}", "make()()", "SEEN[:]"],
+)
+@pytest.mark.parametrize("moves", [WARM, LOOKUP])
+def test_a_function_that_moves_away_from_shared_state_is_an_edit(source, value, moves):
+    whole = f"X = {value}\n{WARM}{LOOKUP}"
+    head = {STATE: whole.replace(moves, ""), HOME: f"X = {value}\n{moves}"}
+    assert reached(source({STATE: whole}), source(head)) == {f"{STATE}::warm", f"{STATE}::lookup"}
+
+
+@pytest.mark.parametrize(
+    "setter",
+    [
+        SETTER,
+        "def warm(): globals()['X'] = 1\n",
+        "def warm(): sys.modules[__name__].X = 1\n",
+        "def warm():\n    from torchrl import state\n    state.X = 1\n",
+        "def warm():\n    import torchrl.state\n    setattr(torchrl.state, 'X', 1)\n",
+    ],
+)
+@pytest.mark.parametrize("binding", ["from .state import X", "from .state import *", "X = 0"])
+def test_a_reader_that_no_longer_sees_a_setter_is_an_edit(source, setter, binding):
+    base = {STATE: f"X = 0\n{setter}{LOOKUP}"}
+    head = {STATE: f"X = 0\n{setter}", HOME: f"{binding}\n{LOOKUP}"}
+    assert f"{STATE}::lookup" in reached(source(base), source(head))
+
+
+@pytest.mark.parametrize(
+    ("base", "head"),
+    [
+        # The setter leaves, with or without the name.
+        ({STATE: f"X = 0\n{SETTER}{LOOKUP}"}, {STATE: f"X = 0\n{LOOKUP}", HOME: SETTER}),
+        (
+            {STATE: f"X = 0\n{SETTER}{LOOKUP}"},
+            {STATE: f"from .home import X\n{LOOKUP}", HOME: f"X = 0\n{SETTER}"},
+        ),
+        # What is rebound is a function.
+        (
+            {STATE: f"def X(): pass\n{SETTER}{LOOKUP}"},
+            {STATE: f"def X(): pass\n{SETTER}", HOME: f"from .state import X\n{LOOKUP}"},
+        ),
+        # Two caches become one.
+        (
+            {STATE: f"X = {{}}\n{LOOKUP}", HOME: f"X = {{}}\n{WARM}"},
+            {HOME: f"X = {{}}\n{WARM}{LOOKUP}"},
+        ),
+        # The state has a second name.
+        (
+            {STATE: f"C = {{}}\nX = C\n{WARM}{LOOKUP}"},
+            {STATE: f"C = {{}}\nX = C\n{WARM}", HOME: f"C = {{}}\nX = C\n{LOOKUP}"},
+        ),
+        ({STATE: "def lookup(): return globals()[k]"}, {HOME: "def lookup(): return globals()[k]"}),
+        (
+            {STATE: "def find(): return globals()[k]\ndef lookup(): pass"},
+            {STATE: "def find(): return globals()[k]", HOME: "def lookup(): pass"},
+        ),
+    ],
+)
+def test_other_moves_that_change_what_a_function_finds(source, base, head):
+    assert f"{STATE}::lookup" in reached(source(base), source(head))
+
+
+@pytest.mark.parametrize(
+    ("value", "writer", "old_file", "new_file"),
+    [
+        ("{}", WARM, "{X}{writer}", "from .state import X\n{lookup}"),
+        ("{}", WARM, "from .home import X\n{writer}", "{X}{lookup}"),
+        ("{}", WARM, "", "{X}{writer}{lookup}"),
+        ("0", SETTER, "", "{X}{writer}{lookup}"),
+        ("(1, 'a')", WARM, "{X}{writer}", "{X}{lookup}"),
+        ("find_spec('gym') is not None", WARM, "{X}{writer}", "{X}{lookup}"),
+        ("typing.TypeVar('X')", WARM, "{X}{writer}", "{X}{lookup}"),
+    ],
+)
+def test_a_move_that_keeps_state_shared_or_copies_a_constant_is_no_change(
+    source, value, writer, old_file, new_file
+):
+    parts = {"X": f"X = {value}\n", "writer": writer, "lookup": LOOKUP}
+    base = source({STATE: "".join(parts.values())})
+    head = source({STATE: old_file.format(**parts), HOME: new_file.format(**parts)})
+    assert reached(base, head) == set()
+
+
+ENV = """
+PREFIX = "{prefix}"
+class Env:
+    def step(self, kind="fast", verb="step"):
+        {lookup}
+    def warm(self): return self._step_fast()
+    def _step_fast(self): return 1
+"""
+
+
+@pytest.mark.parametrize(
+    ("lookup", "prefix"),
+    [
+        ('getattr(self, f"_step_{kind}", fallback)', ""),
+        ('getattr(self, "_step_" + kind)', ""),
+        ('getattr(self, "_step_%s" % kind)', ""),
+        ('getattr(self, "_step_{}".format(kind))', ""),
+        ('getattr(self, "_".join(["_step", kind]))', ""),
+        ('getattr(self, verb + "_fast")', ""),
+        ('getattr(self, f"_{verb}_{kind}")', ""),
+        ('name = "_" + verb + "_" + kind; vars(Env)[name]', ""),
+        ("getattr(self, PREFIX + kind)", "_step_"),
+        ('getattr(self, f"{PREFIX}_{kind}")', "_step"),
+        ('self.dispatch(f"_step_{kind}")', ""),
+        ('[name for name in dir(self) if name.startswith("_step")]', ""),
+        ('getattr(self, f"_quick_{kind}", fallback)', ""),  # it finds the new name
+    ],
+)
+def test_a_rename_of_a_name_that_code_puts_together_is_an_edit(source, lookup, prefix):
+    files = {STATE: ENV.format(lookup=lookup, prefix=prefix)}
+    head = source(files, ("_step_fast", "_quick_path"))
+    assert f"{STATE}::Env._step_fast" in reached(source(files), head)
+
+
+@pytest.mark.parametrize("lookup", ['getattr(self, f"_reset_{kind}")', 'f"{verb}_{kind} {n}st"'])
+def test_a_rename_that_no_lookup_can_spell_is_no_change(source, lookup):
+    files = {STATE: ENV.format(lookup=lookup, prefix="")}
+    assert edits(source(files), source(files, ("_step_fast", "_quick_path"))) == []

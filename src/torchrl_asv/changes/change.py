@@ -145,7 +145,7 @@ class _Change:
                 for node in by_node.keys() & source.dependencies(function):
                     for edit in by_node[node]:
                         if not (moves and node in edit.bindings and is_settled(function)):
-                            edit.reaches.add(function)
+                            edit.reaches |= {function, *moves.regrouped.get(function, ())}
         for path in self._base.files if names else ():
             for key in self._base.module(path).rows:
                 for node in by_node.keys() & self._base.row_inputs(path, key):

@@ -4,6 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 
 from .source import METHODS, Source, owner_of, split
+from .state import regrouped
+
+# What code gets from these depends on the module that it is in.
+REFLECTIVE = frozenset({"globals", "__file__"})
 
 
 class Moves:
@@ -15,9 +19,13 @@ class Moves:
         for key in gone.keys() & arrived.keys():
             if len(gone[key]) == len(arrived[key]) == 1:
                 (old,), (new,) = gone[key], arrived[key]
+                if _looks_up_in_vain(head, old, key[1]):
+                    continue
                 if (members := _members(base, old, key[1])) == _members(head, new, key[1]):
                     self.places |= {f"{old}::{name}": f"{new}::{name}" for name in members}
         self.origins = {new: old for old, new in self.places.items()}
+        # By the place on base: those with whom it has stopped or started to share state.
+        self.regrouped = regrouped(base, head, self.origins) if self.places else {}
         self._base = _Meanings(base, self.places)
         self._head = _Meanings(head, {})
 
@@ -27,6 +35,8 @@ class Moves:
     def alike(self, node: str) -> bool:
         """Whether either side's function or class is the same, and its names mean the same."""
         old = self.origins.get(node, node)
+        if old in self.regrouped:
+            return False
         return self._base.of_definition(old) == self._head.of_definition(self.places.get(old, old))
 
     def same_name(self, path: str, name: str) -> bool:
@@ -48,8 +58,7 @@ class _Meanings:
     def of_definition(self, node: str) -> set[Hashable]:
         """Without the text of other functions and classes. A change there is their own edit."""
         source = self._source
-        inputs = source.dependencies(f"{node}.__init__" if node in source.classes else node)
-        return self._of_nodes(inputs) | {source.summary(node).digest}
+        return self._of_nodes(source.inputs(node)) | {source.summary(node).digest}
 
     def of_row(self, path: str, key: str) -> tuple[Hashable, set[Hashable]]:
         reads = self._source.module(path).rows[key].reads
@@ -78,6 +87,8 @@ class _Meanings:
     def _identity(self, node: str) -> Hashable:
         """None for an unbound name, and for an import that only leads to something else of ours."""
         source, (path, name) = self._source, split(node)
+        if name.removeprefix("=") in REFLECTIVE:
+            return node
         if node in source.functions or node in source.classes:
             return self._places.get(node, node)
         module, name = source.module(path), name.removeprefix("=")
@@ -107,6 +118,13 @@ def _only_in(
             if "." not in name and not theirs.error:
                 found[path.partition("/")[0], name].append(path)
     return found
+
+
+def _looks_up_in_vain(source: Source, path: str, name: str) -> bool:
+    """Whether the module may seek the name in `globals()`, and does not import it back."""
+    module = source.module(path)
+    seeks = any("globals" in function.calls for function in module.functions.values())
+    return seeks and name not in module.imports
 
 
 def _members(source: Source, path: str, name: str) -> set[str]:

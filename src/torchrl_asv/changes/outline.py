@@ -26,6 +26,13 @@ HARMLESS_CALLS = frozenset({"print", "warn", "debug", "info", "warning"})
 HARMLESS_NAMES = frozenset({"__all__", "__doc__", "__module__", "__name__", "__qualname__"})
 # Annotations that decide whether a name is a field of a dataclass, and of which kind.
 FIELD_KINDS = re.compile(r"\b(ClassVar|InitVar|KW_ONLY)\b")
+# Calls with these last names give a value that is as good as any other copy of it.
+PLAIN_CALLS = frozenset(
+    {"bool", "bytes", "float", "frozenset", "int", "len", "max", "min", "range", "str", "tuple"}
+    | {"NewType", "ParamSpec", "TypeVar", "compile", "find_spec", "getLogger", "parse", "version"}
+    | {"device", "format", "get", "getattr", "getenv", "hasattr", "is_available", "join", "lower"}
+    | {"exp", "log", "sqrt", "strtobool"}
+)
 
 
 class Effect(Struct, frozen=True, array_like=True):
@@ -49,6 +56,8 @@ class Outline(Struct):
     imports: dict[str, list[str]] = {}
     # The names that a statement other than an import binds.
     assigned: set[str] = set()
+    # Those of them whose value is an object of its own, which may change: a dict, an instance.
+    mutable: set[str] = set()
     effects: list[Effect] = []
     # The absolute names of what it imports: modules, and names that may be modules.
     loads: set[str] = set()
@@ -175,6 +184,8 @@ class _Walker:
             if isinstance(target, ast.Name) and target.id not in HARMLESS_NAMES:
                 _add(self.found.names, target.id, text)
                 self.found.assigned.add(target.id)
+                if _makes_object(node):
+                    self.found.mutable.add(target.id)
         if "__all__" in (_root(each).partition(".")[0] for each in [*targets, *_expression(node)]):
             texts = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
             self.found.exports = (self.found.exports or set()) | set(map(str, texts))
@@ -207,6 +218,21 @@ def _blocks(node: ast.stmt) -> Iterator[tuple[object, list[ast.stmt]]]:
             yield [field, *heading], body
     for handler in getattr(node, "handlers", ()):
         yield ["except", handler.type], handler.body
+
+
+def _makes_object(node: ast.AST) -> bool:
+    match node:
+        case ast.Compare() | ast.Lambda():
+            return False
+        case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
+            return _makes_object(value)
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name not in PLAIN_CALLS:
+            return True
+        case ast.Dict() | ast.List() | ast.Set() | ast.comprehension():
+            return True
+        case ast.Subscript(value, index):
+            return isinstance(index, ast.Slice) or _makes_object(value)
+    return any(map(_makes_object, ast.iter_child_nodes(node)))
 
 
 def _targets(node: ast.stmt) -> list[ast.expr]:

@@ -132,6 +132,10 @@ class Source:
             self._dependencies[function] = frozenset(nodes)
         return self._dependencies[function]
 
+    def inputs(self, node: str) -> frozenset[str]:
+        """The dependencies of a function, or those that any method of a class has."""
+        return self.dependencies(f"{node}.__init__" if node in self.classes else node)
+
     def fingerprint(self, function: str) -> str:
         """Equal in two sources when the function and all that it depends on are."""
         if function not in self._fingerprints:

@@ -24,6 +24,8 @@ class Summary(Struct, frozen=True, array_like=True):
     calls: frozenset[str] = frozenset()
     # Of a function: what its decorators and defaults call, when it is defined.
     early_calls: frozenset[str] = frozenset()
+    # The names outside it that it assigns to, through `global` or as attributes.
+    rebinds: frozenset[str] = frozenset()
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(
@@ -31,6 +33,7 @@ class Summary(Struct, frozen=True, array_like=True):
             self.reads | other.reads,
             self.calls | other.calls,
             self.early_calls | other.early_calls,
+            self.rebinds | other.rebinds,
         )
 
 
@@ -39,12 +42,14 @@ def summary(node: object, package: str) -> Summary:
     reader = _Reader(package)
     digest = _hashed(reader.text(node))
     if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-        return Summary(digest, reader.outer(reader.reads), reader.outer(reader.calls))
+        reads, calls, rebinds = map(reader.outer, (reader.reads, reader.calls, reader.rebinds))
+        return Summary(digest, reads, calls, rebinds=rebinds)
     early = summary([*map(called, node.decorator_list), node.args], package)
     if registries(node):  # `singledispatch` takes the types from them
         digest = _hashed(digest + reader.text([each.annotation for each in node.args.args]))
     reads, calls = (reader.outer(names, reader.local) for names in (reader.reads, reader.calls))
-    return Summary(digest, reads | early.reads, calls, early.calls)
+    rebinds = reader.outer(reader.rebinds, reader.local)
+    return Summary(digest, reads | early.reads, calls, early.calls, rebinds)
 
 
 def registries(node: Definition) -> list[str]:
@@ -98,6 +103,7 @@ class _Reader:
     def __init__(self, package: str) -> None:
         self.reads: set[str] = set()
         self.calls: set[str] = set()
+        self.rebinds: set[str] = set()
         self.local: set[str] = set()
         self._package = package
         self._in_suite = package.partition(".")[0] not in MEASURED
@@ -134,6 +140,7 @@ class _Reader:
         """Returns the node's whole text, if it has read it."""
         if self._in_suite:
             self.reads.update(ANYWHERE + name for name in _names_sought(node))
+        self.rebinds.update(_rebound(node))
         match node:
             case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
                 self.local.add(name)
@@ -154,6 +161,20 @@ class _Reader:
             case ast.Import() | ast.ImportFrom():
                 self._imports.update(imported(node, self._package))
         return ""
+
+
+def _rebound(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Global(names):
+            return names
+        case ast.Subscript(ast.Call(ast.Name("globals")), ast.Constant(str(name)), ast.Store()):
+            return [name]
+        case ast.Attribute(owner, name, ast.Store() | ast.Del()) | ast.Call(
+            ast.Name("setattr"), [owner, ast.Constant(str(name)), _]
+        ):
+            # An owner without a name may be this very module, as `sys.modules[__name__]` is.
+            return [f"{dotted(owner)}.{name}".lstrip(".")]
+    return []
 
 
 def _names_sought(node: ast.AST) -> list[str]:
