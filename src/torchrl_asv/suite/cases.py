@@ -1,6 +1,5 @@
 """Cases: one benchmark with one combination of its parameters."""
 
-import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -97,8 +96,11 @@ class Case:
     @cached_property
     def combination(self) -> tuple[str, ...]:
         """Its parameter values, as asv writes them."""
-        combinations = itertools.product(*self.benchmark["params"])
-        return next(itertools.islice(combinations, self.index, None))
+        values, rest = [], self.index
+        for axis in reversed(self.benchmark["params"]):
+            rest, place = divmod(rest, len(axis))
+            values.append(axis[place])
+        return tuple(reversed(values))
 
     @property
     def parameters(self) -> dict[str, str]:
