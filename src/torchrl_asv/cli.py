@@ -26,8 +26,9 @@ from .commands import (
     versus,
 )
 from .engine.context import RunContext
+from .git.repository import WORKTREE
 from .history.queries import PruneOptions
-from .plugin.environment import one_environment
+from .plugin.environment import libraries, one_environment
 from .project import config, layout
 from .project.project import Project
 from .recording import clusters
@@ -43,7 +44,10 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def _project(args: argparse.Namespace) -> Project:
-    return Project(config.load(args.config), args.typed_in, config_file=args.config)
+    project = Project(config.load(args.config), args.typed_in, config_file=args.config)
+    head = getattr(args, "revision", None) or getattr(args, "head", None)
+    project.libraries = libraries(project, getattr(args, "environment", None), head)
+    return project
 
 
 def _context(args: argparse.Namespace) -> RunContext:
@@ -160,6 +164,7 @@ def _add_versus(commands: Commands) -> None:
             _context(a), a.revision, a.bench, Grid.parse(a.over, a.param), a.json
         ),
         failed=files.save_error,
+        head=WORKTREE,
     )
 
 

@@ -110,6 +110,7 @@ class Cache:
             (draft / MANIFEST).write_text(json.dumps(sizes))
             if self.path(key).exists() and not self.shared:
                 self._remove(self.path(key))
+            self._entries.mkdir(exist_ok=True)
             try:
                 draft.rename(self.path(key))
             except OSError:

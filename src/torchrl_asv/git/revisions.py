@@ -58,14 +58,19 @@ def one(repository: Repository, name: str, scratch: Path) -> Commit:
     return _worktree(repository, scratch) if name == WORKTREE else repository.commit(name)
 
 
+def head_of(text: str) -> str:
+    """Of `HEAD`, `BASE..HEAD` or `BASE...HEAD`."""
+    return re.split(r"\.{2,3}", text, maxsplit=1)[-1] or "HEAD"
+
+
 def resolve(
     repository: Repository, base: str | None, head: str, scratch: Path, may_be_one: bool = False
 ) -> Ends:
     """A branch as base means its merge base with head. A tag or a hash is taken as given."""
     from_fork_point = False
-    if base is None and (dots := re.fullmatch(r"(.*?)(\.{2,3})(.*)", head)):
+    if base is None and (dots := re.fullmatch(r"(.*?)(\.{2,3}).*", head)):
         base = dots[1] or "HEAD"
-        head = dots[3] or "HEAD"
+        head = head_of(head)
         from_fork_point = dots[2] == "..."
     new = one(repository, head, scratch)
     old = one(repository, base, scratch) if base else _parent(new, head)

@@ -17,7 +17,7 @@ from ..support.console import say
 from ..support.errors import Error
 from ..support.program import run_program
 from . import flags, stock
-from .environment import asv_config
+from .environment import asv_config, libraries
 from .stock import Original
 
 
@@ -65,6 +65,8 @@ def _dispatch(name: str, original: Original, conf: Any, args: Any) -> int | None
     project = Project(
         conf, typed_in, fetch=not getattr(args, "no_pull", False), config_file=args.config
     )
+    head = getattr(args, "branch", None) or getattr(args, "revision", None)
+    project.libraries = libraries(project, getattr(args, "env_spec", None), head)
     if name in flags.OVER_RESULTS:
         return flags.OVER_RESULTS[name](project, args)
     if name in flags.READING and not project.settings.stock and flags.READING[name](project, args):

@@ -13,7 +13,9 @@ from asv.plugins.virtualenv import Virtualenv
 from asv.repo import NoSuchNameError
 
 from ..builds.builder import Build
+from ..engine.context import RunContext
 from ..project.environment import TYPE, Environment
+from ..project.libraries import RealLibraries
 from ..project.project import Project
 from ..support.console import escaped
 from ..support.errors import BuildError, Error
@@ -128,3 +130,10 @@ def one_environment(project: Project, specifiers: list[str] | None = None) -> En
         names = ", ".join(environment.name for environment in found)
         raise Error(f"This command uses one environment. Choose it with -E: {names}")
     return first
+
+
+def libraries(project: Project, specifiers: list[str] | None, head: str | None) -> RealLibraries:
+    """As in asv, the first environment lists the cases of all."""
+    if project.settings.stock:  # its environments may be of any type
+        specifiers = [TYPE]
+    return RealLibraries(lambda: RunContext(environments(project, specifiers)[0]), head)

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from asv.environment import get_env_name
+from filelock import FileLock
 from packaging.utils import canonicalize_name
 
 from ..builds import compiler, installing, testing
@@ -17,6 +18,7 @@ from ..builds.runtime import Runtime, pins
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
+from ..support.locks import holding
 from ..support.processes import CommandError, clean_environ, run_logged
 from .layout import shell_safe
 from .project import Project
@@ -143,7 +145,10 @@ class Environment:
             self._base.install()
             shell_safe(self._base.runtime.folder)  # the link that we see it through may have gone
         if not self.is_installed:
-            self._install()
+            # A command that only lists cases may be at it too.
+            with holding(FileLock(self.project.cache.root / "install.lock"), self.runtime.folder):
+                if not self.is_installed:
+                    self._install()
         self.runtime.install_guard()
 
     def _install(self) -> None:

@@ -17,7 +17,7 @@ from ..builds.interpreter import Interpreter
 from ..git.repository import URL, Commit, Repository
 from ..suite import extra
 from ..suite.cases import Case, Suite
-from ..suite.discovery import discover
+from ..suite.discovery import Libraries, discover
 from ..suite.patterns import select
 from ..support.errors import Error
 from . import config, layout
@@ -55,6 +55,8 @@ class Project:
         self.suite_folder = layout.suite_folder(conf.benchmark_dir)
         self.typed_in = typed_in.absolute()
         self._fetch = fetch
+        # Where cases are listed that depend on what they import. It needs this object to exist.
+        self.libraries: Libraries | None = None
 
     @cached_property
     def logs(self) -> Path:
@@ -71,8 +73,8 @@ class Project:
 
     @cached_property
     def suite(self) -> Suite:
-        suite = discover(self.suite_folder)
-        own = extra.cases_in(self.extra_folder) if self.extra_folder else []
+        suite = discover(self.suite_folder, self.libraries)
+        own = extra.cases_in(self.extra_folder, self.libraries) if self.extra_folder else []
         return dataclasses.replace(suite, cases=(*suite.cases, *own))
 
     @cached_property

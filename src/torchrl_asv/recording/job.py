@@ -15,6 +15,7 @@ from ..engine.context import RunContext
 from ..history.store import Store
 from ..project import config
 from ..project.environment import Environment
+from ..project.libraries import RealLibraries
 from ..project.project import Project
 from ..support.atomic import replace_text
 from ..support.errors import Error
@@ -69,6 +70,7 @@ class Job:
         project.logs.mkdir(parents=True, exist_ok=True)
         found = project.repository.commit(commit)
         context = RunContext(Environment(project, *self.row)).for_commit(found)
+        project.libraries = RealLibraries(lambda: context, commit)
         request = Request(machine=self.machine, dry_run=True)
         cases = [case for case in project.suite.cases if case.name in names]
         recorder = Recorder(context, request, cases, Store(project.results))

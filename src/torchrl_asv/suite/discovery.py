@@ -1,58 +1,144 @@
-"""Lists a suite's cases in a moment, with no benchmark environment and no Build."""
+"""Lists a suite's cases: in a moment with stand-ins for its libraries, or else on the real ones."""
 
 import json
+import re
 import subprocess
 import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal, Protocol
 
 from ..support.errors import Error
 from ..support.processes import cause_in, clean_environ
 from ..support.scratch import temporary_folder
-from .cases import Case, Suite
+from .cases import UNREADABLE, Case, Suite
 
 LISTING_SECONDS = 120
 # Every command waits for this. So it does without the collector, Python's shutdown, and Pympler,
 # which asv imports for running `mem_` benchmarks and which imports numpy.
-LISTING = f"""
+LISTING = """
 import gc
 gc.disable()
-import os, runpy, sys, unittest.mock
-sys.modules["pympler"] = sys.modules["pympler.asizeof"] = unittest.mock.Mock()
-runpy.run_module("{__package__}.listing", run_name="__main__")
+import os, pathlib, sys, types
+sys.modules["pympler"] = sys.modules["pympler.asizeof"] = types.SimpleNamespace(asizeof=None)
+# Our package, without its neighbours and under a name that no environment has.
+sys.modules["_listing"] = types.ModuleType("_listing")
+sys.modules["_listing"].__path__ = [sys.argv[1]]
+from _listing.suite.listing import main
+main(pathlib.Path(sys.argv[2]), sys.argv[3])
 os._exit(0)
 """
 LEFT_OUT = "left-out.json"
+# The shipped suite has this file, and so has a copy of it. Its names are plain values, whatever it
+# builds from its libraries. So it has the same cases on every commit, even if it fails there.
+SHIPPED_MARK = "support/about.py"
+BENCHMARK_LINE = re.compile(
+    r"^class (?P<cls>\w+)|^(?P<indent>[ \t]*)def (?P<name>(?:time|timeraw|track|mem|peakmem)_\w+)",
+    re.MULTILINE,
+)
 
 
-def discover(folder: Path) -> Suite:
+@dataclass(frozen=True)
+class Python:
+    program: Path
+    environ: Mapping[str, str]
+
+
+class Libraries(Protocol):
+    def installed(self) -> Python:
+        """The benchmark environment."""
+
+    def built(self) -> Python:
+        """The same with TorchRL, tensordict and pytest."""
+
+
+@dataclass(frozen=True)
+class Module:
+    source: str
+    # Each has asv's record of a `benchmark`, and the facts of its `cases`.
+    entries: list[dict[str, Any]] = field(default_factory=list)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    modules: dict[str, Module]
+    # As in `StandIns`.
+    used: bool
+    asked: bool
+
+
+def discover(folder: Path, libraries: Libraries | None = None) -> Suite:
+    """Without `libraries`, a module fails whose cases need a real one."""
     if not (folder / "__init__.py").is_file():
         raise Error(
             f"{folder} is not a benchmark suite: it has no __init__.py. Correct `benchmark_dir` in"
             " asv.conf.json; `torchrl-asv init` writes a config that uses the installed suite."
         )
+    quick = _list(folder, Python(Path(sys.executable), clean_environ()), real="none")
+    modules = quick.modules
+    if libraries and (quick.asked if (folder / SHIPPED_MARK).exists() else quick.used):
+        for name, module in _list_really(folder, libraries).items():
+            # One that fails on this commit keeps its cases, which may run on others.
+            if not module.error or modules[name].error or not modules[name].entries:
+                modules[name] = module
+    cases = (case for name, module in modules.items() for case in _cases(name, module))
+    return Suite(folder, tuple(cases), reasons_in(folder / LEFT_OUT, "upstream ids"))
+
+
+def _list_really(folder: Path, libraries: Libraries) -> dict[str, Module]:
+    """With a Build only where the environment is not enough, since that may have to compile."""
+    found = _list(folder, libraries.installed(), real="installed")
+    if found.used:
+        found = _list(folder, libraries.built(), real="all")
+    return found.modules
+
+
+def _list(folder: Path, python: Python, real: Literal["none", "installed", "all"]) -> Listing:
     with temporary_folder() as empty:
-        output = Path(empty, "cases.json")
         try:
             done = subprocess.run(
-                [sys.executable, "-I", "-c", LISTING, folder, output],
+                [python.program, "-c", LISTING, Path(__file__).parents[1], folder, real],
                 cwd=empty,
-                env=clean_environ(),
+                env=python.environ,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=LISTING_SECONDS,
             )
         except subprocess.TimeoutExpired:
             raise Error(f"Importing {folder} does not end. Move its work into `setup`.") from None
-        if not output.exists():
-            cause = cause_in(done.stderr.decode(errors="replace"))
-            raise Error(f"The suite in {folder} cannot be read: {cause}")
-        rows = json.loads(output.read_text())
-    for row in rows:
-        row |= {key: tuple(row[key]) for key in ("upstream_ids", "devices") if key in row}
-        row["compiles"] = row.get("compiles") or row.get("set") == "compiled"
-    return Suite(
-        folder, tuple(Case(**row) for row in rows), reasons_in(folder / LEFT_OUT, "upstream ids")
-    )
+    if done.returncode or not done.stdout:
+        cause = cause_in(done.stderr.decode(errors="replace"))
+        raise Error(f"The suite in {folder} cannot be read: {cause}")
+    found = json.loads(done.stdout.splitlines()[-1])  # a `.pth` file may have printed
+    modules = {name: Module(**module) for name, module in found["modules"].items()}
+    return Listing(modules, found["used"], found["asked"])
+
+
+def _cases(name: str, module: Module) -> Iterator[Case]:
+    if module.error:
+        yield from _failed_cases(name, module)
+    for entry in module.entries:
+        for index, facts in enumerate(entry["cases"]):
+            facts |= {key: tuple(facts[key]) for key in ("upstream_ids", "devices") if key in facts}
+            facts["compiles"] = facts.get("compiles") or facts.get("set") == "compiled"
+            yield Case(module=name, benchmark=entry["benchmark"], index=index, **facts)
+
+
+def _failed_cases(name: str, module: Module) -> Iterator[Case]:
+    """The benchmarks that a module's text names, or else one case that stands for the module."""
+    prefix = name.split(".")[1:]
+    owner = ""
+    families = []
+    for line in BENCHMARK_LINE.finditer(Path(module.source).read_text(errors="replace")):
+        owner = line["cls"] or owner
+        if line["name"]:
+            families.append(".".join([*prefix, *([owner] if line["indent"] else []), line["name"]]))
+    for family in families or [".".join([*prefix, "time_import"])]:
+        record = {"name": family, "code": "", "params": [], "param_names": []}
+        record |= {"version": UNREADABLE, "type": "time", "unit": "seconds"}
+        yield Case(family, name, record, 0, "Its module fails to import.", error=module.error)
 
 
 def reasons_in(path: Path, of: str) -> dict[str, list[str]]:

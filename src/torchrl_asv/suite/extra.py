@@ -10,7 +10,7 @@ from ..support.errors import Error
 from ..support.hashing import digest
 from ..support.processes import cause_in
 from .cases import DEVICES, OWN, Case
-from .discovery import discover
+from .discovery import Libraries, discover
 
 PACKAGE = "_extra"
 
@@ -37,8 +37,8 @@ def package_of(paths: Sequence[Path], parent: Path) -> Path:
     return package
 
 
-def cases_in(package: Path) -> list[Case]:
-    cases = discover(package).cases
+def cases_in(package: Path, libraries: Libraries | None) -> list[Case]:
+    cases = discover(package, libraries).cases
     for case in cases:
         if case.error:
             raise unimportable(case, cause_in(case.error))
