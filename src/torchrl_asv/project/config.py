@@ -28,10 +28,28 @@ TYPES: dict[str, Any] = {
     **dict.fromkeys(("conda_channels", "plugins", "pythons"), Texts),
     **dict.fromkeys(("exclude", "include"), Rows),
     **dict.fromkeys(("matrix", "regressions_first_commits", "regressions_thresholds"), Table),
+    "hash_length": Annotated[int, Meta(gt=0, description="a whole number above 0")],
+    "default_benchmark_timeout": Annotated[float, Meta(gt=0, description="seconds, above 0")],
     "branches": Annotated[list[str | None], Meta(description="a list of texts, in brackets")],
     "launch_method": Annotated[
         Literal["auto", "forkserver", "spawn"] | None, Meta(description="forkserver or spawn")
     ],
+}
+# The keys of asv's that our environments and Builds cannot follow, each with the reason.
+REFUSED = {
+    "build_command": "a commit is built by its own packaging. Give flags in `env` of `matrix`",
+    "install_command": "a Build is not installed. Give further packages in `req` of `matrix`",
+    "uninstall_command": "a Build is not installed",
+    "install_timeout": "an installation or a build may take an hour",
+    "repo_subdir": "TorchRL must be at the top of `repo`",
+    "dvcs": "`repo` must be a git repository",
+    **dict.fromkeys(
+        ("build_cache_size", "wheel_cache_size"), "TORCHRL_ASV_CACHE_MB limits the cache"
+    ),
+    **dict.fromkeys(
+        ("conda_channels", "conda_environment_file"),
+        "packages come from pip. Name a conda environment in TORCHRL_ASV_PYTHON",
+    ),
 }
 
 
@@ -77,3 +95,12 @@ def check(conf: Config) -> None:
         except msgspec.ValidationError:
             _, meta = get_args(TYPES[key])
             raise Error(f"`{key}` in {NAME} is {value!r}. Make it {meta.description}.") from None
+
+
+def refuse_unfollowed(conf: Config) -> None:
+    """Raise for a key that asks for something other than what we do anyway."""
+    defaults = vars(Config())
+    for key, reason in REFUSED.items():
+        value = getattr(conf, key, None)
+        if value not in (None, defaults.get(key)) and (key, value) != ("dvcs", "git"):
+            raise Error(f"`{key}` in {NAME} would have no effect: {reason}. Remove the key.")

@@ -52,6 +52,8 @@ class Project:
         config.check(conf)
         self.conf = conf
         self.settings = Settings.read()
+        if conf.environment_type == "torchrl" or not self.settings.stock:
+            config.refuse_unfollowed(conf)
         self.suite_folder = layout.suite_folder(conf.benchmark_dir)
         self.typed_in = typed_in.absolute()
         self._fetch = fetch
