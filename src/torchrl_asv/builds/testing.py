@@ -17,7 +17,8 @@ PACKAGES = ("pytest==9.2.0", "pytest-benchmark==5.3.1", "pytest-mock", "pyyaml")
 
 def tests_of(commit: Commit, cache: Cache) -> Path:
     """Its whole tree but the package, which comes from a Build."""
-    if not cache.get(key := f"tests-{commit.hash}"):
+    # Where its links lead depends on where the checkout is.
+    if not cache.get(key := f"tests-{digest(commit.hash, str(commit.repository.path))}"):
         with cache.creating(key) as draft:
             commit.export(draft / "tree")
             shutil.rmtree(draft / "tree/torchrl")

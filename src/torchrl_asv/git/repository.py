@@ -14,6 +14,7 @@ from ..support.errors import Error
 from ..support.hashing import digest
 from ..support.processes import OFFLINE
 from ..support.scratch import temporary_folder
+from . import links
 from .command import GitError, git
 
 URL = re.compile(r"^([a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:)")
@@ -238,6 +239,7 @@ class Commit:
             env = {"GIT_INDEX_FILE": f"{temporary}/index", "GIT_WORK_TREE": str(folder)}
             self.repository.git("read-tree", f"{self.hash}:{subtree}", env=env)
             self.repository.git("checkout-index", "--all", env=env)
+        links.confine(folder, self.repository.path, subtree)
         for path in list(folder.rglob("*")):
             if (
                 BUILT.search(PurePath(subtree, path.relative_to(folder)).as_posix())
