@@ -22,9 +22,9 @@ LONGEST_STEM = 150
 
 
 def path_of(case: Case, ending: str) -> Path:
-    stem = re.sub(r"[^\w.]+", "-", case.name, flags=re.ASCII).strip("-")
-    if len(stem) > LONGEST_STEM:
-        stem = f"{stem[:LONGEST_STEM]}-{digest(case.name)[:8]}"
+    """The digest tells apart names that differ in a sign, or for macOS, in a capital."""
+    readable = re.sub(r"[^\w.]+", "-", case.name, flags=re.ASCII).strip("-")
+    stem = f"{readable[:LONGEST_STEM]}-{digest(case.name)[:8]}"
     stem += f".{case.measure}" if case.measure else ""
     return layout.state_folder("reports/profiles") / f"{stem}.{ending}"
 
