@@ -1,5 +1,6 @@
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -26,12 +27,36 @@ def test_an_entry_that_was_not_finished_does_not_exist(cache):
     assert cache.get("a") is None
 
 
+def zero(path):
+    """As a power cut does: its size and its time stay."""
+    before = path.stat()
+    path.write_bytes(bytes(before.st_size))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def holding(text):
+    return lambda path: path.write_text(text)
+
+
 @pytest.mark.parametrize("name", ["data", "manifest.json"])
-@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text("")])
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, zero, *map(holding, ["", "[]", "null", '{"data": null}', "y" * 1000])]
+)
 def test_a_damaged_entry_is_not_served(cache, name, damage):
     add(cache, "a")
     damage(cache.path("a") / name)
     assert cache.get("a") is None
+
+
+@pytest.mark.parametrize("pattern", ["pairing-*/choice.json", "torchrl-*/**/*.py", "**/*"])
+def test_a_run_makes_zeroed_files_anew(cold_project, checkout, pattern):
+    cold_project.asv("run", "--quick")
+    files = [p for p in cold_project.path.glob(f".asv/cache/entries/{pattern}") if p.is_file()]
+    for path in files:
+        zero(path)
+    output = cold_project.asv("run")
+    assert files and "is damaged, so it is made again" in output
+    assert cold_project.results(checkout.first) == {"basic.track_value": [1]}
 
 
 def test_the_least_recently_used_entries_go_first_unless_in_use(cache):

@@ -54,10 +54,6 @@ def test_descendants_keep_a_recorded_pairing_while_they_allow_it(checkout):
     assert candidates(checkout)[0] == "0.8.0"
 
 
-def test_a_cached_pairing_keeps_its_state_and_an_old_one_is_read():
+def test_a_cached_pairing_keeps_its_state():
     reason = Reason("a nightly near 2026-01-01; warning: 40 days away", far=True)
     assert decode_choice(encode_choice("2026.2.10", reason)) == ("2026.2.10", reason)
-    assert decode_choice(f'["2026.2.10", "{reason}"]'.encode()) == ("2026.2.10", reason)
-    assert decode_choice(b'["0.14.0", "recorded in the commit"]')[1] == Reason(
-        "recorded in the commit"
-    )

@@ -6,6 +6,7 @@ import os
 import shutil
 import time
 import weakref
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,12 +22,26 @@ from ..support.scratch import clear_abandoned, temporary_folder
 MANIFEST = "manifest.json"
 
 
-def _sizes(folder: Path) -> dict[str, int]:
-    return {
-        os.path.relpath(path, folder): os.lstat(path).st_size
-        for parent, _, names in os.walk(folder)
-        for path in (os.path.join(parent, name) for name in names)
-    }
+def _files(folder: Path) -> Iterator[str]:
+    for parent, _, names in os.walk(folder):
+        yield from (os.path.join(parent, name) for name in names)
+
+
+def _size(folder: Path) -> int:
+    return sum(os.lstat(path).st_size for path in _files(folder))
+
+
+def _checksum(path: Path) -> int:
+    """A power cut can leave a file with its size and its time, and full of zeros."""
+    return zlib.crc32(bytes(path.readlink()) if path.is_symlink() else path.read_bytes())
+
+
+def _is_whole(entry: Path) -> bool:
+    try:
+        manifest = msgspec.convert(json.loads((entry / MANIFEST).read_bytes()), dict[str, int])
+        return all(_checksum(entry / name) == known for name, known in manifest.items())
+    except (OSError, ValueError, msgspec.ValidationError):
+        return False
 
 
 class Reservation(msgspec.Struct):
@@ -85,12 +100,7 @@ class Cache:
         entry = self._entries / key
         if not entry.exists():
             return None
-        try:
-            manifest = json.loads((entry / MANIFEST).read_text())
-            whole = all(os.lstat(entry / name).st_size == size for name, size in manifest.items())
-        except (OSError, ValueError):
-            whole = False
-        if not whole:
+        if not _is_whole(entry):
             say(f"The cache entry {entry} is damaged, so it is made again.")
             self._remove(entry)
             return None
@@ -104,10 +114,9 @@ class Cache:
             draft = scratch / key
             draft.mkdir()
             yield draft
-            sizes = {
-                name: size for name, size in _sizes(draft).items() if "__pycache__" not in name
-            }
-            (draft / MANIFEST).write_text(json.dumps(sizes))
+            names = (os.path.relpath(path, draft) for path in _files(draft))
+            manifest = {n: _checksum(draft / n) for n in names if "__pycache__" not in n}
+            (draft / MANIFEST).write_text(json.dumps(manifest))
             if self.path(key).exists() and not self.shared:
                 self._remove(self.path(key))
             self._entries.mkdir(exist_ok=True)
@@ -174,7 +183,7 @@ class Cache:
         sizes, settled = {}, {}
         for entry in self.newest_first():
             key = f"{entry.name} {entry.stat().st_mtime_ns}"
-            sizes[entry] = known[key] if key in known else sum(_sizes(entry).values())
+            sizes[entry] = known[key] if key in known else _size(entry)
             if not self._kept[entry]:  # one that is in use may still grow
                 settled[key] = sizes[entry]
         replace_text(path, msgspec.json.encode(settled).decode())

@@ -5,12 +5,14 @@ A build runs this file by its path, as CXX, so it imports nothing of ours.
     objects.py FOLDER STANDARD COMPILER ARGUMENT...
 """
 
+import contextlib
+import gzip
 import hashlib
 import os
 import shlex
-import shutil
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 OLD_STANDARD = "-std=c++17"
@@ -33,11 +35,14 @@ def main(folder: str, standard: str, compiler: str, *given: str) -> int:
     inputs = repr([word for word in reading if not word.endswith(".d")]).encode() + read.stdout
     key = hashlib.sha256(inputs.replace(os.getcwdb().partition(b"/build/temp")[0], b""))
     kept = Path(folder, key.hexdigest())
-    if kept.exists():
-        shutil.copyfile(kept, output)
-        return 0
+    # gzip's checksum shows any damage, and so does an empty result.
+    with contextlib.suppress(OSError, EOFError, zlib.error):
+        if Path(output).write_bytes(gzip.decompress(kept.read_bytes())):
+            return 0
     if not (status := subprocess.call(command)):
-        Path(shutil.copyfile(output, f"{kept}.{os.getpid()}")).replace(kept)
+        draft = Path(f"{kept}.{os.getpid()}")
+        draft.write_bytes(gzip.compress(Path(output).read_bytes(), compresslevel=1))
+        draft.replace(kept)
     return status
 
 

@@ -24,8 +24,4 @@ def encode_choice(version: str, reason: Reason) -> bytes:
 
 
 def decode_choice(data: bytes) -> tuple[str, Reason]:
-    """Read a cached pairing. An earlier release's holds the reason as text alone."""
-    version, reason = msgspec.json.decode(data, type=tuple[str, Reason | str])
-    if isinstance(reason, str):
-        reason = Reason(reason, far="days away" in reason, stopgap="taken because" in reason)
-    return version, reason
+    return msgspec.json.decode(data, type=tuple[str, Reason])
