@@ -16,6 +16,8 @@ import pytest
         ({"TORCHRL_ASV_TENSORDICT": "nowhere"}, "neither a version"),
         ({"TORCHRL_ASV_TENSORDICT": "0.99"}, "could not download tensordict==0.99"),
         ({"TORCHRL_REPO": "nowhere"}, "There is no folder"),
+        ({"TORCHRL_REPO": "~no-such-user/rl"}, "There is no folder"),
+        ({"TORCHRL_ASV_EXTRA": "~no-such-user/a.py"}, "no folder or .py file"),
         ({"TORCHRL_REPO": "benchmarks"}, "not the top of a git repository"),
         ({"TORCHRL_REPO": "file:///nowhere/rl.git"}, "Cannot read file:///nowhere/rl.git"),
         ({"CXX": "no-such-compiler"}, "No working C++ compiler"),
@@ -41,6 +43,25 @@ def test_variables(project, variables, message):
 )
 def test_arguments(project, arguments, message):
     assert project.refused(*arguments).count(message) == 1
+
+
+@pytest.mark.parametrize(
+    ("pattern", "values", "message"),
+    [
+        ("script:{x}", ",v.py", "names no file"),
+        ("script:{x} v.py", ",v.py", "names no file"),
+        ("script:'' {x}", "1,2", "names no file"),
+        ("script:{x}", "~no-such-user/v.py,v.py", "There is no script"),
+        ("script:{x}", "loop,v.py", "There is no script"),
+        ("script:{x}", "v" * 300 + ",v.py", "There is no script"),
+    ],
+)
+def test_the_path_of_a_script(project, pattern, values, message):
+    (project.path / "v.py").touch()
+    (project.path / "loop").symlink_to("loop")
+    options = ("-b", pattern, "--over", "x", "--param", f"x={values}")
+    output = project.run("torchrl-asv", "versus", *options, status=2)
+    assert message in output and "Traceback" not in output
 
 
 def test_a_repository_that_is_not_torchrl(project, checkout):

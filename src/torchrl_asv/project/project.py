@@ -81,7 +81,7 @@ class Project:
 
     @cached_property
     def extra_folder(self) -> Path | None:
-        paths = [self.typed_in / Path(path).expanduser() for path in self.settings.extra]
+        paths = [self.typed_in / os.path.expanduser(path) for path in self.settings.extra]
         return extra.package_of(paths, layout.state_folder("extra")) if paths else None
 
     @cached_property
@@ -101,7 +101,7 @@ class Project:
     def tensordict_repository(self) -> Repository | None:
         if not (text := self.settings.tensordict_repo):
             return None
-        path = (self.typed_in / Path(text).expanduser()).resolve()
+        path = (self.typed_in / os.path.expanduser(text)).resolve()
         if not ((path / ".git").exists() and (path / "tensordict/__init__.py").exists()):
             raise Error(f"{PREFIX}TENSORDICT_REPO is {text!r}. Set it to a clone of tensordict.")
         return Repository(path, package="tensordict")
@@ -115,7 +115,7 @@ class Project:
         if URL.match(location):
             return Repository.mirror(location, layout.state_folder("mirrors"), fetch=self._fetch)
         base = self.typed_in if self.settings.repo else Path()
-        path = (base / Path(location).expanduser()).resolve()
+        path = (base / os.path.expanduser(location)).resolve()
         if path != Path(layout.BUILT_IN_HISTORY).resolve():
             return Repository(path)
         if not path.exists():

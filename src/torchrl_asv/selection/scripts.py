@@ -30,7 +30,7 @@ def words_of(pattern: str) -> list[str]:
         words = shlex.split(pattern.strip().removeprefix(PREFIX))
     except ValueError as error:
         raise Error(f"{pattern!r} cannot be split into words: {error}. Correct it.") from None
-    if not words:
+    if not words or not words[0]:
         raise Error(f'{pattern!r} names no file. Write -b "{PREFIX}PATH ARG...".')
     return words
 
@@ -39,14 +39,23 @@ def placeholders(pattern: str) -> list[str]:
     return list(dict.fromkeys(n for word in words_of(pattern) for n in PLACEHOLDER.findall(word)))
 
 
+def filled(pattern: str, values: Mapping[str, str]) -> list[str]:
+    """With `values` for its placeholders. A word of which nothing is left is no argument."""
+    template = words_of(pattern)
+    words = [PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in template]
+    if not words[0]:
+        raise Error(
+            f"With an empty value, {pattern!r} names no file. Give --param only values that"
+            " leave a path."
+        )
+    return [word for word, old in zip(words, template, strict=True) if word or not old]
+
+
 def case_of(
     project: Project, head: Commit, pattern: str, values: Mapping[str, str] | None = None
 ) -> Case:
-    """With `values` for its placeholders. A word of which nothing is left is no argument."""
-    template = words = words_of(pattern)
-    if values:
-        filled = (PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in template)
-        words = [word for word, old in zip(filled, template, strict=True) if word or not old]
+    template = words_of(pattern)
+    words = filled(pattern, values) if values else template
     tree = testing.tests_of(head, project.cache)
     path, added = _locate(project, head, tree, words[0])
     checksum = hashlib.sha256(Path(added.get(path, tree / path)).read_bytes()).hexdigest()
@@ -74,17 +83,19 @@ def _locate(project: Project, head: Commit, tree: Path, text: str) -> tuple[str,
     A script of the checkout never runs in place, where it could write beside itself.
     """
     checkout = project.repository.path.resolve()
-    typed = (project.typed_in / Path(text).expanduser()).resolve()
+    # Unlike pathlib, os.path does not raise for an unknown user, a loop of links or a long name.
+    typed = Path(os.path.realpath(project.typed_in / os.path.expanduser(text)))
     places = [os.path.normpath(text)]
     if typed.is_relative_to(checkout):
         places.insert(0, str(typed.relative_to(checkout)))
-    elif typed.is_file():
+    elif os.path.isfile(typed):
         return str(typed), {}
     for place in (p for p in places if not (os.path.isabs(p) or p.startswith(".."))):
-        if (tree / place).is_file():
+        if os.path.isfile(tree / place):
             return place, {}
-        if (script := checkout / place).is_file():
-            files = {str(f.relative_to(checkout)): f for f in (script, *script.parent.glob("*.py"))}
+        if os.path.isfile(script := checkout / place):
+            beside = filter(os.path.isfile, script.parent.glob("*.py"))
+            files = {str(f.relative_to(checkout)): f for f in (script, *beside)}
             return place, {name: str(f) for name, f in files.items() if not (tree / name).exists()}
     raise Error(
         f"There is no script {text}, here or in {head.label}. Start with the path of a Python"

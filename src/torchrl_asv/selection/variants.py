@@ -55,7 +55,10 @@ class Grid:
         axes = [dict.fromkeys(self.values[name]) for name in names]
         variants = len(set(self.values[str(self.over)]))
         _limit(math.prod(map(len, axes)) // variants * (variants - 1))
-        return [dict(zip(names, values, strict=True)) for values in itertools.product(*axes)]
+        grid = [dict(zip(names, values, strict=True)) for values in itertools.product(*axes)]
+        for values in grid:
+            scripts.filled(pattern, values)  # so that a mistake shows before anything is built
+        return grid
 
     def paired(self, cases: Sequence[Case]) -> tuple[list[Case], list[str]]:
         """The cases to measure, and a note on any combination that has nothing to compare."""
