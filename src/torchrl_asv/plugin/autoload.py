@@ -4,19 +4,31 @@ asv would end a config that it cannot read with a traceback or with status 1, wh
 for an answer. A config that it can read and that is not ours is left to asv.
 """
 
+import os
+import signal
+import sys
 from typing import Any
 
 from asv.commands import Command
 from asv.commands.continuous import Continuous
 
+from torchrl_asv.support.starting import exit_on_interrupt
+
 
 def setup() -> None:
+    usual_interrupt = signal.getsignal(signal.SIGINT)
+    # Another program may import asv too.
+    if is_program := "asv" in map(os.path.basename, sys.orig_argv[1:3]):
+        exit_on_interrupt("asv")
     original = Command.run_from_args.__func__
 
     def run_from_args(cls: type, args: Any) -> int | None:
         from torchrl_asv.plugin.commands import check_config
 
-        return check_config(cls.__name__.lower(), args) or original(cls, args)
+        status = check_config(cls.__name__.lower(), args)
+        if is_program:
+            signal.signal(signal.SIGINT, usual_interrupt)
+        return status or original(cls, args)
 
     Command.run_from_args = classmethod(run_from_args)
     theirs = Continuous.setup_arguments

@@ -1,6 +1,7 @@
 """Errors that users are meant to read. Each message names a cause and a remedy."""
 
 NO_ANSWER = 2
+INTERRUPTED = "Interrupted."
 
 
 class Error(Exception):

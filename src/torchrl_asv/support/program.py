@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from .clock import clock
 from .console import escaped
-from .errors import NO_ANSWER, Error
+from .errors import INTERRUPTED, NO_ANSWER, Error
 
 
 def run_program(
@@ -29,7 +29,7 @@ def run_program(
     except MemoryError:
         message = "This machine is out of memory. Free some and run again."
     except KeyboardInterrupt:
-        message = "Interrupted."
+        message = INTERRUPTED
     except Exception:  # Python would exit 1, which scripts read as an answer
         message = f"This is a fault in torchrl-asv. Please report it.\n{traceback.format_exc()}"
     print_safely("", sys.stdout)
@@ -55,7 +55,8 @@ def _signals() -> Iterator[None]:
     def interrupt(*_: object) -> NoReturn:
         raise KeyboardInterrupt
 
-    handlers = {signal.SIGTERM: interrupt, signal.SIGHUP: interrupt, signal.SIGCONT: clock.resume}
+    endings = dict.fromkeys((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), interrupt)
+    handlers = {**endings, signal.SIGCONT: clock.resume}
     with contextlib.ExitStack() as stack:
         for number, handler in handlers.items():
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
