@@ -55,11 +55,19 @@ def cause_in(output: str) -> str:
     return lines[-1][:500] if lines else "it printed nothing"
 
 
+def full_disk(*folders: Path) -> Path | None:
+    """The first of them, or else the temporary folder, that has next to no space left."""
+    for folder in (*folders, Path(tempfile.tempdir or os.environ.get("TMPDIR") or "/tmp")):
+        with contextlib.suppress(OSError):
+            if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+                return folder.absolute()
+    return None
+
+
 def exhaustion(output: str, *folders: Path) -> str | None:
     """The sign, if there is one, that a failure came from a lack of disk or memory."""
-    for folder in (*folders, Path(tempfile.gettempdir())):
-        if shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
-            return f"the disk that holds {folder} is full"
+    if full := full_disk(*folders):
+        return f"the disk that holds {full} is full"
     found = _EXHAUSTED.search(output)
     return found[0] if found else None
 

@@ -1,16 +1,34 @@
 """Runs a command to an exit status that scripts can trust: the answer's, or else 2."""
 
 import contextlib
+import errno
 import os
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NoReturn
 
 from .clock import clock
 from .console import escaped
 from .errors import INTERRUPTED, NO_ANSWER, Error
+from .processes import full_disk
+
+# By errno.
+REMEDIES: dict[int | None, str] = {
+    **dict.fromkeys(
+        (errno.ENOSPC, errno.EDQUOT),
+        "Free some space and run again. The folder .asv/cache is safe to delete.",
+    ),
+    **dict.fromkeys(
+        (errno.EACCES, errno.EPERM, errno.EROFS),
+        "Correct the permissions, or work in a folder that you may write to.",
+    ),
+    errno.EFBIG: "Raise `ulimit -f` and run again.",
+    errno.EMFILE: "Raise `ulimit -n` and run again.",
+    errno.EPIPE: "Whatever was reading the output has ended. Send it to a file.",
+}
 
 
 def run_program(
@@ -24,8 +42,10 @@ def run_program(
             status = main() or 0
             sys.stdout.flush()
             return status
-    except (Error, OSError) as error:
+    except Error as error:
         message = str(error)
+    except OSError as error:
+        message = _explained(error)
     except MemoryError:
         message = "This machine is out of memory. Free some and run again."
     except KeyboardInterrupt:
@@ -38,6 +58,16 @@ def run_program(
         with contextlib.suppress(OSError):
             failed(message)
     return NO_ANSWER
+
+
+def _explained(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    if error.filename:
+        cause += f": {error.filename}"
+    # A failed write names no file, and a failed copy or search for a temporary folder no errno.
+    if full := full_disk(Path(".asv"), Path()):
+        return f"{cause}. The disk that holds {full} is full. {REMEDIES[errno.ENOSPC]}"
+    return f"{cause}. {REMEDIES.get(error.errno, 'Correct that and run again.')}"
 
 
 def print_safely(text: str, stream: Any) -> None:
