@@ -90,12 +90,37 @@ def test_a_simulator_without_a_wheel_is_left_out_and_torch_is_named(tmp_path, mo
     subprocess.run([sys.executable, "-m", "virtualenv", "-q", tmp_path / "env"], check=True)
     runtime, pins = Runtime(tmp_path / "env", tmp_path), {"torch": "1", "mujoco": "1", "zipp": "1"}
     monkeypatch.setattr(installing, "pins", lambda: pins)
+    monkeypatch.delenv("UV_TORCH_BACKEND", raising=False)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     make_wheel(tmp_path, "zipp", "1", {})
     with pytest.raises(Error, match=r"has no torch==1 for python3.*TORCHRL_ASV_TORCH"):
         installing.install(runtime, pins, pins)
     assert "mujoco==1 has no wheel" in capsys.readouterr().out and runtime.version("zipp") == "1"
+
+
+@pytest.mark.parametrize(
+    ("cause", "lacks_version"),
+    [
+        ("Because there is no version of torch==1 and you require torch==1, we can", True),
+        ("torch==1 has no wheels with a matching platform tag and you\n require torch==1,", True),
+        ("you require torch==1\nhint: ... because the network was disabled.", False),
+        ("Failed to fetch: the index\n  cause: client error (Connect)", False),
+    ],
+)
+def test_what_uv_says_is_understood(tmp_path, monkeypatch, cause, lacks_version):
+    """The words are those of uv 0.14."""
+    programs = {"bin/python": "", "bin/uv": f"echo 'error: it failed\n  cause: {cause}'; exit 1"}
+    write(tmp_path, {name: f"#!/bin/sh\n{text}" for name, text in programs.items()})
+    for name in programs:
+        (tmp_path / name).chmod(0o700)
+    (tmp_path / "lib/python3.11/site-packages").mkdir(parents=True)
+    monkeypatch.setenv("UV_TORCH_BACKEND", "cpu")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    with pytest.raises(Error) as raised:
+        installing.install(Runtime(tmp_path, tmp_path), {"torch": "1"}, {"torch": "1"})
+    assert ("has no torch==1 for python3.11" in str(raised.value)) == lacks_version
+    assert ("Without a network" in str(raised.value)) != lacks_version
 
 
 def test_the_users_python_is_used_and_left_as_it_was(project, checkout, real_state, tmp_path):

@@ -72,7 +72,7 @@ def test_a_repository_that_is_not_torchrl(project, checkout):
 
 def test_a_torch_that_cannot_be_installed(project):
     (project.path / ".asv/env").unlink()
-    output = project.refused("run", TORCHRL_ASV_TORCH="99.0")
+    output = project.refused("run", TORCHRL_ASV_TORCH="99.0", UV_TORCH_BACKEND="")
     assert "torch==99.0" in output
     assert "environment-torch.log" in output
 

@@ -53,7 +53,11 @@ IMPORTED = (
     "tqdm",
     "zipp",
 )
-UNMATCHED = re.compile(r"(?:No matching distribution found for|Cannot install) ([\w.-]+)")
+# As pip and uv word a version that is not to be had, and an index that they could not ask.
+UNMATCHED = re.compile(
+    r"(?:No matching distribution found for|Cannot install|you\s+require)\s+([\w.-]+)"
+)
+UNREACHED = re.compile(r"Retrying \(|network\s+was\s+disabled")
 # It is read before the guard's, which then comes first among the finders.
 LINK = "_0_own_environment.pth"
 
@@ -131,15 +135,17 @@ def _run(runtime: Runtime, command: list[str], step: str) -> None:
     except (CommandError, MachineError) as error:
         output = error.output if isinstance(error, CommandError) else ""
         failed = "The benchmark environment could not be installed"
-        if not (unmatched := UNMATCHED.search(output)) or "Retrying (" in output:
+        if not (unmatched := UNMATCHED.search(output)) or UNREACHED.search(output):
             raise Error(f"{failed}: {error}\n{WITHOUT_NETWORK}") from None
         name = canonicalize_name(unmatched[1])
         python = runtime.site_packages.parent.name
         line = next((word for word in command if word.startswith(f"{name}=")), name)
+        # An index that lists no version at all may be an empty stand-in for the network.
+        offline = f"{WITHOUT_NETWORK} " if "from versions: none" in output else ""
         raise NoWheelError(
             name,
-            f"{failed}: pip's index has no {line} for {python} on {platform.system()}"
+            f"{failed}: the index has no {line} for {python} on {platform.system()}"
             f" {platform.machine()}. Name another version (of torch in TORCHRL_ASV_TORCH, of others"
             " in the config's matrix), or your own environment in TORCHRL_ASV_PYTHON."
-            f"\n{WITHOUT_NETWORK} The full log is {log}",
+            f"\n{offline}The full log is {log}",
         ) from None
