@@ -53,6 +53,10 @@ jobs:
     outputs:
       suite: ${{ steps.plan.outputs.suite }}
       shards: ${{ steps.plan.outputs.shards }}
+      # Shards start at different times, so each name that may move becomes one commit here.
+      torchrl: ${{ steps.torchrl.outputs.commit || github.event.pull_request.head.sha }}
+      tensordict: ${{ steps.tensordict.outputs.head || inputs.tensordict }}
+      base-tensordict: ${{ steps.tensordict.outputs.base || inputs.base-tensordict }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -63,6 +67,27 @@ jobs:
         run: ci/plan-shards.sh "$SHARDS" >> "$GITHUB_OUTPUT"
         env:
           SHARDS: ${{ inputs.shards }}
+      - id: torchrl
+        if: inputs.torchrl-repository != ''
+        uses: actions/checkout@v6
+        with:
+          repository: ${{ inputs.torchrl-repository }}
+          path: rl
+          persist-credentials: false
+      - if: inputs.tensordict-repository != ''
+        uses: actions/checkout@v6
+        with:
+          repository: ${{ inputs.tensordict-repository }}
+          ref: ${{ inputs.torchrl-repository && github.sha || '' }}
+          path: td
+          fetch-depth: ${{ github.event.repository.private && '0' || '1' }}
+          persist-credentials: false
+      - id: tensordict
+        if: inputs.tensordict-repository != ''
+        run: ci/deepen.sh td && ci/pin-revisions.sh td "$BASE" "$HEAD" >> "$GITHUB_OUTPUT"
+        env:
+          BASE: ${{ inputs.base-tensordict }}
+          HEAD: ${{ inputs.tensordict }}
 
   shard:
     needs: plan
@@ -75,8 +100,8 @@ jobs:
       TORCHRL_REPO: rl
       TORCHRL_ASV_SET: ${{ inputs.set }}
       TORCHRL_ASV_DEVICE: ${{ inputs.device }}
-      TORCHRL_ASV_TENSORDICT: ${{ inputs.tensordict && inputs.tensordict-repository && 'td@' || '' }}${{ inputs.tensordict }}
-      TORCHRL_ASV_BASE_TENSORDICT: ${{ inputs.base-tensordict && inputs.tensordict-repository && 'td@' || '' }}${{ inputs.base-tensordict }}
+      TORCHRL_ASV_TENSORDICT: ${{ inputs.tensordict && inputs.tensordict-repository && 'td@' || '' }}${{ needs.plan.outputs.tensordict }}
+      TORCHRL_ASV_BASE_TENSORDICT: ${{ inputs.base-tensordict && inputs.tensordict-repository && 'td@' || '' }}${{ needs.plan.outputs.base-tensordict }}
       PIP_EXTRA_INDEX_URL: ${{ inputs.torch-index-url }}
       BUILDS: torchrl-asv-builds-${{ inputs.device }}
     steps:
@@ -88,7 +113,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           repository: ${{ inputs.torchrl-repository || github.repository }}
-          ref: ${{ !inputs.torchrl-repository && github.event.pull_request.head.sha || '' }}
+          ref: ${{ needs.plan.outputs.torchrl }}
           path: rl
           # ci/deepen.sh has no token, so it cannot read a private repository.
           fetch-depth: ${{ github.event.repository.private && '0' || '1' }}
@@ -111,8 +136,8 @@ jobs:
       - run: ci/shard.sh "$SHARD" "$BASE" "$HEAD" shards
         env:
           SHARD: ${{ matrix.shard }}/${{ inputs.shards }}
-          BASE: ${{ inputs.torchrl-repository && 'HEAD' || github.event.pull_request.base.sha }}
-          HEAD: ${{ inputs.torchrl-repository && 'HEAD' || github.event.pull_request.head.sha }}
+          BASE: ${{ inputs.torchrl-repository && needs.plan.outputs.torchrl || github.event.pull_request.base.sha }}
+          HEAD: ${{ needs.plan.outputs.torchrl }}
       - uses: actions/upload-artifact@v6
         with:
           name: torchrl-asv-shard-${{ matrix.shard }}
@@ -139,6 +164,7 @@ jobs:
       - uses: actions/download-artifact@v6
         with:
           pattern: torchrl-asv-shard-*
+          merge-multiple: true
           path: shards
       - run: ci/summarized.sh torchrl-asv merge shards
       - if: always()

@@ -1,6 +1,7 @@
 """What actionlint does not check: who holds a write token, and that the parts fit together."""
 
 import re
+import subprocess
 
 import pytest
 import yaml
@@ -35,6 +36,33 @@ def test_the_job_that_comments_has_only_the_suite_and_the_report():
     assert download["with"]["path"].startswith("${{ runner.temp }}")
     *_, report, pages = (step["with"]["name"] for step in steps("compare", "upload"))
     assert (download["with"]["name"], PAGES) == (report, pages)
+
+
+def test_the_shards_flame_graphs_meet_in_the_folder_that_is_uploaded():
+    (download,) = steps("compare", "download")
+    assert download["with"]["merge-multiple"] is True
+    assert steps("compare", "upload")[-1]["with"]["path"] == f"{download['with']['path']}/profiles"
+
+
+def test_every_shard_measures_the_commits_of_the_plan():
+    shard = WORKFLOWS["compare"]["jobs"]["shard"]
+    (torchrl,) = (s["with"] for s in shard["steps"] if s.get("with", {}).get("path") == "rl")
+    assert torchrl["ref"] == "${{ needs.plan.outputs.torchrl }}"
+    for side in ("tensordict", "base-tensordict"):
+        variable = f"TORCHRL_ASV_{side.upper().replace('-', '_')}"
+        assert shard["env"][variable].endswith(f"${{{{ needs.plan.outputs.{side} }}}}")
+
+
+def test_the_plan_turns_revisions_into_commits(checkout):
+    def pinned(*revisions):
+        command = [ROOT / "ci/pin-revisions.sh", checkout.path, *revisions]
+        done = subprocess.run(command, capture_output=True, text=True)
+        return done.returncode, done.stdout
+
+    tip = checkout.commit({"a": ""})
+    assert pinned("main^", "main") == (0, f"base={checkout.first}\nhead={tip}\n")
+    assert pinned("", "main") == (0, f"head={tip}\n")
+    assert pinned("", "absent") == (2, "")
 
 
 @pytest.mark.parametrize("name", WORKFLOWS)
