@@ -69,16 +69,16 @@ def test_the_architecture_has_every_folder_and_names_real_files():
 
 
 @pytest.mark.parametrize(
-    ("page", "status", "said"),
+    ("page", "statuses", "said"),
     [
-        ("comparing.md", 1, "2.000x"),
-        ("selection.md", (0, 1), "3.000x"),
-        ("find.md", 0, "Found 1 change"),
-        ("history.md", (0, 1), "Still slow: 1 open"),
-        ("coverage.md", 0, "All"),
+        ("comparing.md", [1, 1], "2.000x"),
+        ("selection.md", [0, 1], "3.000x"),
+        ("find.md", [0], "Found 1 change"),
+        ("history.md", [0, 1, 0], "Still slow: 1 open"),
+        ("coverage.md", [0, 0], "All"),
     ],
 )
-def test_a_pages_first_example_runs(project, checkout, page, status, said):
+def test_a_pages_first_example_runs(project, checkout, page, statuses, said):
     del project.variables["TORCHRL_ASV_SET"]
     project.suite(losses=SUITE)
     work = "def cost(): return {}\n".format
@@ -87,9 +87,10 @@ def test_a_pages_first_example_runs(project, checkout, page, status, said):
     checkout.git("switch", "-c", "branch")
     checkout.commit({"torchrl/work.py": work(0.004)})
     write(checkout.path, {"torchrl/work.py": work(0.006)})
+    # `asv preview` serves until it is stopped.
+    example = [each for each in commands(blocks(page)[0]) if each[1] != ["asv", "preview"]]
     output = "".join(
         project.run(*words, status=status, **variables)
-        for variables, words in commands(blocks(page)[0])
-        if words != ["asv", "preview"]  # it serves until it is stopped
+        for (variables, words), status in zip(example, statuses, strict=True)
     )
     assert said in output
