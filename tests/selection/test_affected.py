@@ -236,7 +236,7 @@ def test_find_probes_only_commits_that_reach_the_case(project, checkout, edit):
 def test_help_and_list_are_ours(project, edit):
     text = " ".join(project.asv("continuous", "--help").split())
     assert "Default: 1.03 and 1.05" in text and "1.1" not in text
-    listed = json.loads(project.run("torchrl-asv", "list", "-b", "track_hot", "--json"))
+    listed = project.json("list", "-b", "track_hot")
     assert [case["name"] for case in listed] == [HOT]
 
 

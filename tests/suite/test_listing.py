@@ -10,6 +10,7 @@ import pytest
 from fakes import ROOT, write
 
 from torchrl_asv.suite.discovery import SHIPPED_MARK, Python, discover
+from torchrl_asv.support.errors import BuildError
 
 FILES = {
     "installed/torch/__init__.py": """
@@ -100,7 +101,7 @@ def test_what_the_environment_lacks_is_listed_on_a_build(listed, libraries, text
 
 def test_imports_alone_need_no_environment(listed, libraries):
     text = """
-        import numpy, torch.nn.functional as F
+        import importlib.util, numpy, torch.nn.functional as F
         from torchrl.envs import GymEnv
         print("noise")
         def time_a():
@@ -108,6 +109,18 @@ def test_imports_alone_need_no_environment(listed, libraries):
             except ImportError: pass
         """
     assert (listed(text), libraries.asked) == (["time_a"], [])
+
+
+def test_a_commit_that_does_not_build_leaves_the_cases_that_need_no_answer(listed, libraries):
+    def fail():
+        raise BuildError("it does not build")
+
+    libraries.built = fail
+    other = {"n.py": f"import torchrl\n{CASE}time_a.params = torchrl.SIZES"}
+    assert listed(f"import torchrl\nWORK = torchrl.work\n{CASE}", **other) == [
+        "time_a",
+        "n.time_a!",
+    ]
 
 
 def test_the_shipped_suite_needs_no_environment(libraries):

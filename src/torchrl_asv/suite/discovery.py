@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from ..support.errors import Error
+from ..support.console import warn
+from ..support.errors import BuildError, Error
 from ..support.processes import cause_in, clean_environ
 from ..support.scratch import temporary_folder
 from .cases import UNREADABLE, Case, Suite
@@ -91,7 +92,10 @@ def _list_really(folder: Path, libraries: Libraries) -> dict[str, Module]:
     """With a Build only where the environment is not enough, since that may have to compile."""
     found = _list(folder, libraries.installed(), real="installed")
     if found.used:
-        found = _list(folder, libraries.built(), real="all")
+        try:
+            found = _list(folder, libraries.built(), real="all")
+        except BuildError as error:  # the command may be about that, or about other commits
+            warn(f"The cases of {folder} are listed without TorchRL, since {error}")
     return found.modules
 
 

@@ -2,6 +2,8 @@
 
 import builtins
 import dis
+import importlib.metadata
+import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Sequence
@@ -16,6 +18,12 @@ QUESTIONS = (
     *("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"),
     *("radd", "rsub", "rmul", "rtruediv", "rfloordiv", "rmod", "rpow"),
 )
+# These tell what is installed, without an import statement.
+PROBES = {
+    importlib: ("import_module",),
+    importlib.util: ("find_spec",),
+    importlib.metadata: ("distribution", "distributions", "metadata", "version"),
+}
 
 
 class StandIns:
@@ -31,6 +39,16 @@ class StandIns:
 
     def install(self) -> None:
         builtins.__import__ = self._import
+        for module, names in PROBES.items():
+            for name in names:
+                setattr(module, name, self._noting(getattr(module, name)))
+
+    def _noting(self, probe: Callable[..., Any]) -> Callable[..., Any]:
+        def noted(*arguments: Any, **keywords: Any) -> Any:
+            self.used |= _package(sys._getframe(1)) == self._suite
+            return probe(*arguments, **keywords)
+
+        return noted
 
     def _import(
         self,
@@ -42,8 +60,6 @@ class StandIns:
     ) -> Any:
         frame = sys._getframe(1)
         library, *parts = name.split(".")
-        if library == "importlib" and _package(frame) == self._suite:
-            self.used = True  # it can tell what is installed
         if level or not self._stands_in(library, _package(frame)):
             return self._real_import(name, globals, locals, fromlist, level)
         self.used |= _may_catch(frame)
