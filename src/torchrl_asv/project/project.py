@@ -17,7 +17,7 @@ from ..builds.interpreter import Interpreter
 from ..git.repository import URL, Commit, Repository
 from ..suite import extra
 from ..suite.cases import Case, Suite
-from ..suite.discovery import discover
+from ..suite.discovery import Libraries, discover
 from ..suite.patterns import select
 from ..support.errors import Error
 from . import config, layout
@@ -52,9 +52,13 @@ class Project:
         config.check(conf)
         self.conf = conf
         self.settings = Settings.read()
+        if conf.environment_type == "torchrl" or not self.settings.stock:
+            config.refuse_unfollowed(conf)
         self.suite_folder = layout.suite_folder(conf.benchmark_dir)
         self.typed_in = typed_in.absolute()
         self._fetch = fetch
+        # Where cases are listed that depend on what they import. It needs this object to exist.
+        self.libraries: Libraries | None = None
 
     @cached_property
     def logs(self) -> Path:
@@ -71,13 +75,13 @@ class Project:
 
     @cached_property
     def suite(self) -> Suite:
-        suite = discover(self.suite_folder)
-        own = extra.cases_in(self.extra_folder) if self.extra_folder else []
+        suite = discover(self.suite_folder, self.libraries)
+        own = extra.cases_in(self.extra_folder, self.libraries) if self.extra_folder else []
         return dataclasses.replace(suite, cases=(*suite.cases, *own))
 
     @cached_property
     def extra_folder(self) -> Path | None:
-        paths = [self.typed_in / Path(path).expanduser() for path in self.settings.extra]
+        paths = [self.typed_in / os.path.expanduser(path) for path in self.settings.extra]
         return extra.package_of(paths, layout.state_folder("extra")) if paths else None
 
     @cached_property
@@ -97,7 +101,7 @@ class Project:
     def tensordict_repository(self) -> Repository | None:
         if not (text := self.settings.tensordict_repo):
             return None
-        path = (self.typed_in / Path(text).expanduser()).resolve()
+        path = (self.typed_in / os.path.expanduser(text)).resolve()
         if not ((path / ".git").exists() and (path / "tensordict/__init__.py").exists()):
             raise Error(f"{PREFIX}TENSORDICT_REPO is {text!r}. Set it to a clone of tensordict.")
         return Repository(path, package="tensordict")
@@ -111,7 +115,7 @@ class Project:
         if URL.match(location):
             return Repository.mirror(location, layout.state_folder("mirrors"), fetch=self._fetch)
         base = self.typed_in if self.settings.repo else Path()
-        path = (base / Path(location).expanduser()).resolve()
+        path = (base / os.path.expanduser(location)).resolve()
         if path != Path(layout.BUILT_IN_HISTORY).resolve():
             return Repository(path)
         if not path.exists():

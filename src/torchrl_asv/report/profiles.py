@@ -23,9 +23,9 @@ LONGEST_STEM = 150
 
 
 def path_of(task: Task, ending: str) -> Path:
-    stem = re.sub(r"[^\w.]+", "-", task.case.name, flags=re.ASCII).strip("-")
-    if len(stem) > LONGEST_STEM:
-        stem = f"{stem[:LONGEST_STEM]}-{digest(task.case.name)[:8]}"
+    """The digest tells apart names that differ in a sign, or for macOS, in a capital."""
+    readable = re.sub(r"[^\w.]+", "-", task.case.name, flags=re.ASCII).strip("-")
+    stem = f"{readable[:LONGEST_STEM]}-{digest(task.case.name)[:8]}"
     stem += f".{task.measure}" if task.measure else ""
     return layout.state_folder("reports/profiles") / f"{stem}.{ending}"
 

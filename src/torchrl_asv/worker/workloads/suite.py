@@ -99,6 +99,6 @@ def _find(spec: SuiteSpec) -> tuple[Any, int]:
             if name == spec.name:
                 return benchmark, index
     raise UnusableError(
-        f"{spec.module} has no such case once imported. Make its names and `params` plain values"
-        " that do not depend on torch or TorchRL."
+        f"{spec.module} has no such case once imported. Its names or `params` differ between"
+        " commits. Make them plain values."
     )
