@@ -2,16 +2,28 @@
 
 import json
 import shutil
+from types import NoneType
 
 import pytest
 from fakes import ROOT, Checkout
 
+from torchrl_asv.git.command import git
 from torchrl_asv.history.store import Store
 from torchrl_asv.suite.discovery import discover
 
 RELEASED = ROOT / "tests/data/69b9e8d"
 WORK = "VALUE = {0}\ndef value(): return {0}\n"
 CALL = "basic.Work.time_call"
+WITH_MEASURES = ROOT / "tests/data/1149bb6"
+LITTERING = """
+def steady(): return 1
+def value(): return {}
+def litter(): {}
+def unused(): return {}
+"""
+# The first is the base, the second is slower, and the third leaves garbage.
+LITTERING_EDITS = [(1, "pass", 1), (1.5, "pass", 1), (1.5, "c = [bytes(10**5)]; c.append(c)", 2)]
+WORDING = ("summary", "reason", "notes", "causes", "lack")
 
 
 def released(name):
@@ -80,9 +92,10 @@ def test_reports_keep_their_fields_verdicts_and_status(
 
 
 def with_fields_of(old, new):
-    """`new` without the fields that have been added since, at any depth."""
+    """`new` without the fields that have been added since, and in the old wording."""
     if isinstance(old, dict):
-        return {key: with_fields_of(old[key], new[key]) for key in old}
+        found = {key: new[key] for key in old}
+        return {k: old[k] if k in WORDING else with_fields_of(old[k], v) for k, v in found.items()}
     if isinstance(old, list):
         return [with_fields_of(*pair) for pair in zip(old, new, strict=True)]
     return new
@@ -134,3 +147,105 @@ def test_scheduled_results_open_whole_and_keep_their_regressions(project, checko
         assert json.dumps(written, sort_keys=True) == json.dumps(stored, sort_keys=True)
     old = json.loads((scheduled / "regressions.json").read_text())
     assert project.json("regressions", status=1)["regressions"] == old["regressions"]
+
+
+@pytest.fixture
+def littering(project, checkout):
+    """The commits that the files of 1149bb6 are about, with the default set."""
+    project.suite(basic=(WITH_MEASURES / "suite.py.txt").read_text())
+    del project.variables["TORCHRL_ASV_SET"]
+    sources = (LITTERING.format(*edit) for edit in LITTERING_EDITS)
+    return [checkout.commit({"torchrl/work.py": source}) for source in sources]
+
+
+def of_1149bb6(name):
+    return json.loads((WITH_MEASURES / name).read_text())
+
+
+def promised(value):
+    """A report without what the machine's real clock decides."""
+    if isinstance(value, list):
+        return [promised(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {key: promised(item) for key, item in value.items()}
+    if "measures" in kept:
+        kept["measures"] = {k: v for k, v in kept["measures"].items() if v["verdict"] == "slower"}
+    if kept.get("why"):
+        kept["why"]["functions"] = []
+    return kept
+
+
+def assert_kept(old, new):
+    """Every field is there, with its type unless that was null, and every answer is the same."""
+    assert {path for path, _ in fields(promised(old))} <= {path for path, _ in fields(new)}
+    assert {each for each in fields(promised(old)) if each[1] is not NoneType} <= fields(new)
+    for key in old.keys() & {"format", "exit_status", "changed", "unreached", "over"}:
+        assert new[key] == old[key], key
+    assert answers(new) == answers(old)
+
+
+def answers(report):
+    """Of each case: its verdict, the functions that brought it in, and its garbage's verdict."""
+    return {
+        row["name"]: (
+            row.get("verdict"),
+            row["because"],
+            row.get("measures", {}).get("garbage", {}).get("verdict") == "slower",
+        )
+        for row in report.get("cases") or report["rows"]
+    }
+
+
+def test_every_case_keeps_its_name_set_version_and_recipe():
+    cases = {case.name: case for case in discover(ROOT / "benchmarks").cases}
+    for row in map(json.loads, (WITH_MEASURES / "cases.jsonl").read_text().splitlines()):
+        for set_name, recipes in row["sets"].items():
+            for parameters, recipe in recipes.items():
+                case = cases[row["benchmark"] + parameters]
+                found = case.set, case.benchmark["version"], case.recipe
+                assert found == (set_name, row["version"], recipe), case.name
+
+
+@pytest.mark.parametrize(
+    ("name", "variables"),
+    [
+        ("reports/continuous.json", {}),
+        ("shards/shard-1.json", {"TORCHRL_ASV_SHARD": "1/2"}),
+        ("shards/shard-2.json", {"TORCHRL_ASV_SHARD": "2/2"}),
+    ],
+)
+def test_default_set_reports_keep_their_fields_and_answers(project, littering, name, variables):
+    old = of_1149bb6(name)
+    project.asv("continuous", "HEAD~2", "HEAD", status=old["exit_status"], **variables)
+    assert_kept(old, project.report())
+
+
+@pytest.mark.parametrize("command", ["versus HEAD -b Work --over kind", "affected HEAD~2 HEAD"])
+def test_versus_and_affected_keep_their_fields_and_answers(project, littering, command):
+    words = command.split()
+    assert_kept(of_1149bb6(f"reports/{words[0]}.json"), project.json(*words))
+
+
+def test_shards_with_measures_merge_to_the_released_report(project):
+    project.run("torchrl-asv", "merge", WITH_MEASURES / "shards", status=1)
+    old = of_1149bb6("reports/merge.json")
+    assert with_fields_of(old, project.report()) == old
+
+
+def test_checks_and_measures_open_whole_and_keep_their_regressions(project, littering, tmp_path):
+    shutil.copytree(WITH_MEASURES / "results", project.path / ".asv/results")
+    git(tmp_path, "init", "--bare", "remote")
+    project.run("torchrl-asv", "results", "push", tmp_path / "remote")
+    shutil.rmtree(project.path / ".asv/results")
+    project.run("torchrl-asv", "results", "pull", tmp_path / "remote")
+    records = list(Store(project.path / ".asv/results").records())
+    assert {record.commit for _, record in records} == set(littering)
+    for path, record in records:
+        assert json.loads(record.encode()) == of_1149bb6(f"results/box/{path.name}")
+    old, new = of_1149bb6("reports/regressions.json"), project.json("regressions", status=1)
+    assert [(each.get("measure"), each["confirmed"]) for each in old["regressions"]] == [
+        ("garbage", True),
+        (None, True),
+    ]
+    assert with_fields_of(old, new) == old
