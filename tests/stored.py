@@ -1,5 +1,6 @@
 """Made-up results for the stand-in's commits, in the stored format."""
 
+from torchrl_asv.history import sync
 from torchrl_asv.history.cells import Cell, Reference
 from torchrl_asv.history.record import BenchmarkList, MachineFile, Record, Row
 from torchrl_asv.history.store import Store
@@ -73,3 +74,10 @@ def contents(store):
         for _, each in store.records()
         for name, row, key in each.cases()
     }
+
+
+def pulled(folder, remote):
+    """What a new machine gets."""
+    store = Store(folder / "new/results")
+    sync.pull(store, remote)
+    return contents(store)

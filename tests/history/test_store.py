@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 import pytest
-from stored import LIST, TENSOR, contents, record, save
+from stored import LIST, TENSOR, contents, pulled, record, save
 
 from torchrl_asv.git.command import GitError, git
 from torchrl_asv.git.remote import Remote
@@ -22,13 +22,6 @@ A, B = "a" * 40, "b" * 40
 def remote(tmp_path):
     git(tmp_path, "init", "--bare", "remote")
     return Remote.named(str(tmp_path / "remote"))
-
-
-def pulled(folder, remote):
-    """What a new machine gets."""
-    store = Store(folder / "new/results")
-    sync.pull(store, remote)
-    return contents(store)
 
 
 def test_a_write_that_is_cut_off_leaves_the_old_file(tmp_path, monkeypatch):
@@ -96,7 +89,7 @@ def test_a_damaged_file_that_an_earlier_release_pushed_gives_way(tmp_path, remot
     if has_a_copy:
         sync.pull(ours, remote)
     next(old.root.glob("box/aaaa*")).write_text("<<<<<<< HEAD\n")
-    old.repository.commit("Measure")
+    old.repository.git("commit", "--all", "-m", "Measure")
     old.repository.git("push", remote.url, "results")
     sync.pull(ours, remote)
     assert list(contents(ours).values()) == [1, 2]

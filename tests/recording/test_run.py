@@ -144,7 +144,7 @@ def test_an_edited_recipe_restarts_its_own_series_alone(project, checkout):
         """
     project.suite(basic=suite.format("a"))
     project.asv("run")
-    project.suite(basic=suite.format("b"))
+    project.suite(basic=suite.format("longer"))  # or Python may trust the old bytecode
     output = project.asv("run", "--skip-existing")
     assert "track_it('edited')" in output and "track_it('kept')" not in output
 
@@ -157,6 +157,17 @@ def test_a_build_that_fails_later_keeps_the_stored_results(project, checkout, tm
         shutil.rmtree(proof)
     assert "Kept from before" in project.asv("run", FINE=0, status=2)
     assert project.results(head) == before
+
+
+@pytest.mark.parametrize(("error", "status"), [("OSError", 2), ("NotImplementedError", 0)])
+def test_a_rerun_that_fails_or_skips_keeps_the_stored_value(project, checkout, error, status):
+    raising = f"def setup(self, size):\n        if 'BAD' in os.environ: raise {error}\n    now ="
+    project.suite(basic=DRIFTING.format(params=[1], version="1").replace("now =", raising))
+    project.asv("run")
+    before = note(project, checkout.first)
+    assert "Kept from before: 1 result" in project.asv("run", BAD=1, status=status)
+    assert project.results(checkout.first)[CALL] == [pytest.approx(0.001)]
+    assert note(project, checkout.first) == before
 
 
 def test_another_suite_leaves_the_first_on_the_site(project, checkout):

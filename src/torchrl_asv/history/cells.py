@@ -1,7 +1,7 @@
 """What is stored of one case on one commit."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
@@ -26,6 +26,10 @@ class Check(Struct, frozen=True):
     # None stands for the series' previous point.
     since: str | None = None
 
+    @property
+    def question(self) -> object:
+        return self.since
+
 
 class MeasureCheck(Struct, frozen=True):
     """The verdict of fresh pairs on one measure, from the commit `since` to that of its cell."""
@@ -35,6 +39,24 @@ class MeasureCheck(Struct, frozen=True):
     verdict: Verdict
     base: float
     head: float
+
+    @property
+    def question(self) -> object:
+        return self.measure, self.since
+
+
+Answer = TypeVar("Answer", bound=Check | MeasureCheck)
+
+
+def joined(older: tuple[Answer, ...], newer: tuple[Answer, ...]) -> tuple[Answer, ...]:
+    """Each verdict that a question has had, but `undecided` only while it has had no other."""
+    answers = {(each.question, each.verdict): each for each in (*older, *newer)}.values()
+    decided = {each.question for each in answers if each.verdict != Verdict.UNDECIDED}
+    kept = [a for a in answers if a.verdict != Verdict.UNDECIDED or a.question not in decided]
+    if set(kept) == set(newer):
+        return newer
+    # Of two verdicts on one question, readers take the last.
+    return tuple(sorted(kept, key=lambda each: each.verdict == Verdict.SLOWER))
 
 
 class Cell(Struct, kw_only=True):
@@ -71,12 +93,7 @@ class Cell(Struct, kw_only=True):
         return "skipped" if self.value is None else "ok"
 
     def add_check(self, check: Check) -> None:
-        """It takes the place of an earlier check of the same span."""
-        others = (known for known in self.checks if known.since != check.since)
-        self.checks = (*others, check)
+        self.checks = joined(self.checks, (check,))
 
     def add_measure(self, check: MeasureCheck) -> None:
-        """It takes the place of an earlier check of the same measure and span."""
-        key = check.measure, check.since
-        others = (known for known in self.measures if (known.measure, known.since) != key)
-        self.measures = (*others, check)
+        self.measures = joined(self.measures, (check,))

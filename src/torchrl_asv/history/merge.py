@@ -1,13 +1,14 @@
 """The one merge of stored files: for a new measurement, a restored file and a remote's results."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
+
+from msgspec.structs import replace
 
 from ..suite.cases import UNREADABLE
 from .cells import Cell
-from .record import Row, StoredFile
+from .record import File, Row, StoredFile
 
-File = TypeVar("File", bound=StoredFile)
 # The version that each benchmark has in the suite.
 Versions = Mapping[str, str | None]
 
@@ -16,7 +17,7 @@ def merge(ours: File, theirs: File, current: Versions, base: StoredFile | None =
     """Both files in one, case by case. `base` is the file that both descend from, if there is one.
 
     A case is dropped only when one side has removed it from `base` and the other has left it alone.
-    Where both have measured it, ours holds.
+    Where both have measured it, ours holds. The guard gives back what that would lose.
     """
     base = base or StoredFile()
     first, second = (ours, theirs) if ours.header else (theirs, ours)
@@ -77,4 +78,10 @@ def _chosen(mine: Cell | None, other: Cell | None, before: Cell | None) -> Cell 
         return other
     if repr(other) == repr(before):
         return mine
+    if mine and before and _measurement(mine) == _measurement(before):
+        return other or mine  # ours has only gained findings, which the guard joins
     return mine or other  # a new measurement outlives the removal of the one before it
+
+
+def _measurement(cell: Cell) -> str:
+    return repr(replace(cell, checks=(), measures=()))

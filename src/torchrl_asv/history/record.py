@@ -3,14 +3,16 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, Self, TypeVar
 
 import msgspec
+from asv.results import get_filename
 from msgspec import Struct
 
+from ..suite.cases import UNREADABLE
 from ..support.errors import Error
 from .cells import Cell
 
@@ -82,12 +84,24 @@ class StoredFile:
         return json.dumps(self.dump())
 
     @property
+    def name(self) -> str:
+        """Where its content says that it belongs in a results folder."""
+        raise NotImplementedError
+
+    @property
     def is_empty(self) -> bool:
         """Whether it is not worth a file."""
         return False
 
 
+File = TypeVar("File", bound=StoredFile)
+
+
 class MachineFile(StoredFile):
+    @property
+    def name(self) -> str:
+        return f"{self.header['machine']}/{MACHINE}"
+
     @classmethod
     def parse(cls, data: dict[str, Any]) -> Self:
         _validated(data, _Machine)
@@ -99,6 +113,14 @@ class MachineFile(StoredFile):
 
 class BenchmarkList(StoredFile):
     """Each row's facts are asv's record of a benchmark, and it has no cells."""
+
+    @property
+    def name(self) -> str:
+        return BENCHMARKS
+
+    def readable(self) -> "BenchmarkList":
+        """Without the stand-ins for modules that could not be listed."""
+        return BenchmarkList(rows={k: v for k, v in self.rows.items() if v.version != UNREADABLE})
 
     @classmethod
     def parse(cls, data: dict[str, Any]) -> Self:
@@ -123,6 +145,10 @@ class Record(StoredFile):
         return self.header["params"]["machine"]
 
     @property
+    def name(self) -> str:
+        return get_filename(self.machine, self.commit, self.header["env_name"])
+
+    @property
     def is_empty(self) -> bool:
         return not any(self.cases())
 
@@ -130,6 +156,11 @@ class Record(StoredFile):
         for family, row in self.rows.items():
             for combination in row.cells:
                 yield case_name(family, combination), row, combination
+
+    def remove(self, cases: Collection[str]) -> None:
+        for name, row, combination in list(self.cases()):
+            if name in cases:
+                del row.cells[combination]
 
     @classmethod
     def parse(cls, data: dict[str, Any]) -> Self:
@@ -164,6 +195,17 @@ def kind_of(name: str) -> type[StoredFile] | None:
     if len(path.parts) != 2 or path.suffix != ".json":
         return None
     return MachineFile if path.name == MACHINE else Record
+
+
+def decoded(name: str, content: bytes, kind: type[File]) -> File:
+    """The file of that name in a results folder. Another file's content makes it damaged."""
+    try:
+        file = kind.decode(content)
+    except Error as error:
+        raise Error(f"{name} of the results cannot be read: {error}") from None
+    if file.name.lower() != name.lower():  # on macOS, `Box` and `box` are one folder
+        raise DamagedError(f"its content is that of {file.name}")
+    return file
 
 
 def note_of(cell: Cell) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
 
+from .guard import PRUNE
 from .record import Combination, Record, case_name
 from .store import Store
 
@@ -16,14 +16,19 @@ class Removal:
 
     def __init__(self, store: Store, matches: Matches) -> None:
         self._store = store
-        self._matches = matches
-        self._files: list[Path] = []
+        self._pruned: dict[str, set[str]] = {}
         self.cases = Counter[str]()
         self.commits: set[str] = set()
         self.machines: set[str] = set()
         for path, record in store.records():
-            if names := self._remove_from(record):
-                self._files.append(path)
+            names = {
+                case_name(family, combination)
+                for family, row in record.rows.items()
+                for combination in row.cells
+                if matches(record, family, combination)
+            }
+            if names:
+                self._pruned[store.name_of(path)] = names
                 self.cases.update(names)
                 self.commits.add(record.commit)
                 self.machines.add(record.machine)
@@ -32,17 +37,8 @@ class Removal:
         """Remove them. Returns the commit, or None where the user's repository tracks the files."""
         store = self._store
         with store.writing():
-            store.commit("Keep results that were not yet committed")
-            for path in self._files:
-                if record := store.read(path, Record):
-                    self._remove_from(record)
-                    store.write(path, record)
-            return store.commit(f"Prune {reason}")
-
-    def _remove_from(self, record: Record) -> list[str]:
-        names = []
-        for family, row in record.rows.items():
-            for combination in [key for key in row.cells if self._matches(record, family, key)]:
-                del row.cells[combination]
-                names.append(case_name(family, combination))
-        return names
+            for name, cases in self._pruned.items():
+                if record := store.read(store.root / name, Record):
+                    record.remove(cases)
+                    store.write(store.root / name, record)
+            return store.commit(f"{PRUNE}{reason}", self._pruned)

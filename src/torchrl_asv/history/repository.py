@@ -2,10 +2,12 @@
 
 import contextlib
 import datetime
+import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..git.command import GitError, git, identity
 from ..support.atomic import DRAFT
@@ -19,6 +21,26 @@ BRANCH = "results"
 DAMAGED = ".damaged"
 # While one of these is there, the folder's files may be half merged, and HEAD holds every result.
 PENDING = ("MERGE_HEAD", "REVERT_HEAD")
+# The committer of `identity`. A user's own commits have an address.
+OURS = "torchrl-asv <>"
+
+
+class Blob(NamedTuple):
+    id: str
+    mode: str = "100644"
+
+    @property
+    def is_link(self) -> bool:
+        return self.mode == "120000"
+
+
+# By their names.
+Files = dict[str, Blob]
+
+
+def blob_id(content: bytes) -> str:
+    """The id that git would give it, without the cost of asking."""
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
 
 
 def set_aside(path: Path, target: Path) -> Path:
@@ -26,7 +48,7 @@ def set_aside(path: Path, target: Path) -> Path:
     target = target.with_name(target.name + DAMAGED)
     while target.exists():
         target = target.with_name(target.name + DAMAGED)
-    return path.rename(target)
+    return Path(shutil.move(path, target))  # a results folder may be a link to another disk
 
 
 class ResultsRepository:
@@ -67,52 +89,71 @@ class ResultsRepository:
             return self.git("rev-parse", "--verify", "HEAD")
         return None
 
-    def blobs(self, commit: str | None) -> dict[str, str]:
-        """The id of each file's content in a commit, by its name."""
+    def fork(self, one: str, other: str) -> str | None:
+        """The newest commit that both descend from. Two machines may have started apart."""
+        with contextlib.suppress(GitError):
+            return self.git("merge-base", one, other)
+        return None
+
+    def independent(self, commits: Sequence[str]) -> Sequence[str]:
+        """Those that no other of them descends from."""
+        if len(commits) < 2:
+            return commits
+        found = self.git("merge-base", "--independent", *commits).split()
+        return [commit for commit in dict.fromkeys(commits) if commit in found]
+
+    def last_of_ours(self, commit: str) -> str | None:
+        """The commit itself, or the newest before it that was not made by hand."""
+        ours = ["--fixed-strings", f"--committer={OURS}"]
+        return self.git("rev-list", "-1", "--first-parent", *ours, commit, "--") or None
+
+    def subjects(self, commits: Sequence[str], without: str) -> dict[str, str]:
+        """Of each commit with one parent that is in their history, and not in that of `without`."""
+        options = ["--min-parents=1", "--max-parents=1", "--pretty=oneline"]
+        rows = self.git("rev-list", *options, *commits, f"^{without}", "--").split("\n")
+        return dict(row.partition(" ")[::2] for row in rows if row)
+
+    def files(self, commit: str | None) -> Files:
         rows = self.git("ls-tree", "-r", "-z", commit).split("\0") if commit else []
         entries = (row.split("\t", 1) for row in rows if row)
-        return {name: facts.split()[2] for facts, name in entries}
+        return {name: Blob(facts.split()[2], facts.split()[0]) for facts, name in entries}
 
     def content(self, blob: str) -> bytes:
         return self.git("cat-file", "blob", blob).encode(errors="surrogateescape")
 
-    def versions(self, name: str) -> Iterator[bytes]:
-        """What a file has held, from HEAD back to its creation. Nothing if HEAD lacks it."""
-        if not (self.exists and self.head() and self.git("ls-tree", "HEAD", "--", name)):
-            return
-        yield self.content(f"HEAD:{name}")
-        for commit in self.git("rev-list", "HEAD", "--", f":(literal){name}").split()[1:]:
-            if not self.git("ls-tree", commit, "--", name):
+    def add_blob(self, text: str) -> Blob:
+        return Blob(self.git("hash-object", "-w", "--stdin", feed=text))
+
+    def versions(self, commit: str, name: str) -> Iterator[bytes]:
+        """What a file of the commit has held, from there back to its creation."""
+        yield self.content(f"{commit}:{name}")
+        for earlier in self.git("rev-list", commit, "--", f":(literal){name}").split()[1:]:
+            if not self.git("ls-tree", earlier, "--", name):
                 return
-            yield self.content(f"{commit}:{name}")
+            yield self.content(f"{earlier}:{name}")
 
-    def changed(self) -> set[str]:
-        """The names of the files that differ from HEAD's, are missing, or are new."""
-        options = ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored"]
-        return {row[3:] for row in self.git("status", *options).split("\0") if row}
-
-    def commit(self, message: str) -> str | None:
-        """Commit the folder as it is. Returns the commit, or None if nothing has changed."""
+    def staged(self) -> Files:
+        """The folder as it is."""
         self._unlock()
-        self.git("add", "--all", "--force", "--", ".", f":!*{DRAFT}", f":!*{DAMAGED}")
-        if not self.git("diff", "--cached", "--name-only"):
-            return None
-        self.git("commit", "--quiet", "--no-gpg-sign", "-m", message)
-        return self.git("rev-parse", "--short", "HEAD")
+        left_out = [f":!*{DRAFT}", f":!*{DAMAGED}", f":!*{DAMAGED}/*"]
+        self.git("add", "--all", "--force", "--", ".", *left_out)
+        return self.files(self.git("write-tree"))
 
-    def merge_commit(self, ours: str, theirs: str, blobs: Mapping[str, str | None]) -> str:
-        """A merge that holds their files, but for `blobs`. No file of the folder changes."""
+    def make_commit(self, files: Files, parents: Sequence[str], message: str) -> str:
+        """Only the guard may call it. No file of the folder changes, and neither does HEAD."""
         self._unlock()
-        index = {"GIT_INDEX_FILE": str(self.folder / "merged-index")}
-        self.git("read-tree", theirs, env=index)
-        entries = "".join(
-            f"100644 {blob}\t{name}\0" if blob else f"0 {'0' * len(theirs)}\t{name}\0"
-            for name, blob in blobs.items()
-        )
-        self.git("update-index", "-z", "--index-info", env=index, feed=entries)
-        tree = self.git("write-tree", env=index)
-        parents = ["-p", ours, "-p", theirs]
-        return self.git("commit-tree", "--no-gpg-sign", *parents, "-m", "Merge results", tree)
+        index = self.folder / "new-index"
+        index.unlink(missing_ok=True)
+        variables = {"GIT_INDEX_FILE": str(index)}
+        entries = "".join(f"{blob.mode} {blob.id}\t{name}\0" for name, blob in files.items())
+        self.git("update-index", "-z", "--index-info", env=variables, feed=entries)
+        tree = self.git("write-tree", env=variables)
+        options = [word for parent in parents for word in ("-p", parent)]
+        return self.git("commit-tree", "--no-gpg-sign", *options, "-m", message, tree)
+
+    def check_out(self) -> None:
+        """Give the folder HEAD's files."""
+        self.git("read-tree", "--reset", "-u", "HEAD")
 
     def move_to(self, commit: str) -> None:
         """Make it HEAD, and give the folder its files. After a kill, `end_merge` does the rest."""
@@ -127,7 +168,7 @@ class ResultsRepository:
         if any(mark.exists() for mark in marks):
             self._unlock()
             if self.head():
-                self.git("read-tree", "--reset", "-u", "HEAD")
+                self.check_out()
             for mark in marks:
                 mark.unlink(missing_ok=True)
 

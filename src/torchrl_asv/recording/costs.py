@@ -39,7 +39,7 @@ class CostChecks:
             (record.commit, case, check)
             for record in recorder.stored.newest_first()
             for case, cell in recorder.stored.cells(record, cases).items()
-            for check in cell.measures
+            for check in reversed(cell.measures)
         ]
         for commit, case, check in reversed(checks):
             self._note(commit, case, check)

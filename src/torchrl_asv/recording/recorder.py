@@ -165,20 +165,23 @@ class Recorder:
 
     def keep(self, record: Record) -> None:
         with self._store.writing():
-            self._store.add(record)
+            kept = self._store.add(record)
             self._store.commit(f"Measure {record.commit[:12]} on {record.machine}")
+        if kept:
+            results = f"{count(len(kept), 'result')} of {record.commit[:8]}"
+            say(f"Kept from before: {results}. Only `torchrl-asv prune` removes a result.")
+
+    def finish(self, commit: Commit) -> None:
+        """For a commit that was measured as `unfinished`, once all else about it is stored."""
+        if (record := self.stored.record(commit.hash)) and record.about.pop("unfinished", None):
+            self.keep(record)
 
     def _unbuilt(self, commit: Commit, cases: Sequence[Case], error: BuildError) -> None:
-        """The cause may pass, so what was measured there before stays."""
         say(str(error))
         old = self.stored.cells(self.stored.record(commit.hash), cases)
         for case in cases:
-            if (cell := old.get(case, Cell())).state == "failed":
-                reason = str(error).splitlines()[0]
-                self._cells[case] = Cell(reason=reason, builds=(cell.builds or 0) + 1)
-        if kept := len(cases) - len(self._cells):
-            say(f"Kept from before: {count(kept, 'result')} of {commit.label}")
-            self.failures += 1
+            builds = old.get(case, Cell()).builds or 0
+            self._cells[case] = Cell(reason=str(error).splitlines()[0], builds=builds + 1)
 
     def _measure(self, executor: ProcessExecutor, build: Build, cases: Sequence[Case]) -> None:
         known = self._references(cases, thorough=False)
@@ -315,7 +318,6 @@ class Recorder:
             return None
         names = header(commit, self._environment, self._host["machine"])
         record = Record(names, {k: v for k, v in about.items() if v is not None})
-        before = self.stored.cells(self.stored.record(commit.hash), list(self._cells))
         for case, cell in self._cells.items():
             facts = {key: case.benchmark[key] for key in ("params", "version")}
             facts |= {
@@ -325,9 +327,6 @@ class Recorder:
             facts |= {"profile": p} if (p := self._profiles.get(case.family)) else {}
             cell.recipe = case.recipe
             cell.why = self._why.get(case, "")
-            if case in before:  # they are of the commits, and not of this measurement
-                cell.checks = before[case].checks
-                cell.measures = before[case].measures
             record.rows.setdefault(case.family, Row(facts, {})).cells[case.combination] = cell
         self.stored.learn(self._cells)
         return record
