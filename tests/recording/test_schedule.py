@@ -159,6 +159,33 @@ def test_a_worse_measure_is_a_regression_until_it_recovers(project, checkout, re
     assert {each["recovered_at"] for each in project.json("regressions")["regressions"]} == {mended}
 
 
+KILLED_BEFORE_FINDINGS = """
+import os, signal
+from torchrl_asv import cli
+from torchrl_asv.recording.costs import CostChecks
+CostChecks.keep = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+cli.main()
+"""
+
+
+def test_a_kill_before_a_commits_findings_are_stored_leaves_it_to_the_next_run(
+    project, checkout, remote
+):
+    project.suite(basic=CLOCKED.replace("* torchrl.VALUE", "* torchrl.cost()"))
+    source = "VALUE = 1\ndef cost():\n    {}\n    return 1\n".format
+    checkout.commit({"torchrl/work.py": source("pass")})
+    project.variables["TORCHRL_ASV_SET"] = ""
+    program, *words = command(project, remote, "--backfill=0")
+    project.run(program, *words)
+    commit = checkout.commit({"torchrl/work.py": source("c = [bytes(10**5)]; c.append(c)")})
+    project.run("python", "-c", KILLED_BEFORE_FINDINGS, *words, status=-signal.SIGKILL)
+    assert project.results(commit) == {"basic.Work.time_call": [pytest.approx(0.001)]}
+    project.run(program, *words)
+    found = project.json("regressions", status=1)["regressions"]
+    assert [each["commits"] for each in found if each["measure"] == "garbage"] == [[commit]]
+    assert "on 0 commits" in project.run(program, *words)
+
+
 LATER = """
 import os, torchrl
 class Work:

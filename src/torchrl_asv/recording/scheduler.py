@@ -73,8 +73,10 @@ class CaseScheduler:
         record = recorder.stored.record(commit.hash)
         again = recorder.wanted(commit, list(recorder.stored.cells(record, self._cases)))
         wanted = list(dict.fromkeys([*recorder.wanted(commit, list(why)), *again]))
-        recorder.measure(commit, wanted, why, selected=True)
+        # After a kill, the next run takes the commit up again, and so looks for its findings.
+        recorder.measure(commit, wanted, why, selected=True, unfinished=True)
         self.costs.keep(commit.hash, findings)
+        recorder.finish(commit)
         return self._note(list(why))
 
     def _store(self, commit: Commit, cases: Sequence[Case]) -> None:
