@@ -73,6 +73,8 @@ class World:
         self.numbers = itertools.count()
         self.pushed, self.pruned, self.log = set(), set(), []
         self.committed = {root: set() for root in self.roots}
+        # The folders where one of git's own files was damaged, which may show much later.
+        self.harmed = set()
         # The commit and the number of each case that a run was about.
         self.measured = []
         self.steps_to_kill = None
@@ -149,7 +151,8 @@ class World:
         sync.push(results, self.remote)
         there = self.on_remote()
         assert facts_in(results) == there, self.log
-        assert self.unpruned(self.committed[results.root]) <= there, self.log
+        if results.root not in self.harmed:
+            assert self.unpruned(self.committed[results.root]) <= there, self.log
 
     def pull(self, results):
         sync.pull(results, self.remote)
@@ -175,7 +178,7 @@ class World:
             path, how = self.draw.choice(group), self.draw.choice(list(DAMAGE))
             self.log[-1] += f": {path.relative_to(results.root)} {how}"
             if group is not ours:
-                self.committed[results.root].clear()
+                self.harmed.add(results.root)
             path.chmod(0o644)
             DAMAGE[how](path)
 
