@@ -8,7 +8,7 @@ EXAMPLE_CASES := -b "Estimator.*.gae." -b "(DQN|SAC|PPO).*eager.*forward" \
 MADE_BY := .venv/made-by-$(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 PACKAGE := pyproject.toml src/torchrl_asv/plugin/autoload.py
 
-.PHONY: install setup demo test work lint footprints catalogue site rehearsal
+.PHONY: install setup demo quick test work lint footprints catalogue site rehearsal
 
 install: .venv/installed
 
@@ -37,6 +37,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	ci/lint-scripts.sh
+
+# Lint, and the tests that need no benchmark environment.
+quick: lint
+	$(BIN)/python -m pytest -q --numprocesses=2 -m quick
 
 test: lint
 	ci/system-packages.sh

@@ -26,7 +26,7 @@ SHORTER = {
     "engine.profiling.COUNTING_SECONDS": 0.005,
     "engine.profiling.COUNTING_SECONDS_FOR_FILES": 0.01,
     "engine.profiling.MOST_SECONDS": 0.5,
-    "selection.scripts.GRACE_SECONDS": 1,
+    "selection.sources.scripts.GRACE_SECONDS": 1,
     "engine.alone.DEFAULT_WARM_UP_SECONDS": 0.01,
     "engine.alone.PROFILE_SECONDS": 0.01,
 }

@@ -26,7 +26,7 @@ from torchrl_asv.git.repository import Repository
 from torchrl_asv.plugin.environment import one_environment
 from torchrl_asv.project import config
 from torchrl_asv.project.project import Project
-from torchrl_asv.selection import own_cases
+from torchrl_asv.selection.sources import tests
 from torchrl_asv.support.program import run_program
 
 BATCHES = 4
@@ -80,9 +80,9 @@ def comment(experiment: Experiment, *numbers: int) -> None:
         for file in files:
             try:
                 names += [
-                    c.name for c in own_cases.collected(RunContext(experiment.env), build, [file])
+                    c.name for c in tests.collected(RunContext(experiment.env), build, [file])
                 ]
-            except own_cases.UncollectedError as error:
+            except tests.UncollectedError as error:
                 print(error)
     eager = [name for name in names if not OTHERS.search(name.partition("::")[2])]
     print(f"{len(eager)} of {len(names)} tests are eager and for a CPU")

@@ -32,7 +32,7 @@ from .plugin.environment import libraries, one_environment
 from .project import config, layout
 from .project.project import Project
 from .recording import clusters
-from .recording.scheduled import Schedule
+from .recording.scheduled_run import Schedule
 from .report import catalogue, files, output
 from .selection.variants import Grid
 from .suite.discovery import discover

@@ -1,1 +1,1 @@
-"""`asv find` on real Builds: the search over TorchRL's commits, and on into tensordict's."""
+"""Bisection over a function that compares two commits. Pure: it builds and runs nothing itself."""

@@ -1,117 +1,57 @@
-"""A search's evidence, from the sampler. It asks for a pair only when it needs one."""
+"""What a search needs to know of one case on a range of commits, however that is found out."""
 
-import math
-import statistics
-from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
 
-from ..builds.builder import Build
-from ..engine.outcomes import MachineFaultError
-from ..engine.policies import Judge, UntilCount, UntilDecided
-from ..engine.sampler import Executor, Measurement, Policy, sample
-from ..search.evidence import Fault, Point, Problem, UnusableError
-from ..stats.rule import Judgement, Rule, Verdict
-from ..suite.tasks import Task
-from ..support.errors import Error, MachineError
+from ..stats.rule import Judgement, Verdict
 
-# Any span that was compared may get a verdict, so all share the error rate: both halves, at each of
-# ten levels, for two steps.
-VERDICTS = 40
+# A commit, by its place in the range; or a commit with the tensordict of another.
+Point = int | tuple[int, int]
 
 
-class PairedEvidence:
-    def __init__(
-        self,
-        executor: Executor,
-        build: Callable[[Point], Build | Problem],
-        task: Task,
-        wanted: Verdict,
-        cases: int = 1,
-    ) -> None:
-        """`cases` is the number of cases that this one was chosen from."""
-        self.task = task
-        self.wanted = wanted
-        self._executor = executor
-        self._make = build
-        self._judge = Judge(Rule(max(cases, VERDICTS)))
-        self._builds: dict[Point, Build | Problem] = {}
-        # By the Build's name, which identical Builds share. None where the case has run.
-        self._problems: dict[str, Problem | None] = {}
-        self._measurements: dict[tuple[str, str], Measurement] = {}
-        self._decided: dict[Measurement, Judgement] = {}
+class Fault(StrEnum):
+    BUILD = "does not build"
+    FAIL = "fails"
+    SKIP = "skips"
+
+
+@dataclass(frozen=True)
+class Problem:
+    fault: Fault
+    reason: str
+
+
+class UnusableError(Exception):
+    """A comparison is impossible, since a side gives no value."""
+
+
+class Evidence(Protocol):
+    wanted: Verdict
 
     @property
     def unusable(self) -> dict[int, Problem]:
-        tried = sorted(point for point in self._builds if isinstance(point, int))
-        return {commit: problem for commit in tried if (problem := self.problem(commit))}
-
-    @property
-    def tries(self) -> int:
-        return sum(measurement.tries for measurement in self._measurements.values())
-
-    def problem(self, point: Point) -> Problem | None:
-        """What is known against the point, once it is built."""
-        if point not in self._builds:
-            self._builds[point] = self._make(point)
-        build = self._builds[point]
-        return build if isinstance(build, Problem) else self._problems.get(build.name)
+        """The commits that were tried and gave no value."""
 
     def try_out(self, point: Point) -> Problem | None:
-        if not self.problem(point) and self._build(point).name not in self._problems:
-            self._sample(point, point, UntilCount(self._judge))
-        return self.problem(point)
+        """What keeps the case from giving a value there."""
 
-    def identical(self, one: Point, other: Point) -> bool:
-        usable = not (self.problem(one) or self.problem(other))
-        return usable and self._build(one).name == self._build(other).name
-
-    def measurement(self, base: Point, head: Point, policy: Policy | None = None) -> Measurement:
-        measurement = self._sample(base, head, policy or UntilCount(self._judge))
-        if measurement.problems:
-            raise UnusableError
-        return measurement
+    def identical(self, one: Point, other: Point) -> bool: ...
 
     def judge(self, base: Point, head: Point, least: int) -> Judgement:
-        return self._judge(self.measurement(base, head, UntilCount(self._judge, least)))
+        """From all the pairs of these points, after making up their number to `least`."""
 
     def decide(self, base: Point, head: Point) -> Judgement:
-        if self.identical(base, head):
-            return Judgement(Verdict.SAME, 1, 1, 1)
-        measurement = self.measurement(base, head)
-        if measurement not in self._decided:
-            self.measurement(
-                base, head, UntilDecided(self._judge, case_seconds=math.inf, run_seconds=0)
-            )
-            self._decided[measurement] = measurement.judgement
-        return self._decided[measurement]
+        """Measure until there is a verdict, or the pairs run out. The answer then stands."""
 
     def difference(self, base: Point, head: Point) -> float:
-        rise = statistics.fmean(p.head - p.base for p in self.measurement(base, head).pairs)
-        return -rise if self.task.higher_is_better else rise
+        """How much worse head is, in the case's own unit, for values that have no ratio."""
 
-    def _build(self, point: Point) -> Build:
-        problem, build = self.problem(point), self._builds[point]
-        if problem or isinstance(build, Problem):
-            raise UnusableError
-        return build
 
-    def _sample(self, base: Point, head: Point, policy: Policy) -> Measurement:
-        self.problem(head)
-        old, new = builds = self._build(base), self._build(head)
-        measurement = self._measurements.setdefault((old.name, new.name), Measurement(self.task))
-        for outcome in sample(self._executor, builds, [measurement], policy):
-            if outcome.pair:
-                self._problems |= {old.name: None, new.name: None}
-        for side, (build, error) in enumerate(
-            zip(builds, measurement.problems or (), strict=False)
-        ):
-            if any(isinstance(f.problems[side], MachineFaultError) for f in measurement.failures):
-                raise MachineError(f"The case did not run on {build.commit.label}: {error}")
-            if error and self._problems.get(build.name, error) is None:
-                raise Error(
-                    f"The case ran on a commit and now {error.verb} on it: {error}."
-                    " A search needs a case that runs every time."
-                )
-            if error or old.name != new.name:
-                problem = Problem(Fault(error.verb), str(error)) if error else None
-                self._problems[build.name] = problem
-        return measurement
+def changed(evidence: Evidence, base: Point, head: Point) -> bool:
+    return evidence.decide(base, head).verdict == evidence.wanted
+
+
+def sign(verdict: Verdict) -> int:
+    """That of a change's log ratio, where above 1 is worse."""
+    return 1 if verdict == Verdict.SLOWER else -1

@@ -7,9 +7,10 @@ from ..comparison import sides
 from ..engine.context import RunContext
 from ..git.revisions import Ends
 from ..report import output
-from ..selection import analyzer, own_cases
+from ..selection import analyzer
 from ..selection.analyzer import ChangeAnalyzer
 from ..selection.selection import Selection
+from ..selection.sources.tests import Tests
 from ..support.budget import Budget, OutOfTime
 from ..support.console import count, say
 from ..support.errors import NO_ANSWER, BuildError, Error
@@ -25,10 +26,8 @@ def affected(
     context: RunContext, base: str | None, head: str, patterns: Sequence[str], as_json: bool
 ) -> int:
     """It compiles nothing, and waits for no other command."""
-    if not all(map(own_cases.names_tests, patterns)):
-        raise Error(
-            f"The whole suite is considered anyway. Give -b only as {own_cases.PREFIX}PATH."
-        )
+    if not all(map(Tests().claims, patterns)):
+        raise Error(f"The whole suite is considered anyway. Give -b only as {Tests.prefix}PATH.")
     found: Selection | str = Selection([])
     with output.progress_for(as_json), temporary_folder() as scratch:
         ends = sides.resolve(context, base, head, scratch)

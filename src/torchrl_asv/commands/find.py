@@ -3,8 +3,8 @@
 import contextlib
 import dataclasses
 
-from ..bisection.bisecting import Request, bisecting
 from ..engine.context import RunContext
+from ..find.bisecting import Request, bisecting
 from ..git import revisions
 from ..report import files, search
 from ..selection import own_cases

@@ -4,17 +4,17 @@ import os
 
 from ..engine.context import RunContext
 from ..git.remote import Remote
-from ..recording import scheduled
+from ..recording import scheduled_run
 from ..site import publishing
 from ..support.errors import NO_ANSWER, Error
 
 
-def schedule(context: RunContext, remote: str, request: scheduled.Schedule) -> int:
+def schedule(context: RunContext, remote: str, request: scheduled_run.Schedule) -> int:
     project, settings = context.project, context.project.settings
     project.refuse_variables("a scheduled run", stock=True)
     if settings.alerts and not os.environ.get("GITHUB_TOKEN"):
         raise Error("TORCHRL_ASV_ALERTS needs a GITHUB_TOKEN that may write issues. Set that too.")
-    failures = scheduled.record(context, Remote.named(remote), request)
+    failures = scheduled_run.record(context, Remote.named(remote), request)
     found = publishing.to_pages(project, remote)
     if settings.alerts:
         from ..github import alerts  # its library is slow to import

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from ..bisection.evidence import sign
 from ..builds.builder import Build
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import NotMeasuredError
@@ -11,7 +12,6 @@ from ..engine.profiling import Question
 from ..engine.sampler import Measurement
 from ..report import profiles
 from ..report.model import Why
-from ..search.evidence import sign
 from ..stats.measures import Source
 from ..stats.rule import CHANGES, Verdict
 from ..stats.samples import Pair

@@ -14,8 +14,9 @@ from ..git import revisions
 from ..project.project import Project
 from ..report import versus as wording
 from ..report.model import CaseResult, VersusReport, VersusRow
-from ..selection import own_cases, scripts
+from ..selection import own_cases
 from ..selection.selection import Selection
+from ..selection.sources import scripts
 from ..selection.variants import Grid
 from ..stats.rule import Rule
 from ..suite.cases import Case
@@ -32,7 +33,7 @@ from .sampling import Sampling
 
 def cases_before_building(project: Project, patterns: Sequence[str], grid: Grid) -> list[Case]:
     """The suite's cases and scratch files. It raises for any mistake that shows without a Build."""
-    for pattern in filter(scripts.names_script, patterns):
+    for pattern in filter(scripts.Scripts().claims, patterns):
         grid.of_script(pattern)
     cases = own_cases.of_suite(project, patterns)
     if not any(map(own_cases.needs_commit, patterns)):
@@ -60,12 +61,12 @@ def compare(
         executor = stack.enter_context(ProcessExecutor(context, cases))
         programs = [
             scripts.case_of(project, commit, pattern, values)
-            for pattern in filter(scripts.names_script, patterns)
+            for pattern in filter(scripts.Scripts().claims, patterns)
             for values in grid.of_script(pattern)
         ]
         with preparing(budget), builder.checking_imports_with(executor.import_check(cases)):
             build = builder.build(commit)
-        others = [pattern for pattern in patterns if not scripts.names_script(pattern)]
+        others = [pattern for pattern in patterns if not scripts.Scripts().claims(pattern)]
         tests = own_cases.of_head(context, build, others, cases)
         paired, notes = grid.paired([*cases, *tests, *programs])
         return wording.concluded(_measure(executor, build, paired, str(grid.over), notes, budget))

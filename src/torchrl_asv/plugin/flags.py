@@ -8,10 +8,10 @@ from typing import Any
 from asv.commands import common_args
 from asv.commands.asv_profiling import Profile
 
-from ..bisection import bisecting
 from ..commands import compare, continuous, find, profile, prune, publish, run, show
 from ..comparison.request import Request
 from ..engine.context import RunContext
+from ..find import bisecting
 from ..git.ranges import Range
 from ..history.queries import ResultFilter
 from ..project.project import Project

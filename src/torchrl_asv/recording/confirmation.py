@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ..bisection.bisecting import Request, bisecting
+from ..bisection.bisect import Kind
 from ..engine.context import RunContext
+from ..find.bisecting import Request, bisecting
 from ..git.repository import Commit
 from ..history import analysis
 from ..history.cells import Check
 from ..history.regressions import Regression, State, by_cause
 from ..history.store import Store
-from ..search.bisect import Kind
 from ..stats.rule import Verdict
 from ..suite.cases import Case
 from ..support.clock import clock

@@ -16,8 +16,7 @@ from asv.commands.run import Run
 
 from ..builds import tensordicts
 from ..builds.builder import Build
-from ..engine import alone as single
-from ..engine import policies, progress
+from ..engine import alone, policies, progress
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import FailedError, MachineFaultError, NotMeasuredError
@@ -160,7 +159,7 @@ class Recorder:
             self._ahead[base.name, build.commit.hash, done.case] = done
             # It only sets the scale. The scatter of raw times would hide steps from `asv compare`.
             scale = statistics.median(pair.base for pair in done.pairs)
-            samples = single.Samples([scale] * len(done.pairs), 1, None, done.outputs[0])
+            samples = alone.Samples([scale] * len(done.pairs), 1, None, done.outputs[0])
             self._note_alone(done.case, samples, base, None)
         if record := self._record(base.commit, self._about(base)):
             self.keep(record)
@@ -188,9 +187,11 @@ class Recorder:
     def _measure(self, executor: ProcessExecutor, build: Build, cases: Sequence[Case]) -> None:
         known = self._references(cases, thorough=False)
         say(f"Benchmarking {self._environment.name}")
-        alone = [c for c in cases if self._request.profile or not self._base(build, known.get(c))]
-        for case in alone:
-            (server,) = executor.pool.started([build], alone, 0)
+        unpaired = [
+            c for c in cases if self._request.profile or not self._base(build, known.get(c))
+        ]
+        for case in unpaired:
+            (server,) = executor.pool.started([build], unpaired, 0)
             samples = self._alone(server, case)
             if not samples.problem and case not in known:  # it may have run before it last skipped
                 known |= self._references([case], thorough=True)
@@ -236,11 +237,11 @@ class Recorder:
                 " or start new series under another machine name with -m."
             ) from None
 
-    def _alone(self, server: Server, case: Case) -> single.Samples:
+    def _alone(self, server: Server, case: Case) -> alone.Samples:
         started = clock.now()
         with self._context.project.cache.scratch() as scratch:
             profile = scratch / "profile"
-            samples = single.measure(server, case, profile if self._request.profile else None)
+            samples = alone.measure(server, case, profile if self._request.profile else None)
             if profile.exists():
                 packed = zlib.compress(profile.read_bytes())
                 self._profiles[case.family] = base64.b64encode(packed).decode()
@@ -248,7 +249,7 @@ class Recorder:
         return samples
 
     def _note_alone(
-        self, case: Case, samples: single.Samples, build: Build, reference: Reference | None
+        self, case: Case, samples: alone.Samples, build: Build, reference: Reference | None
     ) -> None:
         if samples.problem:
             self._note(case, samples.problem, samples.output)

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from ..search.bisect import Kind
-from ..search.blame import Package
-from ..search.evidence import Fault
+from ..bisection.bisect import Kind
+from ..bisection.blame import Package
+from ..bisection.evidence import Fault
 from ..stats.causes import Suspect
 from ..stats.findings import State
 from ..stats.measures import Measure

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..search.bisect import Kind
-from ..search.blame import Package
-from ..search.evidence import Fault
+from ..bisection.bisect import Kind
+from ..bisection.blame import Package
+from ..bisection.evidence import Fault
 from ..stats.measures import MEASURES, Measure
 from ..stats.rule import CHANGES, DEFAULT_MARGIN, Verdict
 from ..support.console import count, quoted

@@ -20,6 +20,7 @@ from .footprints import Footprint, Footprints
 from .leads import Leads
 from .selection import Selection
 from .selector import Selector
+from .sources.tests import BENCHMARKS, PREFIX, edited_tests
 from .tracing import Tracer
 
 # Old footprints are renewed for this long. Cases that are left over then count as affected.
@@ -136,16 +137,17 @@ def select(
     """Choose among the suite, the tests that `patterns` name, and head's own benchmark tests."""
     tests = own_cases.of_head(context, head, patterns, context.project.runnable())
     notes = []
-    edited = own_cases.edited_tests(base.commit, head.commit)
-    benchmarks = [name for name in edited if name.startswith("benchmarks/")]
-    try:
-        tests += own_cases.collected(context, head, benchmarks)
-    except own_cases.UncollectedError as error:
-        notes.append(f"The branch's benchmark tests are not measured: {error}")
+    for source in own_cases.SOURCES:
+        brought = source.brought(context, base.commit, head)
+        tests += brought.cases
+        notes += brought.notes
     analyzer = ChangeAnalyzer(context, list(dict.fromkeys(tests)))
     selection = analyzer.select(base, head, seconds=seconds)
     selection.notes += notes
-    _offer_tests(selection, head.commit, [name for name in edited if name not in benchmarks])
+    edited = edited_tests(base.commit, head.commit)
+    _offer_tests(
+        selection, head.commit, [name for name in edited if not name.startswith(BENCHMARKS)]
+    )
     return selection
 
 
@@ -159,4 +161,4 @@ def _offer_tests(selection: Selection, head: Commit, edited: Sequence[str]) -> N
     tests = [test for test in found.values() if test]
     if selection.without_test:
         tests += filter(leads.may_run_on_base, edited)
-    selection.tests = [own_cases.PREFIX + name for name in dict.fromkeys(tests)]
+    selection.tests = [PREFIX + name for name in dict.fromkeys(tests)]

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ..changes.source import MODULE, split
 from ..git.command import GitError
 from ..git.repository import Commit
-from .own_cases import TEST_FILE
+from .sources.tests import TEST_FILE
 
 # Each costs a search of all tests.
 MOST_FUNCTIONS, MOST_FILES = 5, 4

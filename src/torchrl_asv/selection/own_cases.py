@@ -1,40 +1,25 @@
-"""The cases that a user brings: the repository's own tests, scratch files and scripts."""
+"""From patterns to cases of every kind: the suite's, scratch files', tests and scripts."""
 
 import contextlib
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from ..builds import testing
 from ..builds.builder import Build
-from ..changes.outline import outline
 from ..engine.context import RunContext
 from ..engine.outcomes import NotMeasuredError
 from ..engine.server import Server
-from ..git.repository import Commit
 from ..project.project import Project
 from ..suite import extra
-from ..suite.cases import DEVICES, OWN, Case
-from ..support.console import say
-from ..support.errors import Error
-from ..worker.protocol import Collect, TestSpec
-from . import scripts
+from ..suite.cases import OWN, Case
+from .sources.base import CaseSource
+from .sources.scripts import Scripts
+from .sources.tests import Tests
 
-PREFIX = "pytest:"
-TEST_FILE = re.compile(r"(^|/)test_[^/]*\.py$")
-TIMEOUT = 300
-
-
-class UncollectedError(Error):
-    pass
-
-
-def names_tests(pattern: str) -> bool:
-    return pattern.strip().startswith(PREFIX)
+SOURCES: tuple[CaseSource, ...] = (Tests(), Scripts())
 
 
 def needs_commit(pattern: str) -> bool:
-    """Whether its cases come from a commit's tree: tests, or a script."""
-    return names_tests(pattern) or scripts.names_script(pattern)
+    """Whether its cases come from a commit's tree, and not from the suite."""
+    return any(source.claims(pattern) for source in SOURCES)
 
 
 def of_suite(project: Project, patterns: Sequence[str]) -> list[Case]:
@@ -46,9 +31,7 @@ def of_suite(project: Project, patterns: Sequence[str]) -> list[Case]:
 def of_head(
     context: RunContext, head: Build, patterns: Sequence[str], chosen: Sequence[Case]
 ) -> list[Case]:
-    """The tests and scripts that the patterns name. It also proves that scratch files import."""
-    named = filter(scripts.names_script, patterns)
-    programs = [scripts.case_of(context.project, head.commit, pattern) for pattern in named]
+    """What the patterns name in head's tree. It also proves that `chosen` scratch files import."""
     scratch = {case.module: case for case in chosen if case.set == OWN}
     with contextlib.closing(Server(context, head, list(scratch.values()))) as server:
         for case in scratch.values():
@@ -57,73 +40,7 @@ def of_head(
                     pass
             except NotMeasuredError as problem:
                 raise extra.unimportable(case, str(problem)) from None
-    selectors = [pattern.strip().removeprefix(PREFIX) for pattern in filter(names_tests, patterns)]
-    return [*collected(context, head, selectors), *dict.fromkeys(programs)]
-
-
-def collected(context: RunContext, head: Build, selectors: Sequence[str]) -> list[Case]:
-    """A case for each of head's tests that pytest collects for these selectors."""
-    if not selectors:
-        return []
-    cache = context.project.cache
-    root = testing.tests_of(head.commit, cache)
-    for path in (selector.partition("::")[0] for selector in selectors):
-        if not ((root / path).exists() and (root / path).resolve().is_relative_to(root)):
-            raise Error(
-                f"{head.commit.label} has no {path}. Give a path from the top of the repository,"
-                " and WORKTREE as head for a file that is not committed."
-            )
-    testing.packages_for(context.environment.runtime, cache)  # without pytest, this is the error
-    any_test = _test_case(TestSpec(str(root), "", head.commit.hash), {})
-    say(f"Collecting the tests of {head.commit.label}")
-    try:
-        with (
-            contextlib.closing(Server(context, head, [any_test])) as server,
-            server.process("pytest's collection", TIMEOUT, [any_test.module]) as process,
-        ):
-            nodes = process.ask(Collect(str(root), selectors))
-    except NotMeasuredError as problem:
-        lacking = "No module named" in f"{problem} {problem.output}"
-        remedy = "Add the package to `matrix` in asv.conf.json." if lacking else "Correct that."
-        cause = next(iter(re.findall(r"^E +(\w.*)", problem.output, re.MULTILINE)[-1:]), problem)
-        raise UncollectedError(
-            f"pytest cannot collect {' '.join(selectors)}: {cause}. {remedy}"
-        ) from None
-    if not nodes:
-        raise UncollectedError(f"pytest skips all of {' '.join(selectors)} here. Name other tests.")
-    return [
-        _test_case(TestSpec(str(root), node, head.commit.hash), parameters)
-        for node, parameters in nodes.items()
-    ]
-
-
-def _test_case(spec: TestSpec, parameters: Mapping[str, str]) -> Case:
-    name = PREFIX + spec.node
-    benchmark = {
-        "name": name.partition("[")[0],
-        "type": "time",
-        "unit": "seconds",
-        "param_names": list(parameters),
-        "params": [[value] for value in parameters.values()],
-        "timeout": TIMEOUT,
-        "version": spec.commit,
-    }
-    about = "One of the repository's own tests."
-    return Case(name, spec, benchmark, 0, about, OWN, devices=DEVICES)
-
-
-def edited_tests(base: Commit, head: Commit) -> list[str]:
-    """The test functions that head adds or edits, as pytest names them."""
     found = []
-    for path, blob in head.files.items():
-        if TEST_FILE.search(path) and base.files.get(path) != blob:
-            old, new = (
-                outline(c.read(path).encode(errors="surrogateescape"), "").functions
-                for c in (base, head)
-            )
-            found += [
-                f"{path}::{name.replace('.', '::')}"
-                for name, function in new.items()
-                if re.fullmatch(r"(Test\w*\.)*test\w*", name) and old.get(name) != function
-            ]
-    return found
+    for source in SOURCES:
+        found += source.named(context, head, list(filter(source.claims, patterns)))
+    return list(dict.fromkeys(found))

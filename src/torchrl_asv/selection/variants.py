@@ -11,7 +11,7 @@ from ..suite.cases import Case, unquoted
 from ..suite.tasks import Reading, Task
 from ..support.console import count
 from ..support.errors import Error
-from . import scripts
+from .sources import scripts
 
 MOST_ROWS = 40
 # A comma within brackets or quotes is part of a value.

@@ -25,10 +25,10 @@ from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
 from .. import devices, dynamo, heap, leftovers, paths, profiling, speculation, tracing
 from ..errors import UnusableError
-from ..forkserver import WorkerForkServer
 from ..meter import Meter, core_waits
 from ..origins import origins, package_folders
 from ..protocol import Costs, Open, PerCall, Ready, Slice, Summarize, Summary, Timing, Traced
+from ..quick_spawn import WorkerForkServer
 from ..system import SYSTEM
 from ..witnesses import WITNESSES
 from .base import Workload

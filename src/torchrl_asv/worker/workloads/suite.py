@@ -15,8 +15,8 @@ from asv_runner.benchmarks.time import TimeBenchmark
 from .. import repeating, tensors
 from ..benchmarks import benchmarks_in, combinations
 from ..errors import UnusableError
-from ..forkserver import WorkerForkServer
 from ..protocol import Open, Ready, Slice, SuiteSpec
+from ..quick_spawn import WorkerForkServer
 from .benchmark import Benchmark, has_wall_timer
 
 CACHE_FILE = "cache.pickle"

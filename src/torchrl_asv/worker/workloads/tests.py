@@ -17,8 +17,8 @@ from pytest_benchmark.fixture import BenchmarkFixture
 from pytest_benchmark.timers import default_timer
 
 from ..errors import ABSENT, UnusableError
-from ..forkserver import WorkerForkServer
 from ..protocol import Open, Ready, TestSpec
+from ..quick_spawn import WorkerForkServer
 from .base import is_older_than
 from .benchmark import Benchmark
 

@@ -5,13 +5,13 @@ from functools import partial
 
 from msgspec.structs import asdict
 
+from ..bisection.bisect import Step
+from ..bisection.blame import Blame, Package, share_out
 from ..comparison import explaining, rows
 from ..engine.executor import ProcessExecutor
 from ..engine.outcomes import NotMeasuredError
 from ..engine.sampler import Measurement
 from ..report.model import Culprit, LogEntry, replace
-from ..search.bisect import Step
-from ..search.blame import Blame, Package, share_out
 from ..stats.rule import Judgement, Verdict
 from ..support.console import say
 from ..support.errors import Error, MachineError

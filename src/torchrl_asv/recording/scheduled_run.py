@@ -16,9 +16,9 @@ from ..support.clock import clock
 from ..support.console import count, duration, say
 from ..support.errors import Error
 from . import planning
+from .case_choice import CaseChoice
 from .confirmation import Confirmation
 from .recorder import Recorder, Request
-from .scheduler import CaseScheduler
 
 # Measuring leaves this part of the time for confirming, or a busy branch would get no alert.
 CONFIRMING_SHARE = 0.2
@@ -68,7 +68,7 @@ def record(context: RunContext, remote: Remote, schedule: Schedule) -> int:
         tip = repository.commit(project.branches[0])
         context = context.for_commit(tip)
         recorder = Recorder(context, request, cases, store)
-        scheduler = CaseScheduler(context, recorder, cases, schedule.audit) if by_change else None
+        scheduler = CaseChoice(context, recorder, cases, schedule.audit) if by_change else None
         whole = [Commit(repository, known) for known in repository.hashes(tip.hash)]
         line = eras.within_era(context.environment, whole)
         lacking = [scheduler.lacking(c) if scheduler else len(recorder.wanted(c)) for c in line]

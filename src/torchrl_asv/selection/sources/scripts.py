@@ -4,16 +4,19 @@ import hashlib
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..builds import testing
-from ..git.repository import Commit
-from ..project.project import Project
-from ..suite.cases import DEVICES, OWN, WHOLE_RUN, Case
-from ..support.errors import Error
-from ..support.hashing import digest
-from ..worker.protocol import ScriptSpec
+from ...builds import testing
+from ...builds.builder import Build
+from ...engine.context import RunContext
+from ...git.repository import Commit
+from ...project.project import Project
+from ...suite.cases import DEVICES, OWN, WHOLE_RUN, Case
+from ...support.errors import Error
+from ...support.hashing import digest
+from ...worker.protocol import ScriptSpec
+from .base import CaseSource
 
 PREFIX = "script:"
 TIMEOUT = 300
@@ -23,8 +26,11 @@ GRACE_SECONDS = 10
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_][\w-]*)\}")
 
 
-def names_script(pattern: str) -> bool:
-    return pattern.strip().startswith(PREFIX)
+class Scripts(CaseSource):
+    prefix = PREFIX
+
+    def named(self, context: RunContext, head: Build, patterns: Sequence[str]) -> list[Case]:
+        return [case_of(context.project, head.commit, pattern) for pattern in patterns]
 
 
 def words_of(pattern: str) -> list[str]:

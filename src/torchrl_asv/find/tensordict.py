@@ -3,13 +3,13 @@
 import datetime
 from collections.abc import Callable
 
+from ..bisection.bisect import Search
+from ..bisection.evidence import Fault, Point, Problem
 from ..builds.builder import Build, Builder
 from ..builds.index import Published
 from ..builds.tensordicts import Checkout
 from ..git import revisions
 from ..git.repository import DEFAULT_BRANCHES, Commit, Repository
-from ..search.bisect import Search
-from ..search.evidence import Fault, Point, Problem
 from ..support.console import count, say
 from ..support.errors import Error, MachineError
 from .evidence import PairedEvidence

@@ -22,7 +22,7 @@ FEWEST_AUDITED = 3
 EARLIER_COMMITS = 5
 
 
-class CaseScheduler:
+class CaseChoice:
     def __init__(
         self, context: RunContext, recorder: Recorder, cases: Sequence[Case], audit: int
     ) -> None:

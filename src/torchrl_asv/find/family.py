@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..bisection.evidence import sign
 from ..engine.outcomes import describe
 from ..engine.sampler import Measurement
-from ..search.evidence import sign
 from ..stats.rule import Verdict
 from ..suite.cases import Case
 from ..support.console import count

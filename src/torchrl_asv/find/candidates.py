@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 
+from ..bisection.bisect import Span
+from ..bisection.evidence import Fault, Point, Problem
 from ..builds.builder import Build
 from ..changes.change import edits
 from ..engine.context import RunContext
 from ..git import revisions
-from ..search.bisect import Span
-from ..search.evidence import Fault, Point, Problem
 from ..selection.analyzer import ChangeAnalyzer
 from ..suite.tasks import Task
 from ..support.console import count, say

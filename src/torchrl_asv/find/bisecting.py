@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from ..bisection.bisect import Search, Span
 from ..builds.builder import Build
 from ..builds.cost import BuildCost
 from ..comparison import rows
@@ -19,7 +20,6 @@ from ..history.store import Store
 from ..project import layout, machine
 from ..report import search
 from ..report.model import SearchReport, SteppedOver
-from ..search.bisect import Search, Span
 from ..stats.measures import Measure
 from ..stats.rule import Rule, Verdict
 from ..suite.cases import Case

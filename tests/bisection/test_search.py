@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 from simulate import case
 
-from torchrl_asv.bisection.evidence import PairedEvidence
+from torchrl_asv.bisection.bisect import Search, Step
+from torchrl_asv.bisection.blame import share_out
+from torchrl_asv.bisection.evidence import Fault, Problem
 from torchrl_asv.engine.outcomes import FailedError, KilledError, Outcome, SkippedError
-from torchrl_asv.search.bisect import Search, Step
-from torchrl_asv.search.blame import share_out
-from torchrl_asv.search.evidence import Fault, Problem
+from torchrl_asv.find.evidence import PairedEvidence
 from torchrl_asv.stats.rule import Verdict
 from torchrl_asv.stats.samples import Pair
 from torchrl_asv.support.errors import Error, MachineError

@@ -1,0 +1,1 @@
+"""Where cases come from: one file for each kind."""
