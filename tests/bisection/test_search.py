@@ -14,6 +14,7 @@ from torchrl_asv.engine.outcomes import FailedError, KilledError, Outcome, Skipp
 from torchrl_asv.find.evidence import PairedEvidence
 from torchrl_asv.stats.rule import Verdict
 from torchrl_asv.stats.samples import Pair
+from torchrl_asv.suite.tasks import Task
 from torchrl_asv.support.errors import Error, MachineError
 
 FAULTS = {"s": SkippedError, "f": FailedError, "k": KilledError}
@@ -49,7 +50,7 @@ class Commits:
 
     def evidence(self, wanted=Verdict.SLOWER):
         return PairedEvidence(
-            self, self.build, case("it", "time" if self.noise else "track"), wanted
+            self, self.build, Task(case("it", "time" if self.noise else "track")), wanted
         )
 
 

@@ -200,12 +200,11 @@ def test_apples_gpu_is_hidden_from_a_cpu_run(project, checkout):
     assert project.results(checkout.first) == {"basic.track_hidden": [1]}
 
 
-def test_a_descriptor_that_a_dead_peer_does_not_acknowledge_is_a_lost_connection(monkeypatch):
-    monkeypatch.setattr("multiprocessing.reduction.ACKNOWLEDGE", True, raising=False)  # as on macOS
+def test_a_descriptor_for_a_dead_peer_is_a_lost_connection():
     ours, theirs = socket.socketpair()
-    with theirs, Channel(ours.detach()) as channel, pytest.raises(ConnectionError):
-        theirs.shutdown(socket.SHUT_WR)
-        channel.post_descriptor(0)
+    theirs.close()
+    with Channel(ours.detach()) as channel, pytest.raises(ConnectionError):
+        channel.post_descriptors(0, 1)
 
 
 def test_a_further_package_shares_the_torch_and_the_extension(

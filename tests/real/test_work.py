@@ -135,7 +135,7 @@ from _torchrl_asv_worker.workloads.suite import SuiteCase
 from asv_runner.benchmarks.mem import MemBenchmark
 
 def bytes_of(made):
-    benchmark = MemBenchmark("mem_it", made, [made])
+    benchmark = MemBenchmark("mem_it", types.new_class, [])
     return SuiteCase.value(types.SimpleNamespace(benchmark=benchmark, call=lambda: made))
 
 from tensordict import TensorDict
