@@ -23,14 +23,13 @@ from torchrl_asv.comparison.evidence import Evidence
 from torchrl_asv.comparison.judging import Terms
 from torchrl_asv.comparison.request import Request
 from torchrl_asv.comparison.rows import of_cases
-from torchrl_asv.comparison.running import Ending, gather
+from torchrl_asv.comparison.running import Ending
 from torchrl_asv.comparison.sampling import Sampling
 from torchrl_asv.engine.outcomes import BASE, HEAD, NotMeasuredError, Outcome
 from torchrl_asv.engine.policies import UntilCount
 from torchrl_asv.engine.sampler import Measurement, Plan
 from torchrl_asv.report.conclusion import concluded
 from torchrl_asv.report.model import ComparisonReport, Side
-from torchrl_asv.selection.selection import Selection
 from torchrl_asv.stats.measures import MEASURES, Measure
 from torchrl_asv.stats.rule import CHANGES, Verdict
 from torchrl_asv.stats.samples import Pair
@@ -110,7 +109,7 @@ def reported(
     terms, ending = Terms(policy.judge.rule, accepted), Ending()
     no_builds = cast(list[Build], [None, None])
     with contextlib.redirect_stdout(io.StringIO()), ending.within(Budget()):
-        gather(Sampling(executor, no_builds, policy), evidence, terms, Selection([]))
+        Sampling(executor, no_builds, policy, terms).gather(evidence)
     side = Side("0" * 40, "label", "revision", None)
     report = ComparisonReport(
         base=side,

@@ -5,7 +5,7 @@ docs/selection.md has the rules as a table.
 
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -49,6 +49,12 @@ class Edit:
     rows: set[tuple[str, str]] = field(default_factory=set)
     # It is a function that base lacks.
     new: bool = False
+    # For one that has moved and differs: its name on base.
+    origin: str = ""
+    # Of what it reaches, the functions that read a name of it on one side only.
+    on_one_side: set[str] = field(default_factory=set)
+    # Those of them whose changed statements are known. It reaches no more than these do.
+    read_by_changes: set[str] = field(default_factory=set)
     # It changes the work of importing its module.
     on_import: bool = False
     # Why it may affect any case that imports its module; with `everywhere`, any case at all.
@@ -58,6 +64,10 @@ class Edit:
     nodes: set[str] = field(default_factory=set, repr=False)
     # Those of them that are names of a module. Where code has moved, one may mean what it did.
     bindings: set[str] = field(default_factory=set, repr=False)
+
+    @property
+    def adds_or_removes_method(self) -> bool:
+        return any(node.endswith(METHODS) for node in self.nodes)
 
 
 def edits(
@@ -139,13 +149,20 @@ class _Change:
         # Nothing of tensordict's depends on TorchRL, and only a name can gain readers on head.
         apart = () if any(node.startswith("tensordict/") for node in by_node) else "tensordict/"
         names = any("::=" in node for node in by_node)
-        for source in (self._base, self._head)[: bool(by_node) + names]:
+        sources = [self._base, self._head] if names else [self._base]
+        sides = Counter[tuple[str, str]]()
+        for source in sources if by_node else ():
             functions = source.functions if among is None else among
             for function in (name for name in functions if not name.startswith(apart)):
                 for node in by_node.keys() & source.dependencies(function):
+                    sides[function, node] += 1
                     for edit in by_node[node]:
                         if not (moves and node in edit.bindings and is_settled(function)):
                             edit.reaches |= {function, *moves.regrouped.get(function, ())}
+        for edit in self._edits.values() if names else ():
+            if edit.nodes == edit.bindings and not moves:
+                on_both = {f for f in edit.reaches for node in edit.nodes if sides[f, node] > 1}
+                edit.on_one_side = edit.reaches - on_both
         for path in self._base.files if names else ():
             for key in self._base.module(path).rows:
                 for node in by_node.keys() & self._base.row_inputs(path, key):
@@ -161,6 +178,7 @@ class _Change:
             if place := self._moves.places.get(node):
                 if not self._moves.alike(node):
                     self.edit(*split(place)).nodes.add(node)
+                    self.edit(*split(place)).origin = node
                     if node in self._base.classes:
                         self.edit(*split(place)).reaches |= self._inherited(node)
             elif node not in self._moves.origins:

@@ -52,6 +52,11 @@ def summary(node: object, package: str) -> Summary:
     return Summary(digest, reads | early.reads, calls, early.calls, rebinds)
 
 
+def text_of(node: object) -> str:
+    """Equal for code that says the same."""
+    return _Reader(MEASURED[0]).text(node)
+
+
 def registries(node: Definition) -> list[str]:
     """The dotted names of what its decorators register it with, as in `@name.register`."""
     functions = (d.func if isinstance(d, ast.Call) else d for d in node.decorator_list)

@@ -15,8 +15,7 @@ def renew(context: RunContext, revision: str | None) -> int:
     with project.exclusive():
         context = context.for_commit(commit := project.commit(revision))
         build = context.environment.builder.build(commit)
-        with ChangeAnalyzer(context).footprints(build) as known:
-            known.renew(cases)
+        known = ChangeAnalyzer(context).renewed(build, cases)
     found = {case.name: footprint for case in cases if (footprint := known.current(case))}
     footprints.write(path, found)
     for case, reason in known.failures.items():

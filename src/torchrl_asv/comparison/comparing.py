@@ -1,11 +1,13 @@
 """A comparison, from the revisions that a user typed to its report."""
 
+import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import UNSET
 
 from ..builds.builder import Build
+from ..changes.reach import unreached
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
 from ..engine.sampler import Measurement
@@ -14,7 +16,6 @@ from ..project.project import Project
 from ..report import files
 from ..report.conclusion import concluded
 from ..report.model import (
-    CaseResult,
     ComparisonReport,
     IdenticalReport,
     LeftOut,
@@ -22,24 +23,23 @@ from ..report.model import (
     Shard,
     replace,
 )
-from ..selection import analyzer, own_cases, shards
-from ..selection.selection import Selection
-from ..stats.findings import State
-from ..stats.measures import Measure
-from ..stats.rule import Verdict
+from ..report.statements import ChangedStatement
+from ..selection import analyzer, leads, own_cases, shards
+from ..selection.analyzer import ChangeAnalyzer
+from ..selection.survey import Survey
 from ..suite import trailers
 from ..suite.acceptance import Acceptance
 from ..suite.cases import Case, Suite
 from ..suite.tasks import Reading, Task
 from ..support.budget import Budget
-from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import Error
 from . import explaining, rows, sides
+from .choosing import Choosing
 from .evidence import Evidence
 from .judging import Terms
 from .request import Request
-from .running import Ending, gather, preparing
+from .running import Ending, preparing
 from .sampling import Sampling
 
 # `same` cannot be shown for a time within less than this, because of `rule.SYSTEMATIC`.
@@ -83,7 +83,7 @@ def _compare(
         if builds[0].folders == builds[1].folders:
             return _identical(ends)
         comparison = Comparison(executor, request, builds, ends.notes, budget)
-        return concluded(comparison.of_change(cases) if by_change else comparison.of_named(cases))
+        return concluded(comparison.of_change() if by_change else comparison.of_named(cases))
 
 
 def _identical(ends: Ends) -> IdenticalReport:
@@ -98,83 +98,120 @@ class Comparison:
     # What a reader must know about the choice of revisions.
     notes: list[str]
     budget: Budget
+    ending: Ending = field(default_factory=Ending)
 
     @property
     def _project(self) -> Project:
         return self.executor.context.project
 
     @property
+    def _shard_number(self) -> int:
+        return (self._project.settings.shard or (1, 1))[0]
+
+    @property
     def _shard_count(self) -> int:
         return (self._project.settings.shard or (1, 1))[1]
 
+    @property
+    def _reading(self) -> Reading:
+        return Reading.ONE_CALL if self.request.quick else Reading.COSTS
+
     def of_named(self, cases: list[Case]) -> ComparisonReport:
         """Measure these cases of the suite, and the tests and scripts that the request names."""
+        context, (base, head) = self.executor.context, self.builds
         notes = self._cases_outside(len(cases))
-        tests = own_cases.of_head(
-            self.executor.context, self.builds[1], self.request.patterns, cases
-        )
-        durations = shards.durations(self._project.suite)
-        parts = shards.divide(cases + tests, durations, self._shard_count)
-        return self._measure(parts, notes, Selection([]))
-
-    def of_change(self, cases: list[Case]) -> ComparisonReport:
-        """Measure the cases that the difference between the Builds reaches."""
-        base, head = self.builds
-        with preparing(self.budget):
-            seconds = self.budget.left * TRACING_SHARE
-            selection = analyzer.select(self.executor.context, base, head, seconds=seconds)
-        traced = {} if self.request.quick else selection.traced
-        chosen = selection.chosen | traced
-        candidates = list(dict.fromkeys([*cases, *chosen]))
-        durations = shards.durations(self._project.suite)
-        parts = shards.divide_chosen(chosen, candidates, durations, self._shard_count)
-        report = self._measure(parts, selection.notes, selection)
-        by_name = {case.name: case for case in chosen}
-        for row in report.cases:
-            row.because = chosen[by_name[row.name]]
-            row.runs = selection.runs.get(by_name[row.name], [])
-            row.sets_up = selection.sets_up.get(by_name[row.name], [])
-        report.cases += [
-            CaseResult(
-                name=case.name,
-                upstream_ids=list(case.upstream_ids),
-                verdict=Verdict.SKIPPED,
-                finding=State.NOT_APPLICABLE,
-                reason="the change does not reach it",
-                unaffected=True,
-            )
-            for case in cases
-            if case.set == "core" and case not in selection.chosen
-        ]
-        left_out = [LeftOut(c.name, c.compiles) for c in selection.left_out if c not in traced]
-        leads = {"tests": selection.tests, "without_test": selection.without_test}
-        return replace(report, changed=selection.changed, left_out=left_out, **leads)
-
-    def _measure(
-        self, parts: Sequence[list[Case]], notes: list[str], selection: Selection
-    ) -> ComparisonReport:
-        """Measure this shard. `parts` holds each shard's cases."""
-        executor = self.executor
-        request = self.request
-        base, head = self.builds
-        policy = request.policy(max(1, sum(map(len, parts))), selection.cases_by_edit)
-        shard = self._project.settings.shard
-        cases = parts[shard[0] - 1 if shard else 0]
-        reading = Reading.ONE_CALL if request.quick else Reading.COSTS
-        tasks = [
-            Task(case, Measure.GRAPH_BREAKS if case in selection.traced else None, reading)
-            for case in cases
-        ]
+        cases = cases + own_cases.of_head(context, head, self.request.patterns, cases)
+        parts = shards.divide(cases, shards.durations(self._project.suite), self._shard_count)
+        tasks = [Task(case, None, self._reading) for case in parts[self._shard_number - 1]]
         evidence = [Evidence(Measurement(task)) for task in tasks]
-        started = clock.now()
-        accepted, faults = self._trailers(cases)
-        terms, ending = Terms(policy.judge.rule, accepted), Ending()
-        with ending.within(self.budget):
+        sampling, statements = self._sampling(cases, len(cases)), None
+        with self.ending.within(self.budget):
             if tasks:
-                at_once = count(executor.at_once(tasks), "pair")
+                at_once = count(self.executor.at_once(tasks), "pair")
                 say(f"Comparing {count(len(tasks), 'case')}, {at_once} at a time")
-            gather(Sampling(executor, self.builds, policy), evidence, terms, selection)
-            explaining.explain_all(executor, self.builds, evidence)
+            sampling.gather(evidence)
+            if not self.request.quick and analyzer.is_small(base.commit, head.commit):
+                statements = self._statements_of([each.case for each in evidence if each.is_timed])
+            explaining.explain_all(self.executor, self.builds, evidence)
+        return replace(self._report(sampling, evidence, parts, notes), statements=statements)
+
+    def _statements_of(self, cases: Sequence[Case]) -> list[ChangedStatement]:
+        reader, (base, head) = ChangeAnalyzer(self.executor.context), self.builds
+        statements = reader.statements(base.commit, head.commit)
+        executed = reader.executed(statements, head, cases)
+        return analyzer.on_lines(statements, {probe for _, probes in executed for probe in probes})
+
+    def of_change(self) -> ComparisonReport:
+        """Measure the cases that execute the difference between the Builds."""
+        context, (base, head) = self.executor.context, self.builds
+        durations = shards.durations(self._project.suite)
+        with contextlib.ExitStack() as stack:
+            with preparing(self.budget):
+                offer = own_cases.with_brought(context, base.commit, head)
+                parts = shards.divide_suite(offer.cases, durations, self._shard_count)
+                ours = parts[self._shard_number - 1]
+                survey = stack.enter_context(ChangeAnalyzer(context).survey(base, head, ours))
+                plan = [survey.nominees_among(part) for part in parts]
+            sampling = self._sampling(offer.cases, sum(map(len, plan)))
+            choosing = Choosing(sampling, survey.candidates, survey.advance, self._reading)
+            choosing.every_case = bool(self.request.pairs or self.request.quick)
+            with self.ending.within(self.budget):
+                choosing.run()
+                explaining.explain_all(self.executor, self.builds, choosing.evidence())
+        order = {case: place for place, case in enumerate(ours)}
+        evidence = sorted(choosing.evidence(), key=lambda each: order[each.case])
+        plan[self._shard_number - 1] = [each.case for each in evidence]
+        notes = survey.selection.notes + offer.notes + choosing.notes
+        return self._with_change(
+            self._report(sampling, evidence, plan, notes), survey, evidence, ours
+        )
+
+    def _with_change(
+        self,
+        report: ComparisonReport,
+        survey: Survey,
+        evidence: Sequence[Evidence],
+        cases: Sequence[Case],
+    ) -> ComparisonReport:
+        """With how each case meets the change, and what is left of that."""
+        candidates, selection = survey.candidates, survey.selection
+        for row, each in zip(report.cases, evidence, strict=True):
+            row.because = candidates.because(each.case)
+            if contact := candidates.contacts.get(each.case):
+                row.runs, row.sets_up = contact.runs, contact.sets_up
+        chosen = {each.case for each in evidence}
+        others = [case for case in cases if case not in chosen]
+        report.cases += [rows.unaffected(case) for case in others if case.set == "core"]
+        if report.shard:
+            report.shard.spared = [c.name for c in others if survey.known[0].is_settled(c)]
+        timed = [each.case for each in evidence if each.is_timed]
+        report.changed = selection.changed
+        report.left_out = [
+            LeftOut(c.name, c.compiles) for c in candidates.left_out(selection, chosen)
+        ]
+        if analyzer.is_small(*(build.commit for build in self.builds)):
+            report.statements = analyzer.on_lines(survey.statements, candidates.covered_by(timed))
+        missed = unreached(selection.changed, [row.runs for row in report.cases])
+        base, head = (build.commit for build in self.builds)
+        report.tests, report.without_test = leads.offered(base, head, missed, selection.added)
+        return report
+
+    def _sampling(self, cases: Sequence[Case], sharers: int) -> Sampling:
+        """So many cases of all shards share the run's error rate."""
+        policy = self.request.policy(max(1, sharers))
+        accepted, faults = self._trailers(cases)
+        self.notes += faults
+        return Sampling(self.executor, self.builds, policy, Terms(policy.judge.rule, accepted))
+
+    def _report(
+        self,
+        sampling: Sampling,
+        evidence: Sequence[Evidence],
+        parts: Sequence[Sequence[Case]],
+        notes: list[str],
+    ) -> ComparisonReport:
+        """`parts` holds each shard's cases."""
+        request, (base, head) = self.request, self.builds
         for each in evidence if request.show_output else ():
             for side, output in zip(("base", "head"), each.own.outputs, strict=True):
                 show_output(each.case.name, side, output)
@@ -182,15 +219,15 @@ class Comparison:
         report = ComparisonReport(
             base=rows.side(base.commit, base),
             head=rows.side(head.commit, head),
-            notes=self.notes + notes + self._limits() + faults + ending.notes,
-            seconds=round(clock.now() - started, 1),
-            floor=policy.judge.rule.floor,
-            margin=policy.judge.rule.margin,
+            notes=self.notes + notes + self._limits() + self.ending.notes,
+            seconds=round(self.budget.spent, 1),
+            floor=sampling.terms.rule.floor,
+            margin=sampling.terms.rule.margin,
             quick=request.quick,
-            interrupted=ending.interrupted,
-            shard=Shard(shard[0], plan) if shard else UNSET,
-            cases=rows.of_cases(evidence, terms, policy),
-            **rows.circumstances(executor, request.machine),
+            interrupted=self.ending.interrupted,
+            shard=Shard(self._shard_number, plan) if self._project.settings.shard else UNSET,
+            cases=rows.of_cases(evidence, sampling.terms, sampling.policy),
+            **rows.circumstances(self.executor, request.machine),
         )
         previous = files.previous_ratios(report.base, report.device)
         for row in report.cases:

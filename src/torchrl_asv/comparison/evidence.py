@@ -7,12 +7,15 @@ from ..engine.sampler import Measurement
 from ..report.model import Why
 from ..stats.measures import Measure
 from ..suite.cases import Case
+from ..suite.tasks import Reading
 
 
 @dataclass(eq=False)
 class Evidence:
     # Its own pairs, which also read its measures.
     own: Measurement
+    # Why its trace shows that it needs no pairs.
+    cleared: str = ""
     # The unchanged cases that were timed in its place.
     stood_for_by: Sequence[Case] = ()
     # The fresh pairs of each measure that looked changed.
@@ -25,3 +28,11 @@ class Evidence:
     @property
     def case(self) -> Case:
         return self.own.case
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether head's time is known, beside base's or alone."""
+        own = (
+            self.own.pairs and not self.own.task.measure and self.own.task.reading == Reading.COSTS
+        )
+        return bool(own or (self.on_head and self.on_head.pairs))

@@ -1,6 +1,7 @@
 """Gives fresh pairs to each measure that looks changed. Only they can close its finding."""
 
 import dataclasses
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from ..engine import progress
 from ..engine.policies import Judge, UntilDecided
 from ..engine.sampler import Executor, Measurement
 from ..stats.findings import State
-from ..stats.measures import MEASURES, Measure
+from ..stats.measures import Measure
 from ..stats.rule import LOOKS, Rule
 from ..suite.tasks import Task
 from ..support.console import say
@@ -40,21 +41,36 @@ def decide(
 def confirm(
     executor: Executor, builds: Sequence[Build], cases: Sequence[Evidence], terms: Terms
 ) -> None:
-    """The strongest suspect of each measure goes first. One that is worse is proof enough."""
+    """The strongest suspect of each measure goes first. One that is worse is proof enough.
+
+    Between commits, only the strongest of those that look better is tried.
+    """
     suspects = [(each, found) for each in cases for found in judging.suspicions_of(each, terms)]
-    queues: dict[Measure, list[Suspect]] = defaultdict(list)
-    for suspect in sorted(suspects, key=lambda suspect: _rank(suspect, terms)):
-        queues[suspect[1].measure].append(suspect)
+    suspects.sort(key=lambda suspect: _rank(suspect, terms))
     at_once = len(suspects) if terms.of_variants else 1
-    while batch := [suspect for queue in queues.values() for suspect in queue[:at_once]]:
+    while queues := _queues(suspects, terms):
         known = [found for each in cases for found in (each.own, *each.fresh.values())]
         next_round = max(found.next_round for found in known)
+        batch = [suspect for queue in queues.values() for suspect in queue[:at_once]]
         fresh = [_begin(suspect, next_round) for suspect in batch]
         decide(executor, builds, fresh, terms.rule, len(suspects))
-        for found in fresh:
-            assert found.task.measure
-            _advance(queues[found.task.measure], found, terms)
+        for done in fresh:
+            _share(done, suspects, terms)
         at_once *= 2  # each batch costs its imports
+
+
+def _queues(suspects: Sequence[Suspect], terms: Terms) -> dict[tuple[Measure, bool], list[Suspect]]:
+    """Those that still need fresh pairs, by their measure and whether they look better."""
+    queues, answered = defaultdict(list), set()
+    for evidence, suspicion in suspects:
+        key = suspicion.measure, suspicion.is_gain
+        if not (fresh := evidence.fresh.get(suspicion.measure)):
+            queues[key].append((evidence, suspicion))
+        elif suspicion.is_gain and not terms.of_variants:
+            answered.add(key)
+        elif judging.of_fresh(fresh, terms).state == State.WORSE:
+            answered |= {(suspicion.measure, False), (suspicion.measure, True)}
+    return {key: queue for key, queue in queues.items() if key not in answered}
 
 
 def _begin(suspect: Suspect, next_round: int) -> Measurement:
@@ -65,14 +81,13 @@ def _begin(suspect: Suspect, next_round: int) -> Measurement:
     return evidence.fresh[measure]
 
 
-def _advance(queue: list[Suspect], done: Measurement, terms: Terms) -> None:
-    """Take from a measure's queue what needs no pairs of its own any more."""
-    if judging.of_fresh(done, terms).state == State.WORSE:
-        queue.clear()
-    for evidence, suspicion in queue:
-        if MEASURES[suspicion.measure].of_module and evidence.case.module == done.case.module:
-            evidence.fresh.setdefault(suspicion.measure, done)
-    queue[:] = [(each, found) for each, found in queue if found.measure not in each.fresh]
+def _share(done: Measurement, suspects: Sequence[Suspect], terms: Terms) -> None:
+    """Pairs of a measure that all cases of a module have in common answer for each of them."""
+    row, state = done.task.row, judging.of_fresh(done, terms).state
+    if row and row.of_module and state not in (State.WORSE, State.BETTER):
+        for evidence, suspicion in suspects:
+            if suspicion.measure == done.task.measure and evidence.case.module == done.case.module:
+                evidence.fresh.setdefault(suspicion.measure, done)
 
 
 def _rank(suspect: Suspect, terms: Terms) -> tuple[bool, float, float]:
@@ -80,4 +95,4 @@ def _rank(suspect: Suspect, terms: Terms) -> tuple[bool, float, float]:
     accepted = terms.accepts(evidence.case.name, suspicion.worsening or 1)
     # A witness's cost is the largest share of the shortest call.
     seconds = statistics.median(pair.base for pair in evidence.own.pairs)
-    return accepted, -(suspicion.worsening or 0), seconds
+    return accepted, -abs(math.log(suspicion.worsening or 1)), seconds

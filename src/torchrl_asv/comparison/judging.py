@@ -30,9 +30,12 @@ class Terms:
 
 
 def of_case(evidence: Evidence, terms: Terms) -> Finding:
-    own = evidence.own
-    if evidence.stood_for_by:
+    if evidence.cleared or evidence.stood_for_by:
         return Finding(State.NOT_APPLICABLE, Verdict.SKIPPED)
+    return of_pairs_alone(evidence.own, terms)
+
+
+def of_pairs_alone(own: Measurement, terms: Terms) -> Finding:
     if own.problems:
         verdict = _without_value(own, terms)
         return Finding(CLOSED_BY.get(verdict, State.OPEN), verdict)
@@ -52,7 +55,10 @@ def of_measures(evidence: Evidence, terms: Terms) -> list[Finding]:
     found = []
     for measure in Measure:
         if suspicion := suspected.get(measure):
-            found.append(_of_suspicion(evidence, suspicion, terms))
+            finding = _of_suspicion(evidence, suspicion, terms)
+            if suspicion.is_gain and finding.state == State.OPEN and not terms.of_variants:
+                finding = Finding(State.CLEARED, measure=measure)  # its own pairs show it no worse
+            found.append(finding)
         elif not own.problems and suspicions.pairs_of(own, measure):
             found.append(_of_unsuspected(own, measure, terms))
     return found
@@ -62,9 +68,7 @@ def suspicions_of(evidence: Evidence, terms: Terms) -> list[Suspicion]:
     own = evidence.own
     if own.problems or not own.pairs:
         return []
-    found = [*suspicions.suspicions(own, terms.rule)]
-    if terms.of_variants:
-        found += suspicions.gains(own, terms.rule)
+    found = [*suspicions.gains(own, terms.rule), *suspicions.suspicions(own, terms.rule)]
     return list({each.measure: each for each in found}.values())
 
 

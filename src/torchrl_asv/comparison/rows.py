@@ -20,6 +20,7 @@ from ..stats.findings import Finding, State
 from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
 from ..suite import acceptance
+from ..suite.cases import Case
 from ..suite.tasks import Reading, Task
 from ..support.console import count
 from ..worker.protocol import PerCall
@@ -85,6 +86,17 @@ def of_cases(
     return rows
 
 
+def unaffected(case: Case) -> CaseResult:
+    return CaseResult(
+        name=case.name,
+        upstream_ids=list(case.upstream_ids),
+        verdict=Verdict.SKIPPED,
+        finding=State.NOT_APPLICABLE,
+        reason="the change does not reach it",
+        unaffected=True,
+    )
+
+
 def _of_case(
     evidence: Evidence, finding: Finding, terms: Terms, policy: policies.UntilCount
 ) -> CaseResult:
@@ -101,6 +113,7 @@ def _of_case(
         samples=shown.pairs,
         flaky=bool(own.pairs and own.failures) and finding.state != State.BROKEN,
         machine_fault=judging.is_machine_fault(own),
+        cleared=evidence.cleared or None,
         stood_for_by=[other.name for other in evidence.stood_for_by],
     )
     row.verdict = finding.verdict
@@ -167,8 +180,11 @@ def _rate(row: CaseResult, per_call: Sequence[PerCall | None]) -> Rate | None:
 def _reason(evidence: Evidence, finding: Finding, terms: Terms, policy: policies.UntilCount) -> str:
     own = evidence.own
     sides = VARIANTS if terms.of_variants else COMMITS
+    if evidence.cleared:
+        return evidence.cleared
     if evidence.stood_for_by:
-        return "unchanged cases take the same path through the change"
+        cause = "it scatters, and steadier" if own.pairs or own.case.erratic else "unchanged"
+        return f"{cause} cases execute the same changed statements"
     if own.problems:
         after = f" (after {count(len(own.pairs), 'pair')})" if own.pairs else ""
         return describe(own.problems, sides) + after

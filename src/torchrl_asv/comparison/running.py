@@ -1,16 +1,11 @@
 """The steps of a comparison may be cut short at any point. What they have learned stays."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..selection.selection import Selection
 from ..support.budget import Budget, OutOfTime
 from ..support.errors import Error
-from . import following_up
-from .evidence import Evidence
-from .judging import Terms
-from .sampling import Sampling
 
 
 @contextlib.contextmanager
@@ -41,12 +36,3 @@ class Ending:
             self.notes.append(f"TORCHRL_ASV_BUDGET, {budget.seconds:g} s, ran out.")
         except KeyboardInterrupt:
             self.interrupted = True
-
-
-def gather(
-    sampling: Sampling, cases: Sequence[Evidence], terms: Terms, selection: Selection
-) -> None:
-    """All the evidence that findings rest on."""
-    sampling.run(cases, selection)
-    sampling.time_new(cases, terms)
-    following_up.confirm(sampling.executor, sampling.builds, cases, terms)

@@ -1,21 +1,19 @@
-"""The first pairs of a comparison, which also read what else each case costs."""
+"""Gathers the evidence that findings rest on: pairs of each case, then of its changed measures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from ..builds.builder import Build
-from ..engine.policies import Judge, UntilCount, UntilDecided
+from ..engine.policies import UntilCount
 from ..engine.progress import measure
 from ..engine.sampler import Executor, Measurement
-from ..selection.selection import Selection
 from ..stats.rule import CHANGES, Verdict
 from ..suite.tasks import Reading, Task
 from ..support.console import count, say
-from . import judging, siblings
+from . import following_up, judging
 from .evidence import Evidence
 from .judging import Terms
-from .siblings import Siblings
 
 # Of more cases than this, only the changed ones are announced.
 FEW_CASES = 12
@@ -26,63 +24,40 @@ class Sampling:
     executor: Executor
     builds: Sequence[Build]
     policy: UntilCount
+    terms: Terms
 
-    def run(self, cases: Sequence[Evidence], selection: Selection) -> None:
-        """The cases that spend the most of their time in an edit go first."""
-        by_own = {each.own: each for each in cases}
-        own = [each for each in by_own if not each.task.measure]
-        own.sort(key=lambda each: -selection.shares.get(each.case, 0))
-        groups = self._siblings(own, selection) if isinstance(self.policy, UntilDecided) else []
-        waiting = {each for group in groups for each in group.others}
-        self._measure([each for each in own if each not in waiting])
-        wider = []
-        for group in groups:
-            if group.show_a_sign(self.policy.judge.rule):
-                wider += group.others
-                continue
-            for each in group.others:
-                by_own[each].stood_for_by = [stand_in.case for stand_in in group.stand_ins]
-        if wider:
-            say(f"Measuring {count(len(wider), 'more case')} on a path that may have changed")
-            self._measure(wider)
-        self._trace([each for each in by_own if each.task.measure], own)
+    def gather(self, cases: Sequence[Evidence]) -> None:
+        """For those of the cases that have none yet."""
+        new = [each for each in cases if not each.own.tries]
+        known = [found for each in cases for found in (each.own, *each.fresh.values())]
+        for each in new:  # the last round's imports serve once more
+            each.own.next_round = max([1, *(found.next_round for found in known)]) - 1
+        if timed := [each.own for each in new if not each.own.task.measure]:
+            announce = partial(_verdict, all_of_them=len(timed) <= FEW_CASES)
+            measure(self.executor, self.builds, timed, self.policy, announce)
+        self._look_once([each.own for each in new if each.own.task.measure], known)
+        self._time_on_head(new)
+        following_up.confirm(self.executor, self.builds, cases, self.terms)
 
-    def time_new(self, cases: Sequence[Evidence], terms: Terms) -> None:
+    def _look_once(self, compiled: Sequence[Measurement], known: Sequence[Measurement]) -> None:
+        """They need one pair, whatever the policy."""
+        if compiled:
+            say(f"Checking {count(len(compiled), 'compiled case')} for graph breaks and recompiles")
+            for each in compiled:
+                each.next_round = max([1, *(other.next_round for other in known)]) - 1
+            measure(self.executor, self.builds, compiled, UntilCount(self.policy.judge))
+
+    def _time_on_head(self, cases: Sequence[Evidence]) -> None:
         """A case that base cannot run gets one pair with head on both sides."""
         new = []
         for each in cases:
             timed = each.own.task.reading == Reading.COSTS and not each.own.task.measure
-            if timed and judging.of_case(each, terms).verdict == Verdict.NEW:
+            if timed and judging.of_case(each, self.terms).verdict == Verdict.NEW:
                 each.on_head = Measurement(Task(each.case))
                 new.append(each.on_head)
         if new:
             say(f"Timing {count(len(new), 'new case')} on head")
             measure(self.executor, [self.builds[1]] * 2, new, UntilCount(self.policy.judge))
-
-    def _siblings(self, own: Sequence[Measurement], selection: Selection) -> list[Siblings]:
-        previews = {
-            each: Measurement(replace(each.task, path=tuple(selection.changed)))
-            for each in siblings.candidates(own, selection)
-        }
-        if not previews:
-            return []
-        say(f"Following the paths of {count(len(previews), 'case')} through the change")
-        rule = self.policy.judge.rule
-        measure(self.executor, self.builds, list(previews.values()), UntilCount(Judge(rule)))
-        return siblings.grouped(previews, selection, rule)
-
-    def _measure(self, measurements: Sequence[Measurement]) -> None:
-        if measurements:
-            announce = partial(_verdict, all_of_them=len(measurements) <= FEW_CASES)
-            measure(self.executor, self.builds, measurements, self.policy, announce)
-
-    def _trace(self, traced: Sequence[Measurement], own: Sequence[Measurement]) -> None:
-        """They need one look, whatever the policy. The last round's imports serve for it."""
-        if traced:
-            say(f"Checking {count(len(traced), 'compiled case')} for graph breaks and recompiles")
-            for each in traced:
-                each.next_round = max([1, *(other.next_round for other in own)]) - 1
-            measure(self.executor, self.builds, traced, UntilCount(self.policy.judge))
 
 
 def _verdict(measurement: Measurement, all_of_them: bool) -> str:

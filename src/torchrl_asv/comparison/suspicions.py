@@ -23,6 +23,10 @@ class Suspicion:
     def looks_worse(self) -> bool:
         return (self.worsening or 1) > 1
 
+    @property
+    def is_gain(self) -> bool:
+        return (self.worsening or 1) < 1
+
 
 def pairs_of(measurement: Measurement, measure: Measure) -> list[Pair]:
     return [
@@ -64,7 +68,9 @@ def suspicions(measurement: Measurement, rule: Rule) -> Iterator[Suspicion]:
 def gains(measurement: Measurement, rule: Rule) -> Iterator[Suspicion]:
     """The measures that look better on head."""
     for measure in Measure:
-        row, size = measurement.case.row_of(measure), worsening(measurement, measure)
+        row = measurement.case.row_of(measure)
+        ratios = [row.worsening(pair.base, pair.head) for pair in pairs_of(measurement, measure)]
+        size = statistics.median_high(ratios or [1])
         if 1 / size > row.rule(rule).floor and _matters(measurement, measure):
             yield Suspicion(measure, size)
 

@@ -15,7 +15,6 @@ from ..project.project import Project
 from ..report import versus as wording
 from ..report.model import CaseResult, VersusReport, VersusRow
 from ..selection import own_cases
-from ..selection.selection import Selection
 from ..selection.sources import scripts
 from ..selection.variants import Grid
 from ..stats.rule import Rule
@@ -27,7 +26,7 @@ from ..support.console import count, say
 from . import rows
 from .evidence import Evidence
 from .judging import Terms
-from .running import Ending, gather, preparing
+from .running import Ending, preparing
 from .sampling import Sampling
 
 
@@ -86,7 +85,7 @@ def _measure(
     with ending.within(budget):
         at_once = count(executor.at_once(tasks), "pair")
         say(f"Comparing {count(len(tasks), 'case')}, {at_once} at a time")
-        gather(Sampling(executor, (build, build), policy), evidence, terms, Selection([]))
+        Sampling(executor, (build, build), policy, terms).gather(evidence)
     if figure := executor.context.project.settings.figure:
         notes.append(str(figure))
     results = rows.of_cases(evidence, terms, policy)

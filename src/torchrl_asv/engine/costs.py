@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ..stats.measures import Measure, MeasureSpec
 from ..stats.samples import Block
-from ..worker.protocol import Costs, FollowPath, Look, Read
+from ..worker.protocol import Costs, Look, Read
 from .outcomes import BASE, HEAD
 from .turns import Turns
 
@@ -46,17 +46,6 @@ def add_look(turns: Turns, costs: Sequence[Costs], seconds_per_call: float) -> N
         seen = turns.ask(side, Look(_calls_in_look(turns, seconds_per_call)))
         known.values |= seen.values
         known.signs |= seen.signs
-
-
-def add_path(
-    turns: Turns, costs: Sequence[Costs], seconds_per_call: float, functions: Sequence[str]
-) -> None:
-    """Each side's path through the functions. That of threads and workers is not followed."""
-    if not turns.timing or turns.concurrent:
-        return
-    calls = max(turns.timing.cycle, _calls_in_look(turns, seconds_per_call))
-    for side, known in enumerate(costs):
-        known.signs |= turns.ask(side, FollowPath(calls, functions)).signs
 
 
 def _calls_in_look(turns: Turns, seconds_per_call: float) -> int:

@@ -87,7 +87,7 @@ class ServerPair:
             if task.source in (Source.AFTER_CALL, Source.LOOK):
                 loop = Loop(self._once(turns))
             else:
-                loop = self._sample(turns, task, brief=bool(task.path))
+                loop = self._sample(turns, task)
             if task.measure or task.reading == Reading.COSTS:
                 outcome.costs = costs.read(turns, loop.opening)
                 costs.add_p95(outcome.costs, loop.single_calls)
@@ -97,8 +97,6 @@ class ServerPair:
                 turns.timing and task.source == Source.LOOK
             ):
                 costs.add_look(turns, outcome.costs, seconds)
-            if task.path:
-                costs.add_path(turns, outcome.costs, seconds, task.path)
             for side in self._order if own else ():
                 turns.ask(side, CheckRepeatable())
             return loop.pair

@@ -1,7 +1,7 @@
 """When a case has enough pairs: at a verdict, at a precision, or at a count."""
 
 import math
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from ..stats import rule
@@ -90,6 +90,8 @@ class UntilDecided(UntilCount):
     asks_if_slower: bool = False
     # The cases of each edit. Every edit needs an answer of its own.
     edits: Sequence[Set[Case]] = ()
+    # Whether a case needs no more pairs, since steadier ones answer for it.
+    gives_way: Callable[[Measurement], bool] = lambda _: False
     _costs: dict[Measurement, float] = field(default_factory=dict)
     _open: set[Measurement] = field(default_factory=set)
 
@@ -127,7 +129,7 @@ class UntilDecided(UntilCount):
             seconds = math.inf
         if judgement.verdict != Verdict.UNDECIDED or _out_of_time(measurement, seconds):
             return 0
-        if self.hopeless(measurement):
+        if self.hopeless(measurement) or self.gives_way(measurement):
             return 0
         usual = USUAL_PAIRS_IF_LARGE if judgement.large else USUAL_PAIRS
         most = self.most_pairs(measurement)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 import shutil
 import socket
@@ -121,10 +122,12 @@ class Server:
         conditions: Sequence[Condition] = (),
         profiled: Profiled | None = None,
         records: Path | None = None,
+        probes: Path | None = None,
+        timeout: float = math.inf,
     ) -> Iterator[CaseProcess]:
         """A process for one case, in an empty folder. It ends with the block, children and all.
 
-        With a folder for `records`, it is traced.
+        With a folder for `records`, it is traced. The `timeout` can only shorten the case's own.
         """
         self._require_runnable(case)
         request = dataclasses.replace(
@@ -132,8 +135,10 @@ class Server:
             conditions=conditions,
             profiled=profiled,
             records=str(records or ""),
+            probes=str(probes or ""),
         )
-        with self._opened(case, request, self.context.timeout(case), self._cache(case)) as process:
+        timeout = min(timeout, self.context.timeout(case))
+        with self._opened(case, request, timeout, self._cache(case)) as process:
             yield process
 
     def _require_runnable(self, case: Case) -> None:

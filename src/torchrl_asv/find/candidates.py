@@ -51,12 +51,10 @@ class Candidates:
         if len(changing) <= 1 or (task.row and task.row.of_module):
             return changing
         case = task.case
-        analyzer = ChangeAnalyzer(self._context, [case])
+        analyzer = ChangeAnalyzer(self._context)
         functions: set[str] = set()
         for build in filter(None, map(self.built, ends)):
-            with analyzer.footprints(build) as known:
-                known.renew([case])
-            if not (footprint := known.current(case)):
+            if not (footprint := analyzer.renewed(build, [case]).current(case)):
                 return changing
             functions |= footprint.functions
         source = lru_cache(2)(lambda place: analyzer.source(self.commits[place]))

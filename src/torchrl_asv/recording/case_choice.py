@@ -60,8 +60,10 @@ class CaseChoice:
         base = self._before(commit)
         reached, traced = core, []
         if base:
-            selection = ChangeAnalyzer(self._context).select(base, head, trace_head=False)
-            reached, traced = list(selection.chosen), list(selection.traced)
+            cases = self._context.project.runnable()
+            with ChangeAnalyzer(self._context).survey(base, head, cases) as survey:
+                survey.advance()
+            reached, traced = survey.candidates.meeting(), survey.candidates.to_check_for_breaks()
         affected = [case for case in self._cases if case in reached]
         audited = [case for case in due if case not in reached][: self._share]
         say(f"{count(len(affected), 'case')} affected, and {len(audited)} more for the audit")

@@ -17,7 +17,6 @@ from ..history.cells import MeasureCheck
 from ..history.measures import RECOVERED
 from ..report.findings import of_measure
 from ..report.model import Change, replace
-from ..selection.selection import Selection
 from ..stats.findings import FAILS, UNANSWERED, exit_status
 from ..stats.measures import Measure
 from ..stats.rule import PAIRS_FOR_SAME, Rule, Verdict
@@ -95,8 +94,7 @@ class CostChecks:
         cases = [Evidence(Measurement(task)) for task in tasks]
         policy = UntilCount(Judge(Rule(len(cases))), PAIRS_FOR_SAME)
         terms = Terms(policy.judge.rule)
-        Sampling(executor, builds, policy).run(cases, Selection([]))
-        following_up.confirm(executor, builds, cases, terms)
+        Sampling(executor, builds, policy, terms).gather(cases)
         for each, row in zip(cases, rows.of_cases(cases, terms, policy), strict=True):
             for measure, result in row.measures.items():
                 status = exit_status([of_measure(measure, result)])

@@ -67,7 +67,8 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     undecided = [row for row in having(Verdict.UNDECIDED) if not row.not_slower]
     not_slower = [r for r in ordered if r.not_slower and not r.costlier]
     broken = having(Verdict.BROKEN)
-    skipped = [row for row in having(Verdict.SKIPPED) if not row.stood_for_by]
+    skipped = [row for row in having(Verdict.SKIPPED) if not (row.stood_for_by or row.cleared)]
+    cleared = [row for row in ordered if row.cleared]
     new = [row for row in report.chosen if row.verdict == Verdict.NEW]
     close_calls = [row for row in undecided if row.pairs]
     alarming = [row for row in close_calls if row.judgement.alarming(report.margin)]
@@ -80,12 +81,13 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     same = [row for row in having(Verdict.SAME) if not row.costlier]
     costlier, maybe_costlier, accepted_costs = measures.sections(ordered)
     in_setup = [measures.set_up_only(report, name) for name in report.set_up_only]
-    unreached = [name for name in report.unreached or [] if name not in report.set_up_only]
+    listed = {*report.set_up_only, *(lines.function for lines in report.unexecuted or ())}
+    listed |= {each.function for each in report.statements or () if each.measured}
+    unreached = [name for name in report.unreached or [] if name not in listed]
     left_open = unanswered_edits(findings.of_rows(ordered))
     few = sum(bool(row.pairs) for row in ordered) <= ONE_TABLE
-    tabled = [
-        row for row in changed + close_calls + (not_slower + same) * few if row.base is not None
-    ]
+    unchanged = not_slower + same if few else []
+    tabled = [row for row in changed + close_calls + unchanged if row.base is not None]
     found = [
         explained("Broken: ran on base, not on head", broken),
         explained("Failed", having(Verdict.FAILED)),
@@ -99,6 +101,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         ),
         Section(f"Accepted ({len(accepted)})", [_change([row], expand) for row in accepted]),
         accepted_costs,
+        measures.gains(ordered),
         maybe_costlier,
         _new([row for row in new if row.head is not None]),
         measured("Undecided", [r for r in close_calls if not r.judgement.alarming(report.margin)]),
@@ -107,6 +110,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
             f"Changed, and run only in setup ({len(in_setup)})",
             [Item(line) for line in _shortened(in_setup, expand, LISTED_FUNCTIONS)],
         ),
+        _unexecuted(report, expand),
         functions("Changed, and run by no case", unreached),
         explained("Flaky", [row for row in ordered if row.flaky]),
         measured(
@@ -118,6 +122,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
             "Not slower", not_slower, not (expand or few or any(r.reason for r in not_slower))
         ),
         _stood_for(ordered, expand),
+        explained("Cleared without timing", cleared),
         explained("New: runs on head only", [row for row in new if row.head is None]),
         explained("Not measured", skipped + [row for row in undecided if not row.pairs]),
         *_left_out(report),
@@ -131,6 +136,16 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     commands = next_steps.commands(report, leads, alarming + close_calls + unmeasured)
     found += [Section("Next", commands=commands), *next_steps.starter(report)]
     return [section for section in found if section.items or section.commands or section.table]
+
+
+def _unexecuted(report: ComparisonReport, expand: bool) -> Section:
+    lines: list[Text] = []
+    for ranges in _grouped(report.unexecuted or [], lambda each: each.function):
+        numbers = ", ".join(str(each).rpartition(":")[2] for each in ranges)
+        lines.append([Code(f"{ranges[0].file}:{numbers}"), " in ", *edited([ranges[0].function])])
+    number = sum(not each.measured for each in report.statements or ())
+    items = [Item(line) for line in _shortened(lines, expand, LISTED_FUNCTIONS)]
+    return Section(f"Changed statements that no case executed ({number})", items)
 
 
 def _origin(row: CaseResult) -> list[Text]:
@@ -155,7 +170,7 @@ def _stood_for(rows: Rows, expand: bool) -> Section:
         families = _grouped(group, _family)
         others: list[Text] = [[f"for {len(f)} of ", Code(_family(f[0]))] for f in families]
         items.append(Item([Code(", ".join(group[0].stood_for_by))], _shortened(others, expand)))
-    title = "Stood for by unchanged cases on the same path through the change"
+    title = "Stood for by cases that execute the same changed statements"
     return Section(f"{title} ({sum(map(len, groups))})", items)
 
 

@@ -16,7 +16,7 @@ from ..stats.findings import (
 )
 from ..stats.rule import Verdict
 from ..support.console import count
-from . import findings, wording
+from . import findings, statements, wording
 from .model import CaseResult, ComparisonReport, replace
 
 RAN = frozenset(Verdict) - {Verdict.FAILED, Verdict.SKIPPED}
@@ -30,11 +30,22 @@ def concluded(report: ComparisonReport) -> ComparisonReport:
         report = replace(report, unreached=missed, set_up_only=in_setup)
     status = exit_status(findings.of_comparison(report))
     summary = _headline(report, status)
-    if report.unreached and report.changed and report.chosen:
-        share = f"{len(report.unreached)} of the {len(report.changed)} changed functions"
+    ranges = None if report.statements is None else statements.unexecuted(report.statements)
+    return replace(report, summary=summary + _extent(report), exit_status=status, unexecuted=ranges)
+
+
+def _extent(report: ComparisonReport) -> str:
+    """How much of the change the verdict is about."""
+    if not any(case.pairs or case.head for case in report.chosen):
+        return ""
+    text = f" Measured: {statements.share(report.statements)}." if report.statements else ""
+    with_statements = {each.function for each in report.statements or ()}
+    others = [name for name in report.unreached or () if name not in with_statements]
+    if report.changed and (others or report.set_up_only):
+        share = f"{len(report.unreached or ())} of the {len(report.changed)} changed functions"
         some = share if report.changed[1:] else "the changed function"
-        summary += f" No case ran {some}{' outside setup' if report.set_up_only else ''}."
-    return replace(report, summary=summary, exit_status=status)
+        text += f" No case ran {some}{' outside setup' if report.set_up_only else ''}."
+    return text
 
 
 def _headline(report: ComparisonReport, status: int) -> str:
@@ -66,6 +77,9 @@ def _fault(cases: Sequence[CaseResult]) -> str:
 def _assurance(report: ComparisonReport) -> str:
     if _accepted(report.chosen):
         return "Only accepted slowdowns"
+    missed_all = report.statements and not any(each.measured for each in report.statements)
+    if missed_all and report.changed is UNSET:
+        return "These cases are no slower, but execute no changed statement"
     if any(case.unknown for case in report.chosen):
         return "No slowdown found"
     return f"Nothing is slower by {100 * (report.margin - 1):.3g}% or more"
@@ -112,6 +126,8 @@ def _tally(report: ComparisonReport) -> str:
 def _word(case: CaseResult) -> str:
     if case.costlier and case.verdict != Verdict.SLOWER:
         return "costlier"
+    if case.cleared:
+        return "cleared"
     if case.stood_for_by:
         return "stood for"
     return "traced" if case.measures and case.verdict == Verdict.SKIPPED else wording.verdict(case)
@@ -124,13 +140,16 @@ def _nothing_to_measure(report: ComparisonReport) -> str:
         return f"Nothing to compare: base cannot run the {count(new, 'new case')}."
     if not report.changed:
         return "No case runs the changed code: no function differs, so nothing was measured."
+    if report.statements and all(each.measured for each in report.statements):
+        return "Nothing to time: only conditions changed, which cost nothing and decide as before."
     changed = count(len(report.changed), "changed function")
     return f"No case runs the changed code, so nothing is known of the speed of {changed}."
 
 
 def _gain(cases: Sequence[CaseResult]) -> str:
     if not (better := [case for case in cases if case.verdict == Verdict.FASTER]):
-        return ""
+        cheaper = [name for case in cases for name, each in case.measures.items() if each.better]
+        return f"Costs less ({', '.join(dict.fromkeys(cheaper))}). " if cheaper else ""
     best = min(better, key=lambda case: case.judgement.as_cost().ratio or 0)
     size = f" at {best.ratio:.3f}x of base" if best.ratio else ""
     others = f", and {count(len(better) - 1, 'more case')}" if len(better) > 1 else ""

@@ -4,9 +4,11 @@ import dataclasses
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+import msgspec
 from tabulate import tabulate
 
 from . import output
+from .statements import ChangedStatement, share, unexecuted
 
 NOT_YET = "Not yet"
 LISTED_FILES = 30
@@ -58,9 +60,14 @@ class EditCoverage:
     unreached: list[str]
     set_up_only: list[str]
     untraced: list[str]
+    # Those in which the range's ends differ.
+    statements: list[ChangedStatement]
 
     def as_json(self) -> str:
-        return output.as_json(dataclasses.asdict(self))
+        facts = msgspec.to_builtins(self) | {
+            "unexecuted": msgspec.to_builtins(unexecuted(self.statements))
+        }
+        return output.as_json(facts)
 
     def as_text(self) -> str:
         edited = Counter(map(_package, self.changed))
@@ -71,6 +78,7 @@ class EditCoverage:
         files = Counter(name.partition("::")[0] for name in self.unreached)
         parts = [
             tabulate(shares, ["Package", "Edited functions", "Run by a case", "Share"]),
+            f"Cases execute {share(self.statements)}.",
             f"Run only in setup, and not counted: {len(self.set_up_only)}",
             tabulate(files.most_common(LISTED_FILES), ["File", "Run by no case"]),
         ]

@@ -45,7 +45,7 @@ def has_nothing_to_compare(report: ComparisonReport) -> bool:
     """Whether the change chose the cases, and is known to reach none that runs on both sides."""
     cases = report.chosen
     absent = all(case.verdict in (Verdict.NEW, Verdict.SKIPPED) for case in cases)
-    known = not cases or any(case.runs or case.sets_up for case in cases)
+    known = not cases or any(case.runs or case.sets_up or case.cleared for case in cases)
     return report.changed is not UNSET and absent and known
 
 

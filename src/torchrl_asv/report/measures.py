@@ -45,6 +45,17 @@ def sections(rows: Sequence[CaseResult]) -> tuple[Section, Section, Section]:
     )
 
 
+def gains(rows: Sequence[CaseResult]) -> Section:
+    items = [
+        Item(
+            [f"`{measure}`: ", *measurement(row.name, result)], why(result.why, shares_of(measure))
+        )
+        for row, measure, result in each_of(rows)
+        if result.better
+    ]
+    return Section(f"Costs less ({len(items)})", items)
+
+
 def set_up_only(report: ComparisonReport, name: str) -> Text:
     """The function, with the slowdown of it that the `setup` measure would have shown."""
     setups = [row.measures.get(Measure.SETUP) for row in report.cases if name in row.sets_up]

@@ -11,6 +11,7 @@ from ..support.errors import Error
 from . import reading
 from .conclusion import concluded
 from .model import CaseResult, ComparisonReport, ErrorReport, IdenticalReport, MergedShard, replace
+from .statements import ChangedStatement
 
 Part = ComparisonReport | IdenticalReport
 
@@ -49,7 +50,8 @@ def merge(paths: Sequence[Path]) -> Part:
         ]
         rows += part.chosen if part else unrun
     parts = list(by_number.values())
-    unmeasured = _unmeasured(parts, {row.name for row in rows})
+    spared = {name for part in parts if part.shard for name in part.shard.spared}
+    unmeasured = _unmeasured(parts, {row.name for row in rows} | spared)
     rows += unmeasured
     settled = {row.name for row in rows}
     rows += {
@@ -66,10 +68,20 @@ def merge(paths: Sequence[Path]) -> Part:
         shard=UNSET,
         shards=shards,
         unmeasured=[row.name for row in unmeasured],
+        statements=_statements(parts),
         left_out=list(left_out.values()),
         cases=rows,
     )
     return concluded(merged)
+
+
+def _statements(parts: Sequence[ComparisonReport]) -> list[ChangedStatement] | None:
+    """One that any shard has measured is measured."""
+    lists = [part.statements for part in parts if part.statements is not None]
+    if len(lists) < len(parts) or len(set(map(len, lists))) > 1:
+        return None
+    alike = zip(*lists, strict=True)
+    return [replace(each[0], measured=any(one.measured for one in each)) for each in alike]
 
 
 def _unmeasured(parts: Sequence[ComparisonReport], reported: set[str]) -> list[CaseResult]:

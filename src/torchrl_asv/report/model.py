@@ -14,6 +14,7 @@ from ..stats.measures import Measure
 from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
 from ..support.errors import NO_ANSWER
+from .statements import ChangedStatement, Lines
 
 Count = Annotated[int, Meta(ge=0)]
 Seconds = Annotated[float, Meta(ge=0)]
@@ -82,6 +83,10 @@ class MeasureResult(Change, kw_only=True):
         return self.verdict == Verdict.SLOWER and not self.follows_time
 
     @property
+    def better(self) -> bool:
+        return self.finding == State.BETTER
+
+    @property
     def fails(self) -> bool:
         """Whether it is worse, and no trailer accepts that."""
         return self.worse and not self.accepted
@@ -118,7 +123,9 @@ class CaseResult(Change, kw_only=True):
     measures: dict[Measure, MeasureResult] = {}
     # The changed functions that it runs in `setup` alone.
     sets_up: list[str] = []
-    # The cases on its path through the change that were measured in its place.
+    # Why its trace shows that it needs no timing.
+    cleared: str | None = None
+    # The cases that execute the same changed statements, and were measured in its place.
     stood_for_by: list[Name] = []
     rate: Rate | None = None
     # Of a `new` case or a variant: its values by name.
@@ -145,6 +152,8 @@ class Shard(Struct):
     number: Annotated[int, Meta(ge=1)]
     # For each shard, its cases' upstream ids by their names.
     plan: list[dict[Name, list[str]]]
+    # Its other cases, of which it knows by a valid footprint that they need not run.
+    spared: list[Name] = []
 
 
 class MergedShard(Struct, kw_only=True):
@@ -184,6 +193,7 @@ class IdenticalReport(TwoCommits, kw_only=True):
     changed: tuple[()] = ()
     unreached: tuple[()] = ()
     set_up_only: tuple[()] = ()
+    unexecuted: tuple[()] = ()
 
     def __post_init__(self) -> None:
         self.exit_status = 0
@@ -218,6 +228,9 @@ class ComparisonReport(Measured, kw_only=True):
     unreached: list[str] | UnsetType = UNSET
     # Those of the unreached that measured cases run in `setup`.
     set_up_only: list[str] = []
+    # Head's changed statements, and the ranges of those that were not measured, where known.
+    statements: list[ChangedStatement] | None = None
+    unexecuted: list[Lines] | None = None
     left_out: list[LeftOut] = []
     # Tests that may run the unreached functions, as patterns, and the functions that none names.
     tests: list[Name] = []

@@ -1,41 +1,38 @@
-"""Reads the sources and footprints of Builds, and gives them to the selector."""
+"""Reads the sources and footprints of Builds, for a survey or a preview of a change."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ..builds.builder import Build
 from ..builds.native import NativeInputs
 from ..changes import files
 from ..changes.change import Edit, edits
-from ..changes.source import MODULE, Source
+from ..changes.source import MODULE, Source, split
+from ..changes.statements import BASE, HEAD, Statements
 from ..engine.context import RunContext
 from ..git.repository import Commit
+from ..report.statements import ChangedStatement
 from ..suite.cases import Case
-from ..support.clock import clock
 from ..support.hashing import digest
-from . import footprints, own_cases, shards
+from . import footprints, shards
+from .contacts import executed_by
 from .footprints import Footprint, Footprints
-from .leads import Leads
 from .selection import Selection
 from .selector import Selector
-from .sources.tests import BENCHMARKS, PREFIX, edited_tests
-from .tracing import Tracer
+from .survey import Survey
+from .tracing import Tracer, footprint_of
 
-# Old footprints are renewed for this long. Cases that are left over then count as affected.
-RENEWING_SECONDS = 90
+# With more changed files, as between releases, cases are judged by the functions that they run.
+MOST_PROBED_FILES = 60
 KEPT_MAPS = 20
 
 
 class ChangeAnalyzer:
     """What traces needs the project's lock."""
 
-    def __init__(self, context: RunContext, tests: Sequence[Case] = ()) -> None:
-        """`tests` are cases beside the suite's."""
+    def __init__(self, context: RunContext) -> None:
         self.context = context
         self._project = context.project
-        self._tests = tests
         self._outlines = files.Outlines(context.project.cache.workspace("outlines"))
         folders = filter(None, (context.project.suite_folder, context.project.extra_folder))
         self._suite = {path: file for f in folders for path, file in files.of_folder(f).items()}
@@ -60,15 +57,8 @@ class ChangeAnalyzer:
         """TorchRL's edits by name. As a rule this reads only the files that differ."""
         return [edit.name for edit in edits(self.source(base), self.source(head), among=())]
 
-    @contextlib.contextmanager
-    def footprints(
-        self, build: Build, source: Source | None = None, guided: bool = True
-    ) -> Iterator[Footprints]:
-        """The cases' footprints on the Build. The servers that trace end with the block.
-
-        Unless `guided`, no other Build's map is read, so every footprint is traced afresh.
-        """
-        source = source or self.source(build.commit, build)
+    def footprints(self, build: Build, source: Source, guided: bool = True) -> Footprints:
+        """What is known of the cases on the Build. Unless `guided`, that is from this one alone."""
         project = self._project
         conditions = digest(self.context.environment.requirements, project.settings.device)
         if not build.compiled:  # TorchRL then takes other paths
@@ -77,45 +67,53 @@ class ChangeAnalyzer:
             old.unlink()
         name = digest(build.name, conditions, str(project.suite_folder))
         file = project.cache.workspace("footprints") / f"{name}.json"
-        maps = self._guides(file) if guided else []
-        with Tracer(self.context, build, source, self._tests) as trace:
-            yield Footprints(source, trace, file, maps, conditions)
+        return Footprints(source, file, self._guides(file) if guided else [], conditions)
 
-    def select(
-        self, base: Build, head: Build, trace_head: bool = True, seconds: float | None = None
-    ) -> Selection:
-        """Choose the cases. With `trace_head`, also find out which new functions they run.
+    def renewed(self, build: Build, cases: Sequence[Case], guided: bool = True) -> Footprints:
+        """The same, after tracing those of the cases that have no valid footprint."""
+        known = self.footprints(build, self.source(build.commit, build), guided)
+        with Tracer(self.context, {BASE: build}, cases) as tracer:
+            try:
+                for trace in tracer.trace([case for case in cases if not known.is_settled(case)]):
+                    known.learn(trace.case, footprint_of(trace.case, trace.sides[0], known.source))
+            finally:
+                known.save()
+        return known
 
-        Old footprints are renewed for up to `seconds`.
-        """
+    def survey(self, base: Build, head: Build, cases: Sequence[Case]) -> Survey:
         old, new = (self.source(build.commit, build) for build in (base, head))
         changed = edits(old, new, self.native(base.commit, head.commit))
         if base.runtime != head.runtime:
             why = "the sides have different torches"
             changed.append(Edit(f"torch/__init__.py::{MODULE}", unknown_reach=why, everywhere=True))
-        deadline = clock.now() + min(RENEWING_SECONDS, seconds or RENEWING_SECONDS)
-        with contextlib.ExitStack() as stack:
-            known = stack.enter_context(self.footprints(base, old))
-            later = self.footprints(head, new)
-            return self._selector(known, lambda: clock.now() < deadline).select(
-                changed, partial(stack.enter_context, later) if trace_head else None
-            )
+        statements = Statements(old, new, changed if is_small(base.commit, head.commit) else [])
+        known = self.footprints(base, old), self.footprints(head, new)
+        return Survey(self.context, (base, head), cases, changed, statements, known)
+
+    def statements(self, base: Commit, head: Commit) -> Statements:
+        old, new = self.source(base), self.source(head)
+        return Statements(old, new, edits(old, new, among=()))
+
+    def executed(
+        self, statements: Statements, head: Build, cases: Sequence[Case]
+    ) -> Iterator[tuple[Case, set[int]]]:
+        """The changed statements that each case executes on head, for as long as any is unseen."""
+        unseen = set(statements.on_head())
+        with Tracer(self.context, {HEAD: head}, cases, statements) as tracer:
+            for trace in tracer.trace(cases if unseen else [], lambda: bool(unseen)):
+                found = executed_by(trace.sides[0], statements)
+                unseen.difference_update(found)
+                yield trace.case, found
 
     def preview(self, base: Commit, head: Commit) -> Selection:
         """The choice by the stored footprints alone, whatever commit they are of."""
-        known = self._stored(base)
+        known = Footprints(self.source(base), None, self._guides(), "")
         changed = edits(known.source, self.source(head), self.native(base, head))
-        selection = self._selector(known, lambda: False).select(changed)
+        durations = shards.durations(self._project.suite)
+        selection = Selector(self._project.runnable(), known, durations).select(changed)
         for case in selection.chosen:  # it is not known that they do not
             selection.runs[case] += selection.added
         return selection
-
-    def _selector(self, known: Footprints, go_on: Callable[[], bool]) -> Selector:
-        cases = [*self._project.runnable(), *self._tests]
-        return Selector(cases, known, shards.durations(self._project.suite), go_on)
-
-    def _stored(self, commit: Commit) -> Footprints:
-        return Footprints(self.source(commit), lambda *_: iter(()), None, self._guides(), "")
 
     def _recent_maps(self) -> list[Path]:
         maps = self._project.cache.workspace("footprints").glob("*.json")
@@ -127,38 +125,16 @@ class ChangeAnalyzer:
         return [footprints.read(path) for path in paths if path != own]
 
 
-def select(
-    context: RunContext,
-    base: Build,
-    head: Build,
-    patterns: Sequence[str] = (),
-    seconds: float | None = None,
-) -> Selection:
-    """Choose among the suite, the tests that `patterns` name, and head's own benchmark tests."""
-    tests = own_cases.of_head(context, head, patterns, context.project.runnable())
-    notes = []
-    for source in own_cases.SOURCES:
-        brought = source.brought(context, base.commit, head)
-        tests += brought.cases
-        notes += brought.notes
-    analyzer = ChangeAnalyzer(context, list(dict.fromkeys(tests)))
-    selection = analyzer.select(base, head, seconds=seconds)
-    selection.notes += notes
-    edited = edited_tests(base.commit, head.commit)
-    _offer_tests(
-        selection, head.commit, [name for name in edited if not name.startswith(BENCHMARKS)]
-    )
-    return selection
+def is_small(base: Commit, head: Commit) -> bool:
+    """Whether the changed statements are few enough to probe."""
+    differing = {path for path, _ in base.files.items() ^ head.files.items()}
+    return sum(path.startswith("torchrl/") for path in differing) <= MOST_PROBED_FILES
 
 
-def _offer_tests(selection: Selection, head: Commit, edited: Sequence[str]) -> None:
-    """For the functions that no case runs and that base has too."""
-    if not (unreached := [name for name in selection.unreached if name not in selection.added]):
-        return
-    leads = Leads(head, selection.added)
-    found = leads.tests_naming(unreached)
-    selection.without_test = [name for name, test in found.items() if not test]
-    tests = [test for test in found.values() if test]
-    if selection.without_test:
-        tests += filter(leads.may_run_on_base, edited)
-    selection.tests = [PREFIX + name for name in dict.fromkeys(tests)]
+def on_lines(statements: Statements, measured: Collection[int]) -> list[ChangedStatement]:
+    return [
+        ChangedStatement(
+            each.function, split(each.function)[0], each.first, each.last, probe in measured
+        )
+        for probe, each in statements.on_head().items()
+    ]

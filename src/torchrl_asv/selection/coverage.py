@@ -13,7 +13,7 @@ from ..report.coverage import NOT_YET, ClassCoverage, CoveredClass, EditCoverage
 from ..suite.discovery import reasons_in
 from ..support.console import say
 from ..support.progress import Progress
-from .analyzer import ChangeAnalyzer
+from .analyzer import ChangeAnalyzer, on_lines
 
 # In the suite's folder: reasons, each with patterns of dotted names.
 REASONS = "uncovered.json"
@@ -28,8 +28,8 @@ class Coverage:
         self._project = context.project
         self._analyzer = ChangeAnalyzer(context)
         cases = context.project.runnable()
-        with self._analyzer.footprints(context.environment.builder.build(commit)) as known:
-            known.renew(cases)
+        self._build = context.environment.builder.build(commit)
+        known = self._analyzer.renewed(self._build, cases)
         for case, reason in known.failures.items():
             say(f"{case.name} could not be traced, and is not counted: {reason}")
         self._source = known.source
@@ -49,7 +49,15 @@ class Coverage:
         changed = sorted(edited_functions(self._sources(commits)))
         missed = unreached(changed, self.runs.values())
         in_setup = set_up_only(missed, self._touches.values())
-        return EditCoverage(changed, missed, in_setup, self._untraced)
+        statements = self._analyzer.statements(commits[0], commits[-1])
+        cases = [
+            c
+            for c in self._project.runnable()
+            if statements.probed & self._touches.get(c.name, frozenset())
+        ]
+        executed = self._analyzer.executed(statements, self._build, cases)
+        lines = on_lines(statements, {probe for _, probes in executed for probe in probes})
+        return EditCoverage(changed, missed, in_setup, self._untraced, lines)
 
     def _sources(self, commits: Sequence[Commit]) -> Iterator[Source]:
         with Progress() as progress:

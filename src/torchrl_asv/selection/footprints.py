@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -40,19 +40,12 @@ class Footprint:
     stamp: str = ""
 
 
-# A case's footprint; or why it has none; or None if only this Build cannot show it.
-Traced = tuple[Case, Footprint | str | None]
-# It traces cases for as long as the function says yes.
-Trace = Callable[[Sequence[Case], Callable[[], bool]], Iterator[Traced]]
-
-
 class Footprints:
     """The footprints on one Build. Until a case is traced there, one from elsewhere is a guide."""
 
     def __init__(
         self,
         source: Source,
-        trace: Trace,
         file: Path | None,
         guides: Sequence[Mapping[str, Footprint]],
         conditions: str,
@@ -64,7 +57,7 @@ class Footprints:
         """
         self.source = source
         self.failures: dict[Case, str] = {}
-        self._trace = trace
+        self._has_news = False
         self._file = file
         self._conditions = conditions
         self._own = read(file) if file else {}
@@ -96,22 +89,21 @@ class Footprints:
         no_more_to_learn = not self._file or case in self.failures or case in self._untraceable
         return no_more_to_learn or bool(self.current(case))
 
-    def renew(self, cases: Iterable[Case], go_on: Callable[[], bool] = lambda: True) -> None:
-        """Trace those of the cases that have no valid footprint. An interruption loses none."""
-        if not (stale := [case for case in dict.fromkeys(cases) if not self.is_settled(case)]):
-            return
-        try:
-            for case, found in self._trace(stale, go_on):
-                if found is None:
-                    self._untraceable.add(case)
-                elif isinstance(found, str):
-                    self.failures[case] = found
-                else:
-                    found.stamp = self._stamp(found)
-                    self._current[case] = self._own[case.name] = found
-        finally:
-            if self._file:
-                write(self._file, ChainMap(self._own, *map(dict, self._maps[1:-1])))
+    def learn(self, case: Case, found: Footprint | str | None) -> None:
+        """Its footprint; or why it has none; or None if only this Build cannot show it."""
+        if found is None:
+            self._untraceable.add(case)
+        elif isinstance(found, str):
+            self.failures[case] = found
+        else:
+            found.stamp = self._stamp(found)
+            self._current[case] = self._own[case.name] = found
+            self._has_news = True
+
+    def save(self) -> None:
+        if self._file and self._has_news:
+            write(self._file, ChainMap(self._own, *map(dict, self._maps[1:-1])))
+            self._has_news = False
 
     def _relocated(self, footprint: Footprint) -> Footprint:
         """With the functions that have moved since at their new places."""

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ..changes.source import MODULE, split
 from ..git.command import GitError
 from ..git.repository import Commit
-from .sources.tests import TEST_FILE
+from .sources.tests import BENCHMARKS, PREFIX, TEST_FILE, edited_tests
 
 # Each costs a search of all tests.
 MOST_FUNCTIONS, MOST_FILES = 5, 4
@@ -72,3 +72,19 @@ def _tests(node: ast.Module | ast.ClassDef, prefix: str) -> Iterator[tuple[str, 
             yield from _tests(child, f"{prefix}::{child.name}")
         elif isinstance(child, ast.FunctionDef) and child.name.startswith("test"):
             yield f"{prefix}::{child.name}", child
+
+
+def offered(
+    base: Commit, head: Commit, unreached: Sequence[str], added: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """Tests for the functions that no case runs, as patterns, and the functions that none names."""
+    if not (unreached := [name for name in unreached if name not in added]):
+        return [], []
+    leads = Leads(head, added)
+    found = leads.tests_naming(unreached)
+    without_test = [name for name, test in found.items() if not test]
+    tests = [test for test in found.values() if test]
+    if without_test:
+        edited = [name for name in edited_tests(base, head) if not name.startswith(BENCHMARKS)]
+        tests += filter(leads.may_run_on_base, edited)
+    return [PREFIX + name for name in dict.fromkeys(tests)], without_test

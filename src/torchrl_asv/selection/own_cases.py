@@ -7,10 +7,11 @@ from ..builds.builder import Build
 from ..engine.context import RunContext
 from ..engine.outcomes import NotMeasuredError
 from ..engine.server import Server
+from ..git.repository import Commit
 from ..project.project import Project
 from ..suite import extra
 from ..suite.cases import OWN, Case
-from .sources.base import CaseSource
+from .sources.base import Brought, CaseSource
 from .sources.scripts import Scripts
 from .sources.tests import Tests
 
@@ -44,3 +45,16 @@ def of_head(
     for source in SOURCES:
         found += source.named(context, head, list(filter(source.claims, patterns)))
     return list(dict.fromkeys(found))
+
+
+def with_brought(
+    context: RunContext, base: Commit, head: Build, patterns: Sequence[str] = ()
+) -> Brought:
+    """All that a change may choose from: the suite, what the patterns name, and what it brings."""
+    found = Brought(context.project.runnable())
+    found.cases += of_head(context, head, patterns, found.cases)
+    for source in SOURCES:
+        brought = source.brought(context, base, head)
+        found.cases += [case for case in brought.cases if case not in found.cases]
+        found.notes += brought.notes
+    return found

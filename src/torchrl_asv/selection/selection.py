@@ -1,6 +1,5 @@
-"""The cases that a change has chosen, and why."""
+"""The cases that the map of footprints nominates for a change, and why."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ..changes.reach import set_up_only, unreached
@@ -21,14 +20,13 @@ class Selection:
     traced: dict[Case, list[str]] = field(default_factory=dict)
     # For each chosen case: the largest share of its time that depends on an edit.
     shares: dict[Case, float] = field(default_factory=dict)
-    # The chosen cases that meet the change only in their calls of changed functions.
-    in_calls_only: set[Case] = field(default_factory=set)
+    # Those of the chosen of which it is only not known that the change spares them.
+    unsure: set[Case] = field(default_factory=set)
+    # Cases whose old footprints may hide that they run an edit.
+    doubtful: list[Case] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # The changed functions that base lacks.
     added: list[str] = field(default_factory=list)
-    # Tests that may run the unreached functions, as patterns, and the functions that none names.
-    tests: list[str] = field(default_factory=list)
-    without_test: list[str] = field(default_factory=list)
 
     @property
     def unreached(self) -> list[str]:
@@ -43,13 +41,3 @@ class Selection:
         return AffectedReport(
             self.changed, self.unreached, in_setup, chosen, left_out, traced, self.notes
         )
-
-    @property
-    def cases_by_edit(self) -> list[frozenset[Case]]:
-        """For each edit, the cases that it brought in, and those that run it."""
-        groups = defaultdict(set)
-        for kind, edits_of in enumerate((self.chosen, self.runs)):
-            for case, names in edits_of.items():
-                for name in names:
-                    groups[kind, name].add(case)
-        return list(set(map(frozenset, groups.values())))

@@ -1,8 +1,8 @@
-"""From edits and footprints to the cases worth measuring. docs/selection.md explains it."""
+"""From edits and footprints to the cases worth tracing. docs/selection.md explains it."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from ..changes.change import EXTENSIONS, Edit
@@ -27,35 +27,27 @@ MOST_TRACED = 4
 
 
 class Selector:
+    """It goes by the footprints as they are, and traces nothing."""
+
     def __init__(
-        self,
-        cases: Sequence[Case],
-        base: Footprints,
-        durations: Mapping[str, float],
-        go_on: Callable[[], bool] = lambda: True,
+        self, cases: Sequence[Case], base: Footprints, durations: Mapping[str, float]
     ) -> None:
-        """`go_on` says whether there is still time to renew old footprints."""
         self._cases = cases
         self._base = base
-        self._go_on = go_on
-        self._seconds = expected(cases, durations)
+        self.seconds = expected(cases, durations)
         self._near: dict[str, list[Case]] = {}
 
-    def select(
-        self, edits: Sequence[Edit], head: Callable[[], Footprints] | None = None
-    ) -> Selection:
+    def select(self, edits: Sequence[Edit]) -> Selection:
         selection = Selection([edit.name for edit in edits])
         selection.added = [edit.name for edit in edits if edit.new]
         if not edits:
             selection.chosen = selection.runs = {c: [] for c in self._cases if c.set == OWN}
             return selection
-        base = self._base
-        base.renew(case for case in self._cases if not base.best(case) and not case.error)
-        while (wanted := self._worth_tracing(edits)) and self._go_on():
-            base.renew(wanted, self._go_on)
         reached = {edit.name: self._reached(edit) for edit in edits}
         chosen = self._chosen([*reached.values(), *self._own_groups(edits)])
+        selection.doubtful = self._doubtful(edits, reached, chosen)
         unsure = self._chosen_to_be_safe(edits, chosen, selection.notes)
+        selection.unsure = set(unsure)
         for case in self._cases:
             possible = unsure.get(case, ())
             because = [e.name for e in edits if case in reached[e.name] or e.name in possible]
@@ -67,14 +59,12 @@ class Selector:
             met = [edit for edit in edits if case in reached[edit.name] and not edit.new]
             selection.sets_up[case] = [edit.name for edit in met if self._in_setup(case, edit)]
             selection.runs[case] = [edit.name for edit in met if not self._in_setup(case, edit)]
-            if case not in unsure and self._in_calls_only(case, edits, selection):
-                selection.in_calls_only.add(case)
         selection.traced = {c: selection.left_out[c] for c in self._to_trace(edits, selection)}
-        # Base cannot tell what runs a function that it lacks, or what a case runs that it skips.
-        skipped = [c for c in selection.chosen if getattr(base.best(c), "skipped", "")]
-        if head and selection.chosen and (selection.added or skipped):
-            _note_head(selection, edits, sorted(selection.chosen, key=self._cost), skipped, head())
         return selection
+
+    def users_of(self, function: str) -> list[Case]:
+        known = ((case, self._base.best(case)) for case in self._cases)
+        return [case for case, found in known if found and function in found.functions]
 
     def _in_setup(self, case: Case, edit: Edit) -> bool:
         """Whether the case meets the edit in `setup`, and not in its calls."""
@@ -82,15 +72,6 @@ class Selector:
             return False
         hit = edit.reaches & footprint.functions
         return bool(hit) and hit.isdisjoint(footprint.timed)
-
-    def _in_calls_only(self, case: Case, edits: Sequence[Edit], selection: Selection) -> bool:
-        """Whether its calls' path through the changed functions shows all that it meets."""
-        if not (footprint := self._base.best(case)) or selection.sets_up[case]:
-            return False
-        met = [edit for edit in edits if edit.name in selection.chosen[case]]
-        functions = set[str]().union(*(edit.reaches & footprint.functions for edit in met))
-        unknown = any(edit.unknown_reach or _is_row_of(case, edit) for edit in met)
-        return bool(functions) and functions <= set(selection.changed) and not unknown
 
     def _to_trace(self, edits: Sequence[Edit], selection: Selection) -> list[Case]:
         """The few compiled cases whose calls together run the most edits, the smallest first.
@@ -124,10 +105,10 @@ class Selector:
                 elif modules & footprint.timed and not case.compiles:
                     importers.append(case)
         if modules and not importers:
-            importers = self._users_of(split(edit.name)[0])
+            importers = self._users_of_file(split(edit.name)[0])
         return found | dict.fromkeys(sorted(importers, key=self._cost)[:1], math.inf)
 
-    def _users_of(self, path: str) -> list[Case]:
+    def _users_of_file(self, path: str) -> list[Case]:
         """The cases that run a function of the file. Their `import` or `setup` holds its import."""
         functions = {f"{path}::{name}" for name in self._base.source.module(path).functions}
         known = ((case, self._base.best(case)) for case in self._cases if not case.compiles)
@@ -177,7 +158,8 @@ class Selector:
         """
 
         def rank(case: Case) -> tuple[object, ...]:
-            return -math.frexp(shares[case])[1], case not in chosen, self._cost(case)
+            doublings = math.floor(math.log2(shares[case]))
+            return case.erratic, -doublings, case not in chosen, self._cost(case)
 
         least = max(shares.values()) / OUTWEIGHED
         ranked = sorted((c for c in shares if c.set != "core" and shares[c] >= least), key=rank)
@@ -185,22 +167,20 @@ class Selector:
         return sorted(ranked, key=lambda case: case not in paths.values())[:OTHER_CASES]
 
     def _cost(self, case: Case) -> tuple[float, str]:
-        return self._seconds[case], case.name
+        return self.seconds[case], case.name
 
-    def _worth_tracing(self, edits: Sequence[Edit]) -> list[Case]:
-        """Cases with an old footprint, where a new one could change the choice or its report."""
+    def _doubtful(
+        self, edits: Sequence[Edit], reached: Mapping[str, Mapping[Case, float]], chosen: set[Case]
+    ) -> list[Case]:
+        """Cases with an old footprint, which may have come to run an edit."""
         settled = self._base.is_settled
         if not (stale := [case for case in self._cases if not settled(case)]):
             return []
-        reached = [self._reached(edit) for edit in edits]
-        chosen = self._chosen([*reached, *self._own_groups(edits)])
-        wanted = {case for case in chosen if case.set != "core"}
-        for edit, shares in zip(edits, reached, strict=True):
-            witnesses = sorted(chosen.intersection(shares), key=self._cost)
-            wanted.update(() if any(map(settled, witnesses)) else witnesses[:1])
+        wanted = set()
+        for edit in edits:
             near = self._near_cases(edit, stale)
             wanted |= {case for case in near if case.set == "core"} - chosen
-            if all(case.compiles for case in shares):
+            if all(case.compiles for case in reached[edit.name]):
                 others = [case for case in near if case.set != "core"][:MOST_NEAR]
                 wanted.update([case for case in others if not settled(case)][:NEAR_AT_ONCE])
         return sorted(wanted.intersection(stale), key=lambda c: (c.set != "core", self._cost(c)))
@@ -252,37 +232,6 @@ class Selector:
         ]
         notes += [f"The core cases run, since {reason}." for reason in reasons]
         return found
-
-
-def _note_head(
-    selection: Selection,
-    edits: Sequence[Edit],
-    cases: Sequence[Case],
-    skipped: Sequence[Case],
-    head: Footprints,
-) -> None:
-    """Trace cases on head, for the added functions that they run, and all that the `skipped` do.
-
-    There is no time limit, since a function that is not seen is reported as run by no case.
-    """
-
-    def open_question() -> bool:
-        seen = [f.timed for f in map(head.current, cases) if f]
-        return not all(any(name in f for f in seen) for name in selection.added)
-
-    head.renew(skipped)
-    if open_question():
-        head.renew(cases, open_question)
-    for case, because in selection.chosen.items():
-        if not (footprint := head.current(case)):
-            continue
-        for edit in (edit for edit in edits if edit.new or case in skipped):
-            functions = {edit.name} | (edit.reaches if case in skipped else set())
-            if hit := functions & footprint.functions:
-                seen = selection.runs if hit & footprint.timed else selection.sets_up
-                seen[case] = list(dict.fromkeys([*seen[case], edit.name]))
-                if edit.name not in because:
-                    because.append(edit.name)
 
 
 def _is_row_of(case: Case, edit: Edit) -> bool:

@@ -4,7 +4,7 @@ import json
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..suite.cases import Case, Suite
@@ -36,13 +36,13 @@ def divide(cases: Sequence[Case], recorded: Mapping[str, float], shards: int) ->
     return [[case for case in cases if home[case] == shard] for shard in range(shards)]
 
 
-def divide_chosen(
-    chosen: Collection[Case], cases: Sequence[Case], recorded: Mapping[str, float], shards: int
+def divide_suite(
+    cases: Sequence[Case], recorded: Mapping[str, float], shards: int
 ) -> list[list[Case]]:
-    """A case's shard does not depend on which others were chosen, so that machines always agree."""
+    """Before a change has chosen among them. It chooses core cases most, so those go apart."""
     groups = [[case for case in cases if (case.set == "core") == core] for core in (True, False)]
     parts = zip(*(divide(group, recorded, shards) for group in groups), strict=True)
-    return [[case for case in core + others if case in chosen] for core, others in parts]
+    return [core + others for core, others in parts]
 
 
 def durations(suite: Suite) -> dict[str, float]:

@@ -1,29 +1,34 @@
-"""Traces cases on one Build, several at once. Nothing is timed."""
+"""Traces many cases, on one Build or on two, and several at once."""
 
 import contextlib
 import dataclasses
+import shutil
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 
 from ..builds.builder import Build
+from ..changes import probing
 from ..changes.source import MODULE, Source
+from ..changes.statements import Statements
 from ..engine import cores
 from ..engine.context import RunContext
-from ..engine.outcomes import KilledError, MachineFaultError, NotMeasuredError, SkippedError
-from ..engine.process import CaseProcess
-from ..engine.server import Server
-from ..engine.zygote import Preload, Zygote
+from ..engine.jobs import Jobs
+from ..engine.outcomes import KilledError, MachineFaultError, SkippedError, TimedOutError
+from ..engine.pool import Pool
+from ..engine.tracing import CaseTrace, Side, Tracing
 from ..suite.cases import Case
 from ..support.errors import MachineError
 from ..support.progress import Progress
-from ..worker import protocol
-from ..worker.protocol import Close, Message, Reply, SetUp, Trace
-from .footprints import Footprint, Traced
+from ..worker import probes
+from ..worker.tracing import SETUP, TIMED
+from .footprints import Footprint
 
-# A further server is worth its import for this many cases, up to the cores or this many.
-CASES_FOR_SERVER, MOST_SERVERS = 4, 4
-POLL_SECONDS = 0.01
+# A further job is worth its imports for this many cases.
+CASES_FOR_JOB = 3
+# A case that takes longer beside others is put off, and then has the machine and its own timeout.
+PATIENCE_SECONDS = 8
 
 
 class Tracer(contextlib.AbstractContextManager["Tracer"]):
@@ -32,93 +37,111 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
     def __init__(
         self,
         context: RunContext,
-        build: Build,
-        source: Source,
-        tests: Sequence[Case],
+        builds: dict[int, Build],
+        cases: Sequence[Case],
+        statements: Statements | None = None,
     ) -> None:
+        """`builds` are by side. With `statements`, it traces copies of them that have probes."""
         self._context = dataclasses.replace(context, method="forkserver")
-        self._build = build
-        self._source = source
-        self._cases = [*context.project.suite.cases, *tests]
-        self._servers: list[Server] = []
-        self._zygote = Zygote(self._context, build, Preload.of(context, build, self._cases, 1))
+        self._builds = builds
+        # Each server imports for all, so that a footprint does not depend on its company.
+        self._cases = [*context.project.suite.cases, *cases]
+        self._statements = statements if statements and statements.functions else None
         self._stack = contextlib.ExitStack()
-        self._progress = Progress()
+        self._pool = self._stack.enter_context(Pool(self._context, self._cases))
+        self._traced_builds: list[Build] = []
+        self._cores = cores.usable(context.project.settings.jobs)
+        self._put_off: set[Case] = set()
 
     def __exit__(self, *_: object) -> None:
-        self._servers = []
+        self._pool.__exit__()
         self._stack.close()
 
-    def __call__(self, cases: Sequence[Case], go_on: Callable[[], bool]) -> Iterator[Traced]:
-        most = self._context.project.settings.jobs or len(cores.allowed()) or 1
-        wanted = min(len(cases) // CASES_FOR_SERVER + 1, most, MOST_SERVERS)
-        if not self._servers:
-            self._stack.callback(self._zygote.close)
-        while len(self._servers) < wanted:
-            # Each imports the whole suite, so that a footprint does not depend on its company.
-            server = Server(self._context, self._build, self._cases, self._zygote)
-            self._servers.append(self._stack.enter_context(contextlib.closing(server)))
-            server.start()
-        waiting, left = deque(cases), len(cases)
-        with contextlib.ExitStack() as stack, self._progress as progress:
-            lanes = [
-                stack.enter_context(contextlib.closing(self._lane(s, waiting)))
-                for s in self._servers
-            ]
-            while left and go_on():
-                progress.show(f"Tracing what cases run on {self._build.commit.label}: {left} to go")
-                for result in filter(None, (next(lane, None) for lane in lanes)):
-                    left -= 1
-                    yield result
+    def needs_machine(self, case: Case) -> bool:
+        return case.multiprocess or case in self._put_off
 
-    def _lane(self, server: Server, waiting: deque[Case]) -> Generator[Traced | None, None, None]:
-        """Yields None whenever it would wait, so that the other lanes can go on."""
-        while waiting:
-            case = waiting.popleft()
-            with self._context.project.cache.scratch() as records:
-                try:
-                    with server.case(case, records=records) as process:
-                        yield from _answer(process, SetUp())
-                        reply = yield from _answer(process, Trace())
-                        yield from _answer(process, Close())
-                    found: Footprint | str | None = self._footprint(case, records, reply)
-                except SkippedError as skip:
-                    suite = f"{self._context.project.suite_folder.name}/"
-                    ours = (
-                        name for name in self._read(records / "setup") if name.startswith(suite)
-                    )
-                    found = Footprint(case.version, frozenset(ours), skipped=str(skip))
-                except NotMeasuredError as problem:
-                    if isinstance(problem, MachineFaultError) and not isinstance(
-                        problem, KilledError
-                    ):
-                        raise MachineError(f"{case.name} could not be traced: {problem}") from None
-                    # One that cannot do without the compiler has shown what it runs up to there.
-                    partial = case.compiles and self._read(records / "setup")
-                    found = Footprint(case.version, frozenset(partial)) if partial else str(problem)
-                    if not self._build.compiled:  # it may only lack the extension
-                        found = None
-            yield case, found
+    def trace(
+        self, cases: Sequence[Case], go_on: Callable[[], bool] = lambda: True
+    ) -> Iterator[CaseTrace]:
+        """In their order, but those that need the machine last. It starts none unless `go_on`."""
+        if cases and not self._traced_builds:
+            self._traced_builds = [self._probed(side, b) for side, b in self._builds.items()]
+        left = len(cases)
+        with Progress() as progress, contextlib.closing(self._traces(cases, go_on)) as traces:
+            for found in traces:
+                for side in found.sides:
+                    _require_sound_machine(found.case, side)
+                left -= 1
+                progress.show(f"Tracing what cases execute: {left} to go")
+                yield found
 
-    def _footprint(self, case: Case, records: Path, reply: protocol.Traced) -> Footprint:
-        shares = {name: share for name, share in reply.shares.items() if self._exists(name)}
-        timed = self._read(records / "timed") | shares.keys()
-        functions = timed | self._read(records / "setup") | set(reply.modules)
-        large = {name: share for name, share in shares.items() if share}
-        return Footprint(case.version, frozenset(functions), frozenset(timed), large)
+    def _traces(
+        self, cases: Sequence[Case], go_on: Callable[[], bool]
+    ) -> Generator[CaseTrace, None, None]:
+        waiting = deque(case for case in cases if not self.needs_machine(case))
+        lock = threading.Lock()
 
-    def _read(self, path: Path) -> set[str]:
-        return set(
-            filter(self._exists, path.read_text("utf-8").splitlines() if path.exists() else ())
-        )
+        def take() -> Case | None:
+            with lock:
+                return waiting.popleft() if waiting and go_on() else None
 
-    def _exists(self, name: str) -> bool:
+        def work(core: cores.Cpus) -> Generator[CaseTrace, None, None]:
+            while case := take():
+                found = self._tracing(core).trace(case, PATIENCE_SECONDS)
+                if all(isinstance(s.problem, TimedOutError) for s in found.sides[:1]):
+                    self._put_off.add(case)
+                else:
+                    yield found
+
+        if (jobs := min(len(self._cores), len(waiting) // CASES_FOR_JOB)) > 1:
+            yield from Jobs(work).run(self._cores[:jobs])
+        else:
+            yield from work(self._cores[0])
+        for case in filter(self.needs_machine, cases):
+            if go_on():
+                yield self._tracing(self._cores[0]).trace(case)
+
+    def _tracing(self, core: cores.Cpus) -> Tracing:
+        servers = self._pool.started(self._traced_builds, self._cases, 0, self._cores.index(core))
+        if not (statements := self._statements):
+            return Tracing(servers, core)
+        return Tracing(servers, core, len(statements.functions), statements.timed)
+
+    def _probed(self, side: int, build: Build) -> Build:
+        if not self._statements:
+            return build
+        folder = self._stack.enter_context(self._context.project.cache.scratch()) / f"probed{side}"
+        shutil.copytree(build.torchrl_folder, folder, symlinks=True)
+        for path, text in self._statements.probed_files(side).items():
+            (folder / path).unlink()
+            (folder / path).write_text(text, "utf-8")
+        runtime = Path(probes.__file__).read_text("utf-8")
+        start = f"start({len(self._statements.functions) + 1})"
+        (folder / f"{probing.MODULE}.py").write_text(f"{runtime}\n{start}\n", "utf-8")
+        return dataclasses.replace(build, torchrl_folder=folder)
+
+
+def _require_sound_machine(case: Case, side: Side) -> None:
+    if isinstance(side.problem, MachineFaultError) and not isinstance(side.problem, KilledError):
+        raise MachineError(f"{case.name} could not be traced: {side.problem}")
+
+
+def footprint_of(case: Case, side: Side, source: Source) -> Footprint | str:
+    """Or why it has none."""
+
+    def existing(names: set[str]) -> frozenset[str]:
         """A class's body and a module's lambda have code too, and are no functions."""
-        return name.endswith(MODULE) or name in self._source.functions
+        return frozenset(n for n in names if n.endswith(MODULE) or n in source.functions)
 
-
-def _answer(process: CaseProcess, request: Message[Reply]) -> Generator[None, None, Reply]:
-    process.send(request)
-    while not process.poll(POLL_SECONDS):
-        yield None
-    return process.reply_to(request)
+    set_up = existing(side.records[SETUP])
+    if isinstance(side.problem, SkippedError):
+        ours = frozenset(
+            name for name in set_up if not name.startswith(("torchrl/", "tensordict/"))
+        )
+        return Footprint(case.version, ours, skipped=str(side.problem))
+    if side.problem:
+        # One that cannot do without the compiler has shown what it runs up to there.
+        return Footprint(case.version, set_up) if case.compiles and set_up else str(side.problem)
+    timed = existing(side.records[TIMED])
+    shares = {name: share for name, share in side.traced.shares.items() if share and name in timed}
+    return Footprint(case.version, timed | set_up | frozenset(side.modules), timed, shares)

@@ -33,6 +33,8 @@ class Case:
     devices: tuple[str, ...] = ("cpu",)
     multiprocess: bool = False
     compiles: bool = False
+    # Its pairs scatter too much for a verdict, so it is timed only where no other case will do.
+    erratic: bool = False
     # The version of its own row, where its benchmark is a table of recipes.
     recipe: str = ""
     # Why it is not run on a GPU.

@@ -24,8 +24,6 @@ class Task:
     reading: Reading = Reading.VALUE
     # The variant that the base side runs in the case's place.
     baseline: Case | None = None
-    # With any, its pair is brief, and shows the path through these functions.
-    path: tuple[str, ...] = ()
 
     @property
     def sides(self) -> tuple[Case, Case]:

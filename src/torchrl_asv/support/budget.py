@@ -15,11 +15,15 @@ class OutOfTime(KeyboardInterrupt):
 class Budget:
     def __init__(self, seconds: float | None = None) -> None:
         self.seconds = seconds or math.inf
-        self._end = time.monotonic() + self.seconds
+        self._start = time.monotonic()
+
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self._start
 
     @property
     def left(self) -> float:
-        return self._end - time.monotonic()
+        return self.seconds - self.spent
 
     @contextlib.contextmanager
     def enforced(self) -> Iterator[None]:

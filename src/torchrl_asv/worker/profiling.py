@@ -34,7 +34,10 @@ def enable(profile: cProfile.Profile) -> None:
                 )
 
 
-def tensor_operations(call: Callable[[], object]) -> dict[str, int] | None:
+def tensor_operations(
+    call: Callable[[], object], with_shapes: bool = False, skipped: Callable[[], bool] = bool
+) -> dict[str, int] | None:
+    """Those of one call, but for the times at which `skipped` says yes."""
     if "torch" not in sys.modules:
         return None
     from torch.utils._python_dispatch import TorchDispatchMode
@@ -45,7 +48,9 @@ def tensor_operations(call: Callable[[], object]) -> dict[str, int] | None:
         def __torch_dispatch__(
             self, op: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
-            counts[str(op)] += 1
+            if not skipped():
+                shapes = [tuple(a.shape) for a in args if with_shapes and _has_shape(a)]
+                counts[f"{op}{shapes or ''}"] += 1
             return op(*args, **(kwargs or {}))
 
     try:
@@ -54,6 +59,10 @@ def tensor_operations(call: Callable[[], object]) -> dict[str, int] | None:
     except RuntimeError:  # memory-mapped tensors cannot be made under a dispatch mode
         return None
     return counts
+
+
+def _has_shape(value: Any) -> bool:
+    return isinstance(value, sys.modules["torch"].Tensor) and not value.is_nested
 
 
 def sampled(call: Callable[[], object], calls: int) -> None:

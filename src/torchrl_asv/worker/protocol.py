@@ -39,7 +39,6 @@ Sign = Literal[
     "kept",
     "graph breaks",
     "recompiles",
-    "path",
 ]
 # What a profile is of: the calls' time, that of `setup` and the first call, or the peak of memory.
 Profiled = Literal["calls", "setup", "bytes"]
@@ -198,8 +197,11 @@ class Summary:
 @dataclass(frozen=True)
 class Traced:
     # The whole percentage of a call's time that is spent in each function and below it.
-    shares: dict[str, int]
-    modules: list[str]
+    shares: dict[str, int] = field(default_factory=dict)
+    modules: list[str] = field(default_factory=list)
+    # Outside the changed statements: the main thread's calls by function, and its tensor
+    # operations with their shapes.
+    work: dict[str, int] = field(default_factory=dict)
 
 
 # Requests
@@ -272,6 +274,8 @@ class Open(Message[None]):
     driver: int = 0
     # The folder in which to record the functions that run, if it is traced.
     records: str = ""
+    # The file in which probes count, if its Build has them.
+    probes: str = ""
 
 
 @dataclass(frozen=True)
@@ -314,12 +318,6 @@ class Look(Message[Costs]):
 
 
 @dataclass(frozen=True)
-class FollowPath(Message[Costs]):
-    calls: int
-    functions: Sequence[str]
-
-
-@dataclass(frozen=True)
 class CheckRepeatable(Message[None]):
     """It fails if the first call uses up what `setup` made. No call may be timed after it."""
 
@@ -347,7 +345,11 @@ class Sample(Message[None]):
 
 @dataclass(frozen=True)
 class Trace(Message[Traced]):
-    pass
+    """Calls in which the functions that run are recorded."""
+
+    calls: int
+    # Whether one more call counts the tensor operations.
+    with_operations: bool = False
 
 
 @dataclass(frozen=True)

@@ -90,8 +90,6 @@ class Session:
                 answer(request, self._workload.costs())
             case p.Look(calls):
                 answer(request, self._workload.look(calls))
-            case p.FollowPath(calls, functions):
-                answer(request, self._workload.path(calls, functions))
             case p.CheckRepeatable():
                 self._workload.check_repeatable()
                 answer(request, None)
@@ -104,7 +102,7 @@ class Session:
                 self._workload.sample(calls)
                 answer(request, None)
             case p.Trace():
-                answer(request, self._workload.trace())
+                answer(request, self._workload.trace(request))
             case _:
                 raise TypeError(f"{request} is no request to a case")
 

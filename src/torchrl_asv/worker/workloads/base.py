@@ -1,11 +1,12 @@
 """What a kind of case does in its process."""
 
 import abc
+import importlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from .. import ptracer
-from ..protocol import Costs, Open, Ready, Slice, Summarize, Summary, Traced
+from .. import ptracer, tracing
+from ..protocol import Costs, Open, Ready, Slice, Summarize, Summary, Trace, Traced
 
 
 class Workload(abc.ABC):
@@ -18,6 +19,8 @@ class Workload(abc.ABC):
             os.sched_setaffinity(0, request.cpus)
         if request.profiled:
             ptracer.allow(request.driver)
+        if request.probes:
+            importlib.import_module(tracing.PROBES).attach(request.probes)
 
     def make_cache(self) -> None:
         raise TypeError("this kind of case has no setup_cache")
@@ -44,8 +47,8 @@ class Workload(abc.ABC):
     @abc.abstractmethod
     def sample(self, calls: int) -> None: ...
 
-    def trace(self) -> Traced:
-        raise TypeError("this kind of case is not traced")
+    @abc.abstractmethod
+    def trace(self, request: Trace) -> Traced: ...
 
     # The rest is asked only of a case whose `Ready` has a timing.
 
@@ -53,9 +56,6 @@ class Workload(abc.ABC):
         raise TypeError("this kind of case is not timed in a loop")
 
     def look(self, calls: int) -> Costs:
-        return Costs()
-
-    def path(self, calls: int, functions: Sequence[str]) -> Costs:
         return Costs()
 
     def check_repeatable(self) -> None:

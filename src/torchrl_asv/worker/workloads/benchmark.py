@@ -10,10 +10,11 @@ import math
 import multiprocessing
 import numbers
 import os
+import random
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -23,20 +24,17 @@ from asv_runner.benchmarks._maxrss import get_maxrss
 from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from .. import devices, dynamo, heap, leftovers, paths, profiling, speculation, tracing
+from .. import devices, dynamo, heap, leftovers, profiling, speculation, tracing
 from ..errors import UnusableError
 from ..meter import Meter, core_waits
 from ..origins import origins, package_folders
-from ..protocol import Costs, Open, PerCall, Ready, Slice, Summarize, Summary, Timing, Traced
+from ..protocol import Costs, Open, PerCall, Ready, Slice, Summarize, Summary, Timing, Trace, Traced
 from ..quick_spawn import WorkerForkServer
 from ..system import SYSTEM
 from ..witnesses import WITNESSES
 from .base import Workload
 
-# While tracing, a shorter call is repeated: this often or for this long, and for a whole cycle.
-TRACED_CALLS = 20
-TRACED_SECONDS = 0.1
-MOST_TRACED_SECONDS = 2
+SEED = 0
 
 
 class Benchmark(Workload):
@@ -61,6 +59,7 @@ class Benchmark(Workload):
             self._profiler = cProfile.Profile(get_maxrss, 1.0, builtins=False)
         _establish(request)
         if request.records:
+            _seed()
             suite = sys.modules.get(request.spec.module.partition(".")[0])
             own = [os.path.dirname(suite.__file__)] if suite and suite.__file__ else []
             self._tracer = tracing.Tracer(request.records, *package_folders(), *own)
@@ -168,14 +167,11 @@ class Benchmark(Workload):
             return Costs()
         return leftovers.look(self.call(), calls)
 
-    def path(self, calls: int, functions: Sequence[str]) -> Costs:
-        if not self.call_seconds:
-            return Costs()
-        return Costs(signs={"path": paths.follow(self.call(), calls, functions, package_folders())})
-
     def count(self, calls: int) -> None:
         self._counted_calls += calls
-        call = self.call()
+        self._count(self.call(), calls)
+
+    def _count(self, call: Callable[[], object], calls: int) -> None:
         profiling.enable(self._profiler)
         try:
             for _ in itertools.repeat(None, calls):
@@ -197,31 +193,53 @@ class Benchmark(Workload):
         else:
             profiling.sampled(self.call(), calls)
 
-    def trace(self) -> Traced:
-        Path(self._tracer.folder, tracing.BEGUN).touch()
-        self._tracer.begin_timed()
-        started = time.perf_counter()
+    def trace(self, request: Trace) -> Traced:
+        tracer = self._tracer
+        Path(tracer.folder, tracing.BEGUN).touch()
+        first = not tracer.timed
+        call = self.call()
         if isinstance(self.benchmark, TimerawBenchmark):
-            self.time(1)
-        else:
-            self.count(1)
-        if self.timing and time.perf_counter() - started < 0.5:
-            self._profiler.clear()  # a first call is unlike the others
+            call = functools.partial(self.time, 1)
+        tracer.timed = True
+        tracer.calls.clear()
+        self._profiler.clear()
+        gc.disable()  # what a collection runs differs by chance
+        tracer.start()
+        try:
+            self._count(call, request.calls)
+        finally:
             sys.settrace(None)
-            for done in itertools.count(1):
-                self.count(1)
-                spent = time.perf_counter() - started
-                enough = done >= TRACED_CALLS or spent > TRACED_SECONDS
-                if (enough and done >= self.timing.cycle) or spent > MOST_TRACED_SECONDS:
-                    break
-        sys.settrace(None)
-        files = [
-            vars(m).get("__file__") for m in list(sys.modules.values()) if type(m) is type(sys)
-        ]
-        folders = package_folders()
-        modules = [tracing.name_of(file, "<module>", folders) for file in files if file]
-        shares = profiling.shares(self._profiler, self._tracer.packages)
-        return Traced(shares, list(filter(None, modules)))
+            gc.enable()
+        work = dict(tracer.calls)
+        if request.with_operations:
+            skipped = tracer.in_changed_statement
+            work |= (
+                profiling.tensor_operations(self.call(), with_shapes=True, skipped=skipped) or {}
+            )
+        shares = profiling.shares(self._profiler, tracer.packages)
+        return Traced(shares, _modules() if first else [], work)
+
+    def tear_down(self) -> None:
+        if self.request.records:
+            self._tracer.timed = False
+            self._tracer.start()
+        self.benchmark.do_teardown()
+
+
+def _modules() -> list[str]:
+    """Those of the measured packages that are imported."""
+    modules = (each for each in list(sys.modules.values()) if type(each) is type(sys))
+    files, folders = (vars(each).get("__file__") for each in modules), package_folders()
+    return [name for file in files if file and (name := tracing.name_of(file, "<module>", folders))]
+
+
+def _seed() -> None:
+    """So that both sides of a trace take the same branches."""
+    random.seed(SEED)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(SEED)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(SEED)
 
 
 def has_wall_timer(benchmark: Any) -> bool:

@@ -59,7 +59,7 @@ class SuiteCase(Benchmark):
         with self.setting_up():
             self.run_setups()
         serve(self.ready())
-        benchmark.do_teardown()
+        self.tear_down()
 
     def time(self, calls: int) -> Slice:
         try:

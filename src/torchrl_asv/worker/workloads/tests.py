@@ -64,7 +64,7 @@ class Test(Benchmark):
             self.adopt(benchmark, 0)
             self.run_setups()
             serve(self.ready())
-            benchmark.do_teardown()
+            self.tear_down()
             return self.call_seconds
 
         session = _Session(begin, host_call)

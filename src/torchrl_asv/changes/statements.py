@@ -1,0 +1,217 @@
+"""The statements in which edited functions differ, and both sides' source with probes at them."""
+
+import ast
+import copy
+import itertools
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from . import probing
+from .change import Edit
+from .probing import Kind, Probes
+from .source import Source, split
+from .steps import Function, Step, aligned, step_of
+from .syntax import dotted, running
+
+BASE, HEAD = 0, 1
+# What these decorate is compiled from its source, where no probe can stand.
+COMPILERS = ("jit", "script")
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A changed one. A compound statement's lines are those of its heading."""
+
+    # The edit that it is part of.
+    function: str
+    side: int
+    first: int
+    last: int
+    # It only decides which other statements run: a condition, or a further parameter.
+    only_decides: bool
+    # It lies on the way to a `raise`, which no benchmark takes.
+    raises: bool
+    # The names in it, and in the conditions that guard it.
+    words: frozenset[str]
+
+
+@dataclass(frozen=True)
+class _Place:
+    function: str
+    guards: frozenset[str] = frozenset()
+
+
+class Statements:
+    """Each probe has a number from 1. An unchanged statement's is the same on both sides."""
+
+    def __init__(self, base: Source, head: Source, edits: Sequence[Edit]) -> None:
+        """It also takes from what the `edits` reach whatever the statements show more exactly."""
+        self.changed: dict[int, Statement] = {}
+        # The edit that each probe is in.
+        self.functions: dict[int, str] = {}
+        # The probes that take a time.
+        self.timed: list[int] = []
+        self._sources = base, head
+        self._trees: list[dict[str, ast.Module]] = [{}, {}]
+        self._probes = Probes(), Probes()
+        for edit in edits:
+            if edit.name.startswith("torchrl/") and not edit.unknown_reach:
+                self._compare_definitions(edit)
+        # The edits whose statements show all that they change.
+        self.probed = set(self.functions.values())
+        for edit in edits:  # only changed statements read a name that one side lacks
+            edit.read_by_changes = edit.on_one_side & self.probed
+            edit.reaches -= edit.read_by_changes
+
+    def on_head(self) -> dict[int, Statement]:
+        return {probe: each for probe, each in self.changed.items() if each.side == HEAD}
+
+    @cached_property
+    def by_function(self) -> dict[str, set[int]]:
+        found = defaultdict(set)
+        for probe, statement in self.changed.items():
+            found[statement.function].add(probe)
+        return found
+
+    def probed_files(self, side: int) -> dict[str, str]:
+        """It may be asked once for each side."""
+        trees = self._trees[side].items()
+        return {path: probing.with_probes(tree, self._probes[side]) for path, tree in trees}
+
+    def _compare_definitions(self, edit: Edit) -> None:
+        names = edit.origin or edit.name, edit.name
+        old, new = (self._definitions(side, name) for side, name in enumerate(names))
+        decorators = (d for function in (*old, *new) for d in function.decorator_list)
+        if any(dotted(getattr(d, "func", d)).endswith(COMPILERS) for d in decorators):
+            return
+        pairs = list(aligned([*map(step_of, old)], [*map(step_of, new)]))
+        # What stands around it, or what its names mean, may differ where its text does not.
+        hidden = bool(edit.origin) or all(a and b and a.whole == b.whole for a, b in pairs)
+        for pair in pairs:
+            self._compare_function(pair, _Place(edit.name), hidden)
+
+    def _definitions(self, side: int, function: str) -> list[Function]:
+        path, name = split(function)
+        source = self._sources[side]
+        if name not in source.module(path).functions:
+            return []
+        if path not in self._trees[side]:
+            with warnings.catch_warnings(action="ignore"):
+                self._trees[side][path] = ast.parse(source.files[path].read())
+        return list(_named(self._trees[side][path], name.split(".")))
+
+    def _compare_function(self, pair: Sequence[Step | None], place: _Place, hidden: bool) -> None:
+        """A heading that differs counts as a statement which runs at each call, and spans it."""
+        old, new = pair
+        if not (old and new):
+            one = old or new
+            assert one
+            if not any(one.blocks):  # it does nothing, which may be the change
+                self._add_entry(one, BASE if old else HEAD, place, Kind.TIME)
+        elif hidden or old.heading != new.heading:
+            harmless = not hidden and _only_gains_parameters(old, new)
+            for side, step in enumerate((old, new)):
+                self._add_entry(step, side, place, Kind.COUNT if harmless else Kind.TIME)
+        self._compare_blocks(old, new, place)
+
+    def _compare_blocks(self, old: Step | None, new: Step | None, place: _Place) -> None:
+        blocks = (old.blocks if old else []), (new.blocks if new else [])
+        for these, those in itertools.zip_longest(*blocks, fillvalue=list[Step]()):
+            doomed = [
+                bool(block) and isinstance(block[-1].node, ast.Raise) for block in (these, those)
+            ]
+            guards = place.guards
+            for pair in aligned(these, those):
+                last = pair[HEAD] or pair[BASE]
+                assert last
+                if isinstance(last.node, ast.If):  # an `else` has the guards of its `if`
+                    guards = place.guards | _words(last.node.test)
+                inner = _Place(place.function, guards if last.blocks else place.guards)
+                self._compare_steps(pair, inner, doomed)
+
+    def _compare_steps(
+        self, pair: Sequence[Step | None], place: _Place, doomed: Sequence[bool]
+    ) -> None:
+        old, new = pair
+        if old and new and old.heading == new.heading:
+            if old.node and new.node:
+                probe = self._number(place)
+                for side, node in enumerate((old.node, new.node)):
+                    self._probes[side].before[node] = probe, Kind.COUNT
+        else:
+            for side, step in enumerate(pair):
+                if step and step.node:
+                    kind = Kind.TEST if isinstance(step.node, ast.If | ast.While) else Kind.TIME
+                    probe = self._number_changed(step, side, place, kind, doomed[side])
+                    self._probes[side].before[step.node] = probe, kind
+        if any(step and isinstance(step.node, Function) for step in pair):
+            self._compare_function(pair, place, hidden=False)
+        else:
+            self._compare_blocks(old, new, place)
+
+    def _add_entry(self, function: Step, side: int, place: _Place, kind: Kind) -> None:
+        assert function.node
+        probe = self._number_changed(function, side, place, kind, raises=False)
+        self._probes[side].within[function.node] = probe, kind
+
+    def _number(self, place: _Place) -> int:
+        self.functions[probe := len(self.functions) + 1] = place.function
+        return probe
+
+    def _number_changed(
+        self, step: Step, side: int, place: _Place, kind: Kind, raises: bool
+    ) -> int:
+        assert step.node
+        test = getattr(step.node, "test", None) if kind == Kind.TEST else None
+        binds = test and any(isinstance(node, ast.NamedExpr) for node in ast.walk(test))
+        only_decides = kind != Kind.TIME and not binds
+        words = place.guards if step.blocks else place.guards | _words(step.node)
+        probe = self._number(place)
+        if kind != Kind.COUNT:
+            self.timed.append(probe)
+        self.changed[probe] = Statement(
+            place.function, side, *step.lines, only_decides, raises, words
+        )
+        return probe
+
+
+def _named(node: ast.AST, path: Sequence[str]) -> Iterator[Function]:
+    """The definitions of a qualified name, under whatever conditions they stand."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Function):
+            if [child.name] == path and any(running([child])):
+                yield child
+        elif isinstance(child, ast.ClassDef):
+            if child.name == path[0] and path[1:]:
+                yield from _named(child, path[1:])
+        elif isinstance(child, ast.stmt | ast.ExceptHandler):
+            yield from _named(child, path)
+
+
+def _only_gains_parameters(old: Step, new: Step) -> bool:
+    """Whether head only has further ones, with plain defaults, that no old call would fill."""
+    before, after = old.node, new.node
+    assert isinstance(before, Function) and isinstance(after, Function)
+    known = {each.arg for each in ast.walk(before.args) if isinstance(each, ast.arg)}
+    trimmed = copy.deepcopy(after.args)
+    while trimmed.defaults and trimmed.args[-1:] and not trimmed.vararg:
+        if trimmed.args[-1].arg in known or not isinstance(trimmed.defaults[-1], ast.Constant):
+            break
+        del trimmed.args[-1], trimmed.defaults[-1]
+    kept = [
+        (each, default)
+        for each, default in zip(trimmed.kwonlyargs, trimmed.kw_defaults, strict=True)
+        if each.arg in known or not isinstance(default, ast.Constant)
+    ]
+    trimmed.kwonlyargs, trimmed.kw_defaults = [a for a, _ in kept], [d for _, d in kept]
+    without = copy.copy(after)
+    without.args = trimmed
+    return step_of(without).heading == old.heading
+
+
+def _words(node: ast.AST) -> frozenset[str]:
+    names = (getattr(each, "id", None) or getattr(each, "attr", "") for each in ast.walk(node))
+    return frozenset(names) - {"", "self"}

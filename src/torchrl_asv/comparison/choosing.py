@@ -1,0 +1,168 @@
+"""Times what a change's candidates need, as soon as each is known. The others get their proofs."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ..engine.policies import UntilDecided
+from ..engine.sampler import Measurement
+from ..selection.picks import ALWAYS_TIMED, Candidates
+from ..stats.findings import FAILS, State, exit_status
+from ..stats.measures import Measure
+from ..stats.rule import PAIRS_FOR_CHANGE
+from ..suite.cases import Case
+from ..suite.tasks import Reading, Task
+from ..support.clock import clock
+from ..support.console import count, say
+from . import judging
+from .evidence import Evidence
+from .sampling import Sampling
+
+# Tracing stops for timing after this long, and then after twice as long each time.
+FIRST_STRETCH_SECONDS = 12
+TIMED_AT_ONCE = 16
+# Once the check has failed, no further case is begun after this long.
+ENOUGH_SECONDS = 45
+# Pairs that differ by more than this make a case give way to steadier ones.
+SCATTER = 0.04
+
+
+@dataclass
+class Choosing:
+    sampling: Sampling
+    candidates: Candidates
+    # It traces for about so many seconds, which adds to the candidates.
+    advance: Callable[[float], None]
+    reading: Reading = Reading.COSTS
+    # Whether every case that meets the change is timed, so that none stands for another.
+    every_case: bool = False
+    notes: list[str] = field(default_factory=list)
+    _timed: dict[Case, Evidence] = field(default_factory=dict)
+    _started: float = field(default_factory=clock.now)
+
+    def run(self) -> None:
+        if isinstance(policy := self.sampling.policy, UntilDecided):
+            policy.gives_way = self._gives_way
+        seconds = FIRST_STRETCH_SECONDS
+        while not self._has_enough():
+            if wanted := self._wanted():
+                self._time(wanted[:TIMED_AT_ONCE])
+            elif self.candidates.waiting:
+                self.advance(seconds)
+                seconds *= 2
+            elif compiled := self._unchecked():
+                self._gather([Task(case, Measure.GRAPH_BREAKS, self.reading) for case in compiled])
+            else:
+                return
+        self.notes.append("The check had already failed, so the remaining cases were not run.")
+
+    def evidence(self) -> list[Evidence]:
+        """Of every chosen case, as things stand. One with neither pairs nor a proof is open."""
+        found, candidates = dict(self._timed), self.candidates
+        unrun = (*candidates.nominated, *candidates.to_time(), *candidates.waiting)
+        for case in (*unrun, *self._unchecked()):
+            found.setdefault(case, Evidence(Measurement(Task(case, None, self.reading))))
+        needed = set(candidates.to_time())
+        for case, each in found.items():
+            if not (contact := candidates.contacts.get(case)) or case in self._unchecked():
+                continue
+            if case in self._timed:
+                if self._state(each) == State.CLOSE_CALL and self._gives_way(each.own):
+                    each.stood_for_by = self._steady_beside(case)[:ALWAYS_TIMED]
+            elif contact.cleared:
+                each.cleared = contact.cleared
+            elif case not in needed:
+                each.stood_for_by = self._stand_ins(case)[:ALWAYS_TIMED]
+        return list(found.values())
+
+    def _wanted(self) -> list[Case]:
+        """Those that need pairs by their traces; then those for which no case can stand."""
+        candidates = self.candidates
+        if first := [case for case in candidates.to_time() if case not in self._timed]:
+            return first
+        rest = [
+            case
+            for case, contact in candidates.contacts.items()
+            if case in candidates.nominated and case not in self._timed and not contact.cleared
+        ]
+        return sorted((case for case in rest if not self._stand_ins(case)), key=candidates.urgency)
+
+    def _unchecked(self) -> list[Case]:
+        compiled = self.candidates.to_check_for_breaks() if self.reading == Reading.COSTS else []
+        return [case for case in compiled if case not in self._timed]
+
+    def _time(self, cases: Sequence[Case]) -> None:
+        traced = count(len(self.candidates.contacts), "traced case")
+        say(f"Timing {len(cases)}{' more' if self._timed else ''} of {traced}")
+        self._gather([Task(case, None, self.reading) for case in cases])
+
+    def _gather(self, tasks: Sequence[Task]) -> None:
+        self._timed |= {task.case: Evidence(Measurement(task)) for task in tasks}
+        if isinstance(policy := self.sampling.policy, UntilDecided):
+            by_edit = defaultdict(set)
+            for case in self._timed:
+                for edit in self.candidates.contacts[case].edits:
+                    by_edit[edit].add(case)
+            policy.edits = list(by_edit.values())
+        self.sampling.gather(list(self._timed.values()))
+
+    def _beside(self, case: Case) -> list[Evidence]:
+        """The other timed cases that meet a part of the change which this one meets."""
+        contacts = self.candidates.contacts
+        return [
+            each
+            for other, each in self._timed.items()
+            if other != case
+            and not each.own.task.measure
+            and contacts[other].marks & contacts[case].marks
+        ]
+
+    def _steady_beside(self, case: Case) -> list[Case]:
+        """Those of them that are no slower, if together they meet all that this one does."""
+        answered = (State.CLEARED, State.BETTER)
+        steady = [each.case for each in self._beside(case) if self._state(each) in answered]
+        covered = self.candidates.contacts[case].marks <= self.candidates.marks_of(steady)
+        return steady if covered else []
+
+    def _stand_ins(self, case: Case) -> list[Case]:
+        """None while any has changed, or may have. To a gain, an erratic case adds nothing."""
+        if self.every_case:
+            return []
+        if case.erratic and not self._fails() and (steady := self._steady_beside(case)):
+            return steady
+        beside = self._beside(case)
+        if any(map(self._shows_a_sign, beside)):
+            return []
+        return [each.case for each in beside]
+
+    def _shows_a_sign(self, evidence: Evidence) -> bool:
+        own, measures = evidence.own, judging.of_measures(evidence, self.sampling.terms)
+        quiet = self._state(evidence) in (State.CLEARED, State.CLOSE_CALL) and not own.failures
+        worse = (State.OPEN, State.WORSE, State.ACCEPTED)
+        return not quiet or own.judgement.suspicious or any(f.state in worse for f in measures)
+
+    def _gives_way(self, measurement: Measurement) -> bool:
+        """Whether it scatters, shows no sign of a slowdown, and steadier cases answer for it."""
+        case, pairs = measurement.case, measurement.pairs
+        if len(pairs) < PAIRS_FOR_CHANGE or self.candidates.contacts[case].costs_more:
+            return False
+        judgement = measurement.judgement
+        may_be_slower = judgement.suspicious and (judgement.as_cost().ratio or 1) > 1
+        if may_be_slower or judgement.alarming(self.sampling.terms.rule.margin) or not case.timed:
+            return False
+        scatter = statistics.stdev(pair.head / (pair.base or 1) for pair in pairs)
+        return scatter > SCATTER and bool(self._steady_beside(case))
+
+    def _state(self, evidence: Evidence) -> State:
+        return judging.of_pairs_alone(evidence.own, self.sampling.terms).state
+
+    def _fails(self) -> bool:
+        terms = self.sampling.terms
+        found = [judging.of_case(each, terms) for each in self._timed.values()]
+        found += [f for each in self._timed.values() for f in judging.of_measures(each, terms)]
+        return exit_status(found) == FAILS
+
+    def _has_enough(self) -> bool:
+        late = clock.now() - self._started > ENOUGH_SECONDS and not self.every_case
+        return late and self._fails() and bool(self._wanted() or self.candidates.waiting)

@@ -1,0 +1,179 @@
+"""What a case's trace on both sides shows of how it meets a change."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..changes.statements import Statements
+from ..engine.outcomes import SkippedError
+from ..engine.tracing import CaseTrace, Lap, Phase, Side
+from ..worker.probes import WHOLE
+from ..worker.tracing import ELSEWHERE
+
+# As shares of a call: what changed conditions may take, by how much the changed statements may
+# grow, and by how much the whole call may, before the case needs pairs of its own.
+NEGLIGIBLE, RISE_IN_CHANGE, RISE_IN_CALL = 0.01, 0.02, 0.04
+# Outside the calls: by how much the changed statements may grow, as a share and in seconds.
+RISE_ONCE, SECONDS_ONCE = 0.25, 0.01
+# The most that a timed probe adds to a call.
+PROBE_SECONDS = 1e-6
+# With so many laps, their ends are left out. One alone is taken to be this far off.
+LAPS_FOR_TRIMMING, FEW_LAPS_ERROR = 8, 0.1
+CALLS = (Phase.FIRST_CALL, Phase.CALLS)
+ONCE = (Phase.SETUP, Phase.FIRST_CALL, Phase.TEARDOWN)
+NOT_EXECUTED = "it executes no changed statement"
+ONLY_CONDITIONS = "it executes only changed conditions, which cost nothing and decide as before"
+
+
+@dataclass
+class Contact:
+    # The changed statements that it executes on either side, by probe.
+    executed: frozenset[int] = frozenset()
+    # The edits that it meets in ways which statements do not show, as by reading a constant.
+    reached: frozenset[str] = frozenset()
+    # The edits that it runs in its calls, and those that it runs only outside them.
+    runs: list[str] = field(default_factory=list)
+    sets_up: list[str] = field(default_factory=list)
+    # By edit: the share of a call that is spent in its changed statements.
+    shares: dict[str, float] = field(default_factory=dict)
+    # Why it needs no timing, if that is so.
+    cleared: str = ""
+    # Whether head spends more in the changed statements; and whether anything else may differ.
+    costs_more: bool = False
+    differs: bool = False
+
+    @property
+    def edits(self) -> list[str]:
+        return [*self.runs, *self.sets_up]
+
+    @property
+    def marks(self) -> frozenset[int | str]:
+        """All that it meets. Other cases can stand for it only if they meet that too."""
+        return self.executed | self.reached
+
+
+def executed_by(side: Side, statements: Statements, phases: Iterable[Phase] = Phase) -> set[int]:
+    met = {probe for phase in phases for probe in _entries(side, phase)}
+    return met & statements.changed.keys()
+
+
+def contact_of(
+    trace: CaseTrace, statements: Statements, reached: Mapping[str, bool], near_new: bool
+) -> Contact:
+    """`reached` says of each edit that it meets otherwise whether it does so in its calls.
+
+    `near_new` says that it uses a class which has gained or lost a method.
+    """
+    base, head = trace.sides
+    if all(isinstance(side.problem, SkippedError) for side in trace.sides):
+        return Contact(cleared=f"each side skips: {head.problem}")
+    executed = executed_by(base, statements) | executed_by(head, statements)
+    found = Contact(frozenset(executed), frozenset(reached))
+    busy = {
+        statements.functions[probe]
+        for side in trace.sides
+        for phase in CALLS
+        for probe in _entries(side, phase)
+    }
+    in_calls = {name: name in busy for name in map(statements.functions.get, executed) if name}
+    for name, is_in_calls in sorted((in_calls | dict(reached)).items()):
+        (found.runs if is_in_calls or in_calls.get(name) else found.sets_up).append(name)
+    if head.problem or (base.problem and not isinstance(base.problem, SkippedError)):
+        found.differs = True
+    elif base.problem:  # it is new
+        found.differs = bool(found.marks)
+    else:
+        _compare(found, trace, statements, near_new)
+    if not (found.marks or found.differs):
+        found.cleared = NOT_EXECUTED
+    return found
+
+
+def _compare(found: Contact, trace: CaseTrace, statements: Statements, near_new: bool) -> None:
+    base, head = trace.sides
+    same_work = _work(base, trace, statements) == _work(head, trace, statements)
+    if not found.marks:
+        found.differs = near_new and not (same_work or trace.concurrent)
+        return
+    if trace.loops:
+        found.shares = _shares(trace, statements)
+    found.costs_more = _costs_more_once(base, head) or (trace.loops and _costs_more(base, head))
+    unknown = base.within_change or head.within_change or found.reached
+    found.differs = bool(unknown) or not same_work or (trace.loops and _is_slower(base, head))
+    decides = all(statements.changed[probe].only_decides for probe in found.executed)
+    same_path = all(
+        _path(base, phase, trace, statements) == _path(head, phase, trace, statements)
+        for phase in Phase
+    )
+    cheap = sum(found.shares.values()) <= NEGLIGIBLE
+    if decides and same_path and cheap and not (found.costs_more or found.differs):
+        found.cleared, found.runs, found.sets_up = ONLY_CONDITIONS, [], []
+    found.differs |= not trace.loops
+
+
+def _entries(side: Side, phase: Phase) -> Mapping[int, float]:
+    return side.phases[phase].entries if phase in side.phases else {}
+
+
+def _path(side: Side, phase: Phase, trace: CaseTrace, statements: Statements) -> object:
+    """The unchanged statements that it runs; and how often, unless chance has a part in that."""
+    counts = {p: n for p, n in _entries(side, phase).items() if p not in statements.changed}
+    return set(counts) if trace.concurrent else counts
+
+
+def _work(side: Side, trace: CaseTrace, statements: Statements) -> object:
+    """What its calls do outside the changed statements. A function may have moved."""
+    calls: dict[str, int] = defaultdict(int)
+    for name, times in side.traced.work.items():
+        calls[name.rpartition("::")[2]] += times
+    beside = {name.rpartition("::")[2] for name in side.records[ELSEWHERE]}
+    paths = [_path(side, phase, trace, statements) for phase in CALLS]
+    return set(calls) if trace.concurrent else calls, beside, paths
+
+
+def _shares(trace: CaseTrace, statements: Statements) -> dict[str, float]:
+    """Those of the side that has more. A statement within another counts as that one."""
+    shares: dict[str, float] = defaultdict(float)
+    for side in trace.sides:
+        call = _typical([lap.seconds for lap in side.laps]) or math.inf
+        whole = _typical([_in_change(lap) for lap in side.laps])
+        for function, probes in statements.by_function.items():
+            own = _typical([_in_change(lap, probes) for lap in side.laps])
+            if share := min(own, whole) / call:
+                shares[function] = max(shares[function], share)
+    return shares
+
+
+def _costs_more(base: Side, head: Side) -> bool:
+    call = _typical([lap.seconds for lap in base.laps])
+    pairs = zip(base.laps, head.laps, strict=True)
+    return (
+        _typical([_in_change(new) - _in_change(old) for old, new in pairs]) > RISE_IN_CHANGE * call
+    )
+
+
+def _costs_more_once(base: Side, head: Side) -> bool:
+    old, new = (sum(side.phases[p].seconds.get(WHOLE, 0) for p in ONCE) for side in (base, head))
+    return new > old * (1 + RISE_ONCE) + SECONDS_ONCE
+
+
+def _is_slower(base: Side, head: Side) -> bool:
+    """Whether the whole call plainly is: a cheap statement can have a costly effect far away."""
+    rises = []
+    for old, new in zip(base.laps, head.laps, strict=True):
+        probes = sum(new.counts.entries.get(probe, 0) for probe in new.counts.seconds)
+        rises.append((new.seconds - PROBE_SECONDS * probes) / (old.seconds or math.inf) - 1)
+    error = statistics.stdev(rises) / math.sqrt(len(rises)) if rises[1:] else FEW_LAPS_ERROR
+    return statistics.fmean(rises) - 2 * error > RISE_IN_CALL
+
+
+def _in_change(lap: Lap, probes: Collection[int] = (WHOLE,)) -> float:
+    return sum(seconds for probe, seconds in lap.counts.seconds.items() if probe in probes)
+
+
+def _typical(values: Sequence[float]) -> float:
+    """A mean, so that a rare statement counts; without the two ends, where stalls are."""
+    kept = sorted(values)[1:-1] if len(values) >= LAPS_FOR_TRIMMING else values
+    return statistics.fmean(kept)

@@ -1,0 +1,113 @@
+"""Which of the traced cases are timed, and which of those may stand for the others."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from ..suite.cases import Case
+from .contacts import NEGLIGIBLE, Contact
+from .selection import Selection
+
+# For each edit.
+ALWAYS_TIMED = 3
+
+
+@dataclass
+class Candidates:
+    """What the pass has shown so far."""
+
+    # About how long each case takes to compare.
+    seconds: Mapping[Case, float] = field(default_factory=dict)
+    # The cases that the map has chosen, and those still to be traced, each with its edits.
+    nominated: dict[Case, list[str]] = field(default_factory=dict)
+    waiting: dict[Case, list[str]] = field(default_factory=dict)
+    # By the map: the percentage of a case's call that is spent in a changed function.
+    shares: Mapping[Case, float] = field(default_factory=dict)
+    # Of all that were traced. Some were only tried, in search of a branch.
+    contacts: dict[Case, Contact] = field(default_factory=dict)
+    # Those that may be checked for graph breaks.
+    compiled: list[Case] = field(default_factory=list)
+
+    def to_time(self) -> list[Case]:
+        """The likeliest to have changed go first."""
+        meeting = [
+            case
+            for case, contact in self.contacts.items()
+            if not contact.cleared and (case in self.nominated or not case.compiles)
+        ]
+        chosen = {case for case in meeting if case in self.nominated and self._needs_pairs(case)}
+        by_edit = defaultdict(list)
+        for case in meeting:
+            for edit in self.contacts[case].edits:
+                by_edit[edit].append(case)
+        for edit, cases in by_edit.items():
+            cases.sort(key=lambda case: self._rank(case, edit, chosen))
+            chosen.update([case for case in cases if not case.erratic][:ALWAYS_TIMED])
+        met = self.marks_of(chosen)
+        for case in sorted(meeting, key=lambda case: self._rank(case, None, chosen)):
+            contact = self.contacts[case]
+            if not contact.marks <= met or (case in self.nominated and not contact.marks):
+                chosen.add(case)
+                met |= contact.marks
+        return sorted(chosen, key=self.urgency)
+
+    def meeting(self) -> list[Case]:
+        """Those that are timed, and those that they may stand for."""
+        needed = set(self.to_time())
+        return [
+            case
+            for case, contact in self.contacts.items()
+            if case in needed or (case in self.nominated and not contact.cleared)
+        ]
+
+    def because(self, case: Case) -> list[str]:
+        """The edits that it is seen to meet, or else those that it was nominated for."""
+        seen = self.contacts[case].edits if case in self.contacts else []
+        return seen or self.nominated.get(case) or self.waiting.get(case, [])
+
+    def covered_by(self, timed: Collection[Case]) -> set[int]:
+        """The statements that these execute, and the conditions that were seen to cost nothing."""
+        contacts = (each for case, each in self.contacts.items() if case in timed or each.cleared)
+        return set[int]().union(*(each.executed for each in contacts))
+
+    def left_out(self, selection: Selection, chosen: Collection[Case]) -> list[Case]:
+        """The other cases that run a changed function, unless their traces clear them."""
+        cleared = {case for case, contact in self.contacts.items() if contact.cleared}
+        return [case for case in selection.left_out if case not in chosen and case not in cleared]
+
+    def to_check_for_breaks(self) -> list[Case]:
+        """Even a condition that costs nothing can break a graph."""
+        return [case for case in self.compiled if self.contacts[case].marks]
+
+    def marks_of(self, cases: Collection[Case]) -> set[int | str]:
+        return set[int | str]().union(*(self.contacts[case].marks for case in cases))
+
+    def urgency(self, case: Case) -> tuple[bool, float, float]:
+        contact = self.contacts[case]
+        share = max(contact.shares.values(), default=0)
+        return not contact.costs_more, -_order_of(share), -self.shares.get(case, 0)
+
+    def _needs_pairs(self, case: Case) -> bool:
+        contact = self.contacts[case]
+        return contact.costs_more or (contact.differs and not case.erratic)
+
+    def _rank(self, case: Case, edit: str | None, chosen: Collection[Case]) -> tuple[object, ...]:
+        """By its share in the edit. Of like shares, the one that costs least to time goes first."""
+        contact = self.contacts[case]
+        share = contact.shares.get(edit, 0) if edit else max(contact.shares.values(), default=0)
+        return (
+            case.erratic,
+            -_order_of(share),
+            edit not in contact.runs,
+            case not in chosen,
+            case.multiprocess,
+            -_order_of(self.shares.get(case, 0) / 100),
+            self.seconds.get(case, 0),
+            case.name,
+        )
+
+
+def _order_of(share: float) -> int:
+    """How many times the negligible share must double to reach it."""
+    return max(0, math.ceil(math.log2(min(max(share, NEGLIGIBLE), 1) / NEGLIGIBLE)))

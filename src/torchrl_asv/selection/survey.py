@@ -1,0 +1,159 @@
+"""The one pass over a change's candidates. It traces them on both sides, a stretch at a time."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+
+from ..builds.builder import Build
+from ..changes.change import Edit
+from ..changes.statements import BASE, Statements
+from ..engine.context import RunContext
+from ..engine.tracing import CaseTrace, Phase
+from ..suite.cases import OWN, Case
+from ..support.clock import clock
+from . import contacts, reserves, shards
+from .contacts import Contact
+from .footprints import Footprints
+from .picks import Candidates
+from .selector import Selector
+from .tracing import Tracer, footprint_of
+
+# The search for statements that no candidate executes: so many cases at once, and at least so many
+# in all. After those it ends at this cost. Cases that need the machine have their own count.
+SEARCHED_AT_ONCE, FEWEST_SEARCHED, SEARCH_SECONDS = 8, 24, 6
+MOST_SEARCHED_ALONE = 3
+
+
+class Survey(contextlib.AbstractContextManager["Survey"]):
+    """The map of footprints only nominates. What a case meets is taken from its trace."""
+
+    def __init__(
+        self,
+        context: RunContext,
+        builds: Sequence[Build],
+        cases: Sequence[Case],
+        edits: Sequence[Edit],
+        statements: Statements,
+        known: Sequence[Footprints],
+    ) -> None:
+        """`known` are base's footprints and head's."""
+        self.statements = statements
+        self.edits = edits
+        self.known = known
+        self._builds = builds
+        self._tracer = Tracer(context, dict(enumerate(builds)), cases, statements)
+        self._cases = cases
+        self._durations = shards.durations(context.project.suite)
+        self._selector = Selector(cases, known[BASE], self._durations)
+        self._traces: dict[Case, CaseTrace] = {}
+        self._searched: list[Case] = []
+        self._search_seconds = 0.0
+        self._reserves = reserves.Reserves(self._selector, known[BASE], statements)
+        self.candidates = Candidates(self._selector.seconds)
+        self._take_stock()
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._tracer.__exit__()
+        finally:
+            self._take_stock()
+            for footprints in self.known:
+                footprints.save()
+
+    def nominees_among(self, cases: Sequence[Case]) -> list[Case]:
+        """What the map says of any shard's cases."""
+        if cases is self._cases:
+            return list(self.selection.chosen)
+        return list(Selector(cases, self.known[BASE], self._durations).select(self.edits).chosen)
+
+    def advance(self, seconds: float = math.inf) -> None:
+        """Trace for about that long, or until only cases with workers are left after others."""
+        until, traced = clock.now() + seconds, len(self._traces)
+        while (batch := self._next) and clock.now() < until:
+            had_others = len(self._traces) > traced and not self._tracer.needs_machine(self._last)
+            if seconds < math.inf and had_others and self._tracer.needs_machine(batch[0]):
+                return
+            started, is_search = clock.now(), batch[0] not in self._nominees
+            for trace in self._tracer.trace(batch, lambda: clock.now() < until):
+                self._learn(trace)
+            if is_search:
+                self._searched += [case for case in batch if case in self._traces]
+                self._search_seconds += clock.now() - started
+            self._take_stock()
+
+    @property
+    def _last(self) -> Case:
+        return next(reversed(self._traces))
+
+    def _learn(self, trace: CaseTrace) -> None:
+        self._traces[trace.case] = trace
+        for side, known, build in zip(trace.sides, self.known, self._builds, strict=True):
+            if known.current(trace.case):
+                continue
+            found = footprint_of(trace.case, side, known.source)
+            # Without its extension, a case may fail for the lack of that alone.
+            known.learn(
+                trace.case, None if isinstance(found, str) and not build.compiled else found
+            )
+
+    def _take_stock(self) -> None:
+        """Choose anew, by what the traces have added to the map."""
+        selection = self.selection = self._selector.select(self.edits)
+        found = self.candidates
+        found.nominated |= {c: e for c, e in selection.chosen.items() if c not in selection.unsure}
+        found.shares = selection.shares
+        found.contacts = {case: self._contact(trace) for case, trace in self._traces.items()}
+        found.compiled = [case for case in selection.traced if case in found.contacts]
+        wanted = [*found.nominated, *selection.chosen, *selection.doubtful]
+        wanted = sorted(dict.fromkeys(wanted), key=lambda case: -selection.shares.get(case, 0))
+        self._nominees = [c for c in (*wanted, *selection.traced) if c not in self._traces]
+        for case in selection.unsure.intersection(self._traces):
+            found.nominated[case] = selection.chosen[case]
+        self._next = self._batch(alone=False) or self._batch(alone=True)
+        found.waiting = {c: selection.chosen.get(c, []) for c in (*self._nominees, *self._next[:1])}
+
+    def _batch(self, alone: bool) -> list[Case]:
+        """The nominees of that kind; or else some that may execute what no case has so far."""
+
+        def fits(case: Case) -> bool:
+            return case not in self._traces and self._tracer.needs_machine(case) == alone
+
+        if nominees := list(filter(fits, self._nominees)):
+            return nominees
+        done = sum(self._tracer.needs_machine(case) == alone for case in self._searched)
+        if alone and done >= MOST_SEARCHED_ALONE:
+            return []
+        if not alone and done >= FEWEST_SEARCHED and self._search_seconds > SEARCH_SECONDS:
+            return []
+        executed = set[int]().union(*(each.executed for each in self.candidates.contacts.values()))
+        ranked = self._reserves.ranked(self.edits, executed, self._traces.keys(), fits)
+        return ranked[: 1 if alone else SEARCHED_AT_ONCE]
+
+    def _contact(self, trace: CaseTrace) -> Contact:
+        case, statements = trace.case, self.statements
+        footprints = [each for known in self.known if (each := known.current(case))]
+        functions = frozenset[str]().union(*(each.functions for each in footprints))
+        timed = frozenset[str]().union(*(each.timed for each in footprints))
+        on_import = {
+            statements.functions[probe]
+            for side in trace.sides
+            for probe in contacts.executed_by(side, statements, [Phase.IMPORT])
+            if not statements.changed[probe].only_decides
+        }
+        reached, near_new = {}, False
+        for edit in self.edits:
+            hit = edit.reaches & functions
+            if edit.name in statements.probed:
+                near_new |= bool(hit) and edit.adds_or_removes_method
+                # What it computes on import is a constant to those who read it.
+                hit = hit - {edit.name} if edit.name in on_import else set()
+            elif not hit and edit.name in self.selection.chosen.get(case, ()):
+                reached[edit.name] = True
+            if hit:
+                reached[edit.name] = bool(hit & timed)
+        found = contacts.contact_of(trace, statements, reached, near_new)
+        if case.set == OWN or case in self.selection.unsure:
+            found.cleared, found.differs = "", True
+        found.runs += [e.name for e in self.edits if not e.read_by_changes.isdisjoint(found.edits)]
+        found.runs = list(dict.fromkeys(found.runs))
+        return found
