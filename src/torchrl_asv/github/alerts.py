@@ -27,7 +27,7 @@ class Destination(NamedTuple):
     """The repository that gets the issues, and the addresses that they link to."""
 
     repository: str
-    site_url: str | None
+    site_url: str
     project_url: str
 
 
@@ -66,7 +66,7 @@ def send(
         ) from None
 
 
-def body(group: Sequence[Regression], site: str | None, project_url: str) -> str:
+def body(group: Sequence[Regression], site: str, project_url: str) -> str:
     """Text of others is in code spans, where it mentions nobody."""
     lead, (old, new) = group[0], group[0].shift.span
     keys = ",".join(_key(each) for each in group[:LISTED_CASES])

@@ -66,7 +66,7 @@ class Project:
 
     @cached_property
     def cache(self) -> Cache:
-        return Cache(layout.state_folder("cache").resolve(), self.settings.cache_bytes)
+        return Cache(layout.state_folder("cache").resolve(), self.settings.cache_mb * 2**20)
 
     @cached_property
     def results(self) -> Path:
@@ -81,7 +81,8 @@ class Project:
 
     @cached_property
     def extra_folder(self) -> Path | None:
-        paths = [self.typed_in / os.path.expanduser(path) for path in self.settings.extra]
+        texts = self.settings.extra.split(os.pathsep)
+        paths = [self.typed_in / os.path.expanduser(text) for text in texts if text]
         return extra.package_of(paths, layout.state_folder("extra")) if paths else None
 
     @cached_property
@@ -106,7 +107,7 @@ class Project:
             raise Error(f"{PREFIX}TENSORDICT_REPO is {text!r}. Set it to a clone of tensordict.")
         return Repository(path, package="tensordict")
 
-    def _tensordict(self, name: str, text: str | None) -> tensordicts.Tensordict | None:
+    def _tensordict(self, name: str, text: str) -> tensordicts.Tensordict | None:
         return tensordicts.parse_override(PREFIX + name, text, self.typed_in) if text else None
 
     @cached_property
@@ -163,9 +164,9 @@ class Project:
         """The variables that the commands in a report must repeat."""
         names = [PREFIX + name for name in REPEATED_VARIABLES]
         variables = {name: os.environ[name] for name in names if os.environ.get(name)}
-        return variables | (
-            {"TORCHRL_REPO": self.repository.location} if self.settings.repo else {}
-        )
+        if self.settings.repo:
+            variables["TORCHRL_REPO"] = self.repository.location
+        return variables
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:

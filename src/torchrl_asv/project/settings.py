@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote
 
@@ -21,7 +21,7 @@ Set = Literal["core", "compiled", "extended", "extended-eager", "all", "affected
 MOST_SHARDS = 256
 
 # Each description ends the sentence "Set it to ...".
-Switch = Annotated[Literal["0", "1"], Meta(description="one of: 0, 1")]
+Switch = Annotated[bool, Meta(description="one of: 0, 1")]
 Torch = Annotated[str, Meta(description="a torch version, such as 2.13.0")]
 Folder = Annotated[
     str, Meta(pattern=r"^\w[\w .-]*(/\w[\w .-]*)*/?$", description="a path such as dev/asv")
@@ -32,51 +32,8 @@ Address = Annotated[
 GitHubRepository = Annotated[
     str, Meta(pattern=r"^[\w-]+/[\w.-]+$", description="a repository: owner/name")
 ]
-Jobs = Annotated[
-    str, Meta(pattern=r"^(auto|0*[1-9][0-9]*)$", description="auto, or to a whole number from 1")
-]
-FigureText = Annotated[
-    str,
-    Meta(
-        pattern=r"^[^=]+=.", description=r"[higher:|lower:]UNIT=REGEX, such as 'fps=FPS: ([\d.]+)'"
-    ),
-]
-Shard = Annotated[
-    str,
-    Meta(
-        pattern=r"^[0-9]{1,3}/[0-9]{1,3}$",
-        description=f"1/4 for the first of 4, up to {MOST_SHARDS}",
-    ),
-]
-
-
-class Variables(msgspec.Struct, frozen=True, rename=lambda name: PREFIX + name.upper()):
-    """As the user sets them. An empty text is an unset variable."""
-
-    alerts: GitHubRepository = ""
-    base_tensordict: str = ""
-    base_torch: Torch = ""
-    budget: Annotated[float, Meta(ge=0, le=1e6, description="a number of seconds")] = 0
-    cache_mb: Annotated[int, Meta(ge=0, description="a whole number of megabytes")] = 2048
-    device: Annotated[Literal["cpu", "cuda"], Meta(description="one of: cpu, cuda")] = "cpu"
-    extra: str = ""
-    figure: FigureText = ""
-    jobs: Jobs = "auto"
-    measure: Annotated[Measure | None, Meta(description=f"one of: {', '.join(Measure)}")] = None
-    pages_folder: Folder = "asv"
-    portable: Switch = "0"
-    python: str = ""
-    set: Annotated[Set, Meta(description=f"one of: {', '.join(get_args(Set))}")] = "affected"
-    shard: Shard = ""
-    site_url: Address = ""
-    stock: Switch = "0"
-    tensordict: str = ""
-    tensordict_repo: str = ""
-    timeout: Annotated[int, Meta(ge=0, description="a whole number of seconds")] = 0
-    torch: Torch = ""
-
-
-FIELDS = {field.encode_name: field for field in msgspec.structs.fields(Variables)}
+FIGURE_FORM = r"[higher:|lower:]UNIT=REGEX, such as 'fps=FPS: ([\d.]+)'"
+SHARD_FORM = f"1/4 for the first of 4, up to {MOST_SHARDS}"
 
 
 class Figure(msgspec.Struct, frozen=True):
@@ -92,32 +49,35 @@ class Figure(msgspec.Struct, frozen=True):
         )
 
 
-class Settings(msgspec.Struct, frozen=True):
-    repo: str | None
-    tensordict: str | None
-    torch: str | None
-    base_tensordict: str | None
-    base_torch: str | None
-    tensordict_repo: str | None
-    extra: list[str]
-    figure: Figure | None
-    device: str
-    set: str
-    # What `find` and `explain` follow in place of a case's own value.
-    measure: Measure | None
-    stock: bool
-    cache_bytes: int
-    pages_folder: str
-    timeout: int | None
-    budget: float | None
+class Settings(msgspec.Struct, frozen=True, rename=lambda name: PREFIX + name.upper()):
+    """Each field is a variable. An empty one counts as unset."""
+
+    # The GitHub repository that gets an issue for each regression.
+    alerts: GitHubRepository = ""
+    base_tensordict: str = ""
+    base_torch: Torch = ""
+    budget: Annotated[float, Meta(ge=0, le=1e6, description="a number of seconds")] = 0
+    cache_mb: Annotated[int, Meta(ge=0, description="a whole number of megabytes")] = 2048
+    device: Annotated[Literal["cpu", "cuda"], Meta(description="one of: cpu, cuda")] = "cpu"
+    extra: str = ""
+    figure: Annotated[Figure | None, Meta(description=FIGURE_FORM)] = None
     # None is `auto`.
-    jobs: int | None
-    python: str | None
-    # The GitHub repository that gets an issue for each regression, as owner/name.
-    alerts: str | None
-    site_url: str | None
+    jobs: Annotated[int | None, Meta(description="auto, or to a whole number from 1")] = None
+    # What `find` and `explain` follow in place of a case's own value.
+    measure: Annotated[Measure | None, Meta(description=f"one of: {', '.join(Measure)}")] = None
+    pages_folder: Folder = "asv"
+    portable: Switch = False
+    python: str = ""
+    repo: str = msgspec.field(default="", name="TORCHRL_REPO")
+    set: Annotated[Set, Meta(description=f"one of: {', '.join(get_args(Set))}")] = "affected"
     # This shard's number, from 1, and how many there are.
-    shard: tuple[int, int] | None
+    shard: Annotated[tuple[int, int] | None, Meta(description=SHARD_FORM)] = None
+    site_url: Address = ""
+    stock: Switch = False
+    tensordict: str = ""
+    tensordict_repo: str = ""
+    timeout: Annotated[int, Meta(ge=0, description="a whole number of seconds")] = 0
+    torch: Torch = ""
 
     @property
     def sides_differ(self) -> bool:
@@ -126,56 +86,38 @@ class Settings(msgspec.Struct, frozen=True):
 
     @classmethod
     def read(cls, environ: Mapping[str, str] = os.environ) -> "Settings":
-        given = _variables(environ)
-        for name, version in (("TORCH", given.torch), ("BASE_TORCH", given.base_torch)):
-            if version and not is_version(version):
-                raise _refusal(PREFIX + name, version)
+        given = cls(**dict(_values(environ)), repo=environ.get("TORCHRL_REPO", ""))
         folder = given.pages_folder.removesuffix("/")
         site = given.site_url
         if not site and (repository := environ.get("GITHUB_REPOSITORY")):
             owner, _, name = repository.partition("/")
             site = f"https://{owner}.github.io/{name}/{quote(folder)}"
-        return cls(
-            repo=environ.get("TORCHRL_REPO") or None,
-            tensordict=given.tensordict or None,
-            torch=given.torch or None,
-            base_tensordict=given.base_tensordict or None,
-            base_torch=given.base_torch or None,
-            tensordict_repo=given.tensordict_repo or None,
-            extra=[path for path in given.extra.split(os.pathsep) if path],
-            figure=_figure(given.figure) if given.figure else None,
-            device=given.device,
-            set=given.set,
-            measure=given.measure,
-            stock=given.stock == "1",
-            cache_bytes=given.cache_mb * 2**20,
-            pages_folder=folder,
-            timeout=given.timeout or None,
-            budget=given.budget or None,
-            jobs=None if given.jobs == "auto" else int(given.jobs),
-            python=given.python or None,
-            alerts=given.alerts or None,
-            site_url=site.removesuffix("index.html").rstrip("/") + "/" if site else None,
-            shard=_shard(given.shard) if given.shard else None,
-        )
+        if site:
+            site = site.removesuffix("index.html").rstrip("/") + "/"
+        return msgspec.structs.replace(given, pages_folder=folder, site_url=site)
 
 
-def _variables(environ: Mapping[str, str]) -> Variables:
-    values: dict[str, Any] = {}
+FIELDS = {f.encode_name: f for f in msgspec.structs.fields(Settings) if f.name != "repo"}
+
+
+def _values(environ: Mapping[str, str]) -> Iterator[tuple[str, Any]]:
     for name, text in sorted(environ.items()):
         if not (name.startswith(PREFIX) and (text := text.strip())):
             continue
-        if name not in FIELDS:
+        if not (field := FIELDS.get(name)):
             raise _unknown(name)
         try:
-            values[FIELDS[name].name] = msgspec.convert(text, FIELDS[name].type, strict=False)
-        except msgspec.ValidationError:
-            raise _refusal(name, text) from None
-    return Variables(**values)
+            if parse := PARSERS.get(field.name):
+                yield field.name, parse(text)
+            else:
+                yield field.name, msgspec.convert(text, field.type, strict=False)
+        except (ValueError, msgspec.ValidationError):
+            _, meta = get_args(field.type)
+            raise Error(f"{name} is {text!r}. Set it to {meta.description}.") from None
 
 
 def _figure(text: str) -> Figure:
-    unit, _, regex = text.partition("=")
+    unit, _, regex = _matching(r"[^=]+=.(?s:.*)", text).partition("=")
     try:
         groups = re.compile(regex).groups
     except re.error as error:
@@ -193,15 +135,32 @@ def _figure(text: str) -> Figure:
 
 
 def _shard(text: str) -> tuple[int, int]:
-    number, shards = map(int, text.split("/"))
+    number, shards = map(int, _matching("[0-9]{1,3}/[0-9]{1,3}", text).split("/"))
     if not 1 <= number <= shards <= MOST_SHARDS:
-        raise _refusal(f"{PREFIX}SHARD", text)
+        raise ValueError(text)
     return number, shards
 
 
-def _refusal(name: str, text: str) -> Error:
-    _, meta = get_args(FIELDS[name].type)
-    return Error(f"{name} is {text!r}. Set it to {meta.description}.")
+def _version(text: str) -> str:
+    if not is_version(text):
+        raise ValueError(text)
+    return text
+
+
+def _matching(pattern: str, text: str) -> str:
+    if not re.fullmatch(pattern, text):
+        raise ValueError(text)
+    return text
+
+
+# For the fields that msgspec cannot read. A ValueError refuses the text.
+PARSERS: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys(("torch", "base_torch"), _version),
+    **dict.fromkeys(("portable", "stock"), lambda text: _matching("[01]", text) == "1"),
+    "figure": _figure,
+    "jobs": lambda text: None if text == "auto" else int(_matching("0*[1-9][0-9]*", text)),
+    "shard": _shard,
+}
 
 
 def _unknown(name: str) -> Error:

@@ -29,7 +29,7 @@ def build(project: Project, store: Store, folder: Path, range_spec: str | None =
         )
         libraries.localize(page)
         entry.write(draft, found, conf.project_url, upstream.test_files(project.suite_folder))
-        feed.write(draft, found.regressions, project.settings.site_url or "", conf.project_url)
+        feed.write(draft, found.regressions, project.settings.site_url, conf.project_url)
     say(f"The site is in {folder}")
     return found
 
