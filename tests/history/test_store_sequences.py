@@ -232,7 +232,7 @@ class World:
 def fixed_dates(monkeypatch):
     """They decide git's hashes, and so which object is damaged."""
     identity = repository.identity
-    monkeypatch.setattr(repository, "identity", lambda _: identity("2025-02-03T12:00:00Z"))
+    monkeypatch.setattr(repository, "identity", lambda: identity("2025-02-03T12:00:00Z"))
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("STORE_SEEDS", 8))))

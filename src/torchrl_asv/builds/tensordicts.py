@@ -1,13 +1,12 @@
 """Cached copies of tensordict, from a published wheel or from the user's checkout."""
 
-import hashlib
 import re
 import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ..git.command import GitError, git
+from ..git.command import GitError, blob_id, git
 from ..git.repository import BUILT, Commit, Repository
 from ..support.console import say
 from ..support.errors import BuildError, Error
@@ -43,8 +42,9 @@ class Checkout:
             paths = [self.path / name for name in listed.split("\0")]
         else:
             paths = list(self.path.rglob("*"))
-        named = {path.relative_to(self.path).as_posix(): path for path in paths if path.is_file()}
-        return {name: _blob(path) for name, path in named.items() if not BUILT.search(name)}
+        names = [path.relative_to(self.path).as_posix() for path in paths if path.is_file()]
+        sources = [name for name in names if not BUILT.search(name)]
+        return {name: blob_id((self.path / name).read_bytes()) for name in sources}
 
     def content(self, python: bool = True) -> str:
         names = (name for name in self.files if SOURCE.search(name))
@@ -153,8 +153,3 @@ def _additions(checkout: Checkout, runtime: Runtime, cache: Cache, inputs: str) 
             for name in checkout.files:
                 (draft / "built" / name).unlink(missing_ok=True)
     return cache.path(key) / "built"
-
-
-def _blob(path: Path) -> str:
-    content = path.read_bytes()
-    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()

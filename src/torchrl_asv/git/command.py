@@ -1,5 +1,7 @@
 """Running git."""
 
+import datetime
+import hashlib
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -40,7 +42,13 @@ def git(
     return done.stdout.rstrip("\n")
 
 
-def identity(date: str) -> dict[str, str]:
-    """The variables for a commit of ours, which has the same hash wherever it is made."""
+def blob_id(content: bytes) -> str:
+    """The id that git would give it, without the cost of asking."""
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+
+
+def identity(date: str | None = None) -> dict[str, str]:
+    """The variables for a commit of ours. With a date, it has the same hash wherever it is made."""
+    date = date or datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     facts = {"NAME": "torchrl-asv", "EMAIL": "", "DATE": date}
     return {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in facts.items()}

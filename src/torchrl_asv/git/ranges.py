@@ -27,7 +27,7 @@ class Range:
         if spec in ("NEW", "ALL"):
             hashes = repo.get_new_branch_commits(branches, stored if spec == "NEW" else ())
         elif not spec or spec in ("HEAD", "TAGS", "EXISTING") or spec.startswith("HASHFILE:"):
-            names = self._names(repository, stored) if spec else branches
+            names = _names(spec, repository, stored) if spec else branches
             found = {repository.commit(name).hash for name in names}
             hashes = [known for known in reversed(repository.ordered()) if known in found]
             hashes += sorted(found - set(hashes))
@@ -42,20 +42,19 @@ class Range:
             raise Error(f"{spec!r} holds no commit. Write OLD..NEW, or COMMIT^! for one.")
         return [Commit(repository, known) for known in reversed(hashes)]
 
-    def _names(self, repository: Repository, stored: Collection[str]) -> list[str]:
-        if self.spec == "TAGS":
-            return list(repository.tags().values())
-        if self.spec == "EXISTING":
-            names = [known for known in stored if repository.has(known)]
-            if gone := len(stored) - len(names):
-                say(f"Left out, as absent from the repository: {count(gone, 'stored commit')}")
-            return names
-        if self.spec == "HEAD":
-            return [self.spec]
-        name = str(self.spec).partition(":")[2]
-        try:
-            return (sys.stdin.read() if name == "-" else Path(name).read_text("utf-8-sig")).split()
-        except (OSError, ValueError) as error:
-            raise Error(
-                f"HASHFILE needs a text file with one commit on each line: {error}"
-            ) from None
+
+def _names(spec: str, repository: Repository, stored: Collection[str]) -> list[str]:
+    if spec == "TAGS":
+        return list(repository.tags().values())
+    if spec == "EXISTING":
+        names = [known for known in stored if repository.has(known)]
+        if gone := len(stored) - len(names):
+            say(f"Left out, as absent from the repository: {count(gone, 'stored commit')}")
+        return names
+    if spec == "HEAD":
+        return [spec]
+    name = spec.removeprefix("HASHFILE:")
+    try:
+        return (sys.stdin.read() if name == "-" else Path(name).read_text("utf-8-sig")).split()
+    except (OSError, ValueError) as error:
+        raise Error(f"HASHFILE needs a text file with one commit on each line: {error}") from None

@@ -41,10 +41,9 @@ class Repository:
         remedy = "Set TORCHRL_REPO, or `repo` in asv.conf.json, to a TorchRL checkout or git URL."
         if not path.is_dir():
             raise Error(f"There is no folder {path}. {remedy}")
-        if not ((path / ".git").exists() or (path / "objects").is_dir()):
+        if not (self.has_work_tree or (path / "objects").is_dir()):
             raise Error(f"{path} is not the top of a git repository. {remedy}")
-        holder = self.git("rev-list", "--all", "-n", "1", "--", f"{package}/__init__.py")
-        if not holder:
+        if not self.git("rev-list", "--all", "-n", "1", "--", f"{package}/__init__.py"):
             raise Error(
                 f"{self.location} is not TorchRL: no commit has a {package} package. {remedy}"
             )
@@ -77,9 +76,13 @@ class Repository:
         own = {"GIT_OBJECT_DIRECTORY": str(self._own_objects)} if self._own_objects else {}
         return git(self.path, *arguments, env=own | (env or {}))
 
+    def refs(self, fields: str, *options: str) -> list[str]:
+        """A line in the format `fields` for each ref that the options choose."""
+        return self.git("for-each-ref", f"--format={fields}", *options).splitlines()
+
     @property
     def main_refs(self) -> list[str]:
-        refs = self.git("for-each-ref", "--format=%(refname)").splitlines()
+        refs = self.refs("%(refname)")
         return [r for r in refs if re.fullmatch(r"refs/(heads|remotes/[^/]+)/(main|master)", r)]
 
     @property
@@ -103,12 +106,10 @@ class Repository:
 
     def commit(self, revision: str) -> "Commit":
         try:
-            name = f"{revision}^{{commit}}"
-            return Commit(
-                self, self.git("rev-parse", "--verify", "--end-of-options", name), revision
-            )
+            known = self.git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+            return Commit(self, known, revision)
         except GitError:
-            names = self.git("for-each-ref", "--format=%(refname:short)").splitlines()
+            names = self.refs("%(refname:short)")
             near = [name for name in names if name.endswith(f"/{revision}")]
             near = near or [name for name in names if {name, revision} == set(DEFAULT_BRANCHES)]
             near = near or difflib.get_close_matches(revision, names)
@@ -129,9 +130,7 @@ class Repository:
     def tags(self) -> dict[str, str]:
         """The commit of each tag that names one."""
         fields = "%(refname:strip=2) %(objecttype) %(objectname) %(*objecttype) %(*objectname)"
-        rows = map(
-            str.split, self.git("for-each-ref", f"--format={fields}", "refs/tags").splitlines()
-        )
+        rows = map(str.split, self.refs(fields, "refs/tags"))
         return {row[0]: row[-1] for row in rows if row[-2] == "commit"}
 
     def hashes(self, range_spec: str, *paths: str) -> list[str]:
@@ -166,17 +165,10 @@ class Commit:
     def label(self) -> str:
         if self.revision == WORKTREE:
             return WORKTREE
-        refs = self.repository.git(
-            "for-each-ref",
-            f"--points-at={self.hash}",
-            "--format=%(refname:short)",
-            "--sort=-refname",
-            "refs/tags",
-            "refs/heads",
-        )
-        names = refs.splitlines()
         if self.typed not in ("", "HEAD", "@") and not self.typed.startswith(self.hash[:4]):
-            names = [self.typed]
+            return f"{self.hash[:8]} <{self.typed}>"
+        tags_first = ("--sort=-refname", "refs/tags", "refs/heads")
+        names = self.repository.refs("%(refname:short)", f"--points-at={self.hash}", *tags_first)
         return f"{self.hash[:8]} <{names[0]}>" if names else self.hash[:8]
 
     @cached_property
@@ -207,9 +199,13 @@ class Commit:
 
     def read(self, path: str) -> str:
         """A file's text; empty where there is none."""
-        return (
-            self.repository.git("cat-file", "blob", self.files[path]) if path in self.files else ""
-        )
+        blob = self.files.get(path)
+        return self.repository.git("cat-file", "blob", blob) if blob else ""
+
+    def parent(self) -> "Commit | None":
+        """Its first one."""
+        line = self.repository.hashes(f"--max-count=2 {self.hash}")
+        return Commit(self.repository, line[1]) if len(line) == 2 else None
 
     def fork_point(self) -> "Commit | None":
         """Where its line left the published main branch. None if it is on that, or on a release."""
@@ -218,8 +214,7 @@ class Commit:
         own = self.repository.hashes(f"{self.hash} --not {' '.join(published)}")
         if not (published and 0 < len(own) <= LONGEST_BRANCH) or self.on_release_branch():
             return None
-        parent = self.repository.hashes(f"--max-count=2 {own[-1]}")[1:]
-        return Commit(self.repository, parent[0]) if parent else None
+        return Commit(self.repository, own[-1]).parent()
 
     def on_release_branch(self) -> bool:
         """Whether its line left main for a release, as against being main or a branch of it."""
@@ -229,8 +224,7 @@ class Commit:
         if mains and not own:
             return False
         holding = f"--contains={own[-1]}" if own else f"--points-at={self.hash}"
-        holders = self.repository.git("for-each-ref", "--format=%(refname)", holding)
-        return any(map(RELEASE_REF.match, holders.splitlines()))
+        return any(map(RELEASE_REF.match, self.repository.refs("%(refname)", holding)))
 
     def export(self, folder: Path, subtree: str = "") -> None:
         """Write its files, or those of one subtree, into `folder`."""
@@ -241,10 +235,8 @@ class Commit:
             self.repository.git("checkout-index", "--all", env=env)
         links.confine(folder, self.repository.path, subtree)
         for path in list(folder.rglob("*")):
-            if (
-                BUILT.search(PurePath(subtree, path.relative_to(folder)).as_posix())
-                and path.is_file()
-            ):
+            name = PurePath(subtree, path.relative_to(folder)).as_posix()
+            if BUILT.search(name) and path.is_file():
                 path.unlink()
 
     def checkout(self, folder: Path) -> None:

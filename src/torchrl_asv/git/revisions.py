@@ -33,8 +33,8 @@ def search_range(repository: Repository, range_spec: str, package: str = "torchr
         raise Error(f"A search is over commits. Commit your changes, and give HEAD for {WORKTREE}.")
     spec = range_spec.replace("...", "..")
     hashes = repository.hashes(spec)
-    if hashes:  # the parent of the oldest, if it has one
-        hashes += repository.hashes(f"--max-count=2 {hashes[-1]}")[1:]
+    if hashes and (start := Commit(repository, hashes[-1]).parent()):
+        hashes.append(start.hash)
     if len(hashes) < 2:
         raise Error(
             f"{range_spec!r} holds no commit after its start. Write GOOD..BAD, the older one first."
@@ -73,7 +73,9 @@ def resolve(
         head = head_of(head)
         from_fork_point = dots[2] == "..."
     new = one(repository, head, scratch)
-    old = one(repository, base, scratch) if base else _parent(new, head)
+    old = one(repository, base, scratch) if base else new.parent()
+    if not old:
+        raise Error(f"{head} has no parent to compare with. Name a base too.")
     notes = []
     if base and old != new and (from_fork_point or _is_branch(repository, base)):
         fork_point = _merge_base(old, new)
@@ -106,13 +108,6 @@ def _one_commit(repository: Repository, base: str, head: str, commit: Commit, di
     return f"{message}\n  {variants}\n  {remedy}"
 
 
-def _parent(commit: Commit, name: str) -> Commit:
-    try:
-        return commit.repository.commit(f"{commit.hash}^")
-    except Error:
-        raise Error(f"{name} has no parent to compare with. Name a base too.") from None
-
-
 def _is_branch(repository: Repository, name: str) -> bool:
     if name in ("HEAD", "@", WORKTREE):
         return False
@@ -143,8 +138,7 @@ def _worktree(repository: Repository, scratch: Path) -> Commit:
         raise Error(f"{repository.location} has no work tree. Set TORCHRL_REPO to your checkout.")
     head = repository.commit("HEAD")
     repository.write_objects_to(scratch / "objects")
-    date = repository.git("rev-list", "-1", "--timestamp", head.hash).split()[0]
-    env = identity(f"@{date} +0000") | {"GIT_INDEX_FILE": str(scratch / "index")}
+    env = identity(f"@{head.timestamp} +0000") | {"GIT_INDEX_FILE": str(scratch / "index")}
     index = repository.path / repository.git("rev-parse", "--git-path", "index")
     shutil.copy2(index, scratch / "index")
     repository.git("add", "--all", env=env)

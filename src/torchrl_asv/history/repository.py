@@ -1,8 +1,6 @@
 """The git repository in a results folder, which keeps every state that its files have had."""
 
 import contextlib
-import datetime
-import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -38,11 +36,6 @@ class Blob(NamedTuple):
 Files = dict[str, Blob]
 
 
-def blob_id(content: bytes) -> str:
-    """The id that git would give it, without the cost of asking."""
-    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
-
-
 def set_aside(path: Path, target: Path) -> Path:
     """Rename it to the first free name of the form `target.damaged`, and return that."""
     target = target.with_name(target.name + DAMAGED)
@@ -60,8 +53,7 @@ class ResultsRepository:
         self.variables = {"GIT_CEILING_DIRECTORIES": str(root.resolve().parent)}
 
     def git(self, *arguments: str, env: Mapping[str, str] | None = None, feed: str = "") -> str:
-        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-        variables = identity(now) | self.variables | dict(env or {})
+        variables = identity() | self.variables | dict(env or {})
         return git(self.root, *arguments, env=variables, feed=feed)
 
     @property

@@ -8,7 +8,7 @@ from typing import Any, cast
 from asv.results import get_filename
 from filelock import FileLock
 
-from ..git.command import GitError
+from ..git.command import GitError, blob_id
 from ..suite.cases import Suite
 from ..support.atomic import replace_text
 from ..support.console import say
@@ -30,7 +30,7 @@ from .record import (
     decoded,
     kind_of,
 )
-from .repository import ResultsRepository, blob_id, set_aside
+from .repository import ResultsRepository, set_aside
 
 # The name of a result file starts with this many digits of its commit.
 PREFIX = 8

@@ -1,7 +1,6 @@
 """Puts a site into one folder of a remote's gh-pages branch, and leaves the rest as it is."""
 
-import contextlib
-import datetime
+import functools
 from pathlib import Path
 
 from ..git.command import GitError, git, identity
@@ -17,8 +16,7 @@ BRANCH = "gh-pages"
 
 def publish(site: Path, remote: Remote, folder: str, rewrite: bool, push: bool) -> None:
     """With `rewrite`, the branch keeps its files and loses its history."""
-    with temporary_folder(layout.state_folder("pages")) as scratch:
-        repository = Path(scratch)
+    with temporary_folder(layout.state_folder("pages")) as repository:
         git(repository, "init", "--quiet", "--bare", "--template=")
         git(repository, "add", "--all", "--force", env={"GIT_WORK_TREE": str(site)})
         tree = git(repository, "write-tree")
@@ -31,8 +29,9 @@ def publish(site: Path, remote: Remote, folder: str, rewrite: bool, push: bool) 
             say(f"The site is in the folder {folder} of the {BRANCH} branch of {remote}")
             return
         git(repository, "branch", BRANCH, on_top_of(remote.fetch(repository, BRANCH)))
+        force = "+" if rewrite else ""
         try:
-            git(Path.cwd(), "fetch", "--no-tags", repository, f"{'+' * rewrite}{BRANCH}:{BRANCH}")
+            git(Path.cwd(), "fetch", "--no-tags", repository, f"{force}{BRANCH}:{BRANCH}")
         except GitError as error:
             raise Error(
                 f"The local {BRANCH} branch is checked out, or has commits that {remote} lacks."
@@ -42,30 +41,19 @@ def publish(site: Path, remote: Remote, folder: str, rewrite: bool, push: bool) 
 
 
 def _commit(repository: Path, tip: str | None, site: str, folder: str, rewrite: bool) -> str:
-    env = identity(datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"))
-    env["GIT_WORK_TREE"] = str(repository)
-    git(repository, "read-tree", tip or "--empty", env=env)
+    run = functools.partial(git, repository, env=identity() | {"GIT_WORK_TREE": str(repository)})
+    run("read-tree", tip or "--empty")
     if not tip:  # a new branch is ours alone; on another's, this file would switch Jekyll off
-        empty = git(repository, "hash-object", "-w", "--stdin")
-        git(
-            repository, "update-index", "--add", "--cacheinfo", f"100644,{empty},.nojekyll", env=env
-        )
-    elif _exists(repository, f"{tip}:{folder}"):
-        if not _exists(repository, f"{tip}:{folder}/{MARKER}"):
+        empty = run("hash-object", "-w", "--stdin")
+        run("update-index", "--add", "--cacheinfo", f"100644,{empty},.nojekyll")
+    elif run("ls-tree", tip, "--", folder):
+        if not run("ls-tree", tip, "--", f"{folder}/{MARKER}"):
             raise Error(
                 f"{BRANCH} has a {folder!r} that torchrl-asv did not make."
                 " Name another folder in TORCHRL_ASV_PAGES_FOLDER."
             )
-        git(repository, "rm", "--cached", "-rqf", "--", f":(literal){folder}", env=env)
-    git(repository, "read-tree", f"--prefix={folder}/", site, env=env)
+        run("rm", "--cached", "-rqf", "--", f":(literal){folder}")
+    run("read-tree", f"--prefix={folder}/", site)
     parents = ["-p", tip] if tip and not rewrite else []
-    tree = git(repository, "write-tree", env=env)
-    message = ["-m", "Publish the benchmark site"]
-    return git(repository, "commit-tree", "--no-gpg-sign", *parents, *message, tree, env=env)
-
-
-def _exists(repository: Path, name: str) -> bool:
-    with contextlib.suppress(GitError):
-        git(repository, "cat-file", "-e", name)
-        return True
-    return False
+    tree = run("write-tree")
+    return run("commit-tree", "--no-gpg-sign", *parents, "-m", "Publish the benchmark site", tree)
