@@ -149,9 +149,8 @@ class Builder:
             build = self._own(commit)
             choice: Candidate | None = build.tensordict, build.reason
         else:
-            choice = self._choice(commit.hash) or next(
-                pairing.candidates(commit, self._index), None
-            )
+            likeliest_first = pairing.candidates(commit, self._index)
+            choice = self._choice(commit.hash) or next(likeliest_first, None)
         if not choice:
             return []
         try:
@@ -178,10 +177,10 @@ class Builder:
         old, new = self._own(base), self._own(head)
         same_range = pairing.declared_range(base) == pairing.declared_range(head)
         if same_range and old.tensordict != new.tensordict:
-            if shared := self._with_other(old, new):
-                old = shared
-            else:
-                new = self._with_other(new, old) or new
+            with contextlib.suppress(BuildError):
+                return self.crossed(old, new), new
+            with contextlib.suppress(BuildError):
+                return old, self.crossed(new, old)
         return old, new
 
     def again(self, commit: Commit, tensordict: str, kept: Path) -> Build:
@@ -193,17 +192,10 @@ class Builder:
         shared = (other.tensordict, Reason(f"shared with {other.commit.hash[:8]}", borrowed=True))
         return self._first_proven(build.commit, build.torchrl_folder, [shared])
 
-    def _with_other(self, build: Build, other: Build) -> Build | None:
-        try:
-            return self.crossed(build, other)
-        except BuildError:
-            return None
-
     def _own(self, commit: Commit) -> Build:
-        package = self._install(commit, self.runtime, self.cache)
         if self._override:
-            only = [(self._override, Reason("TORCHRL_ASV_TENSORDICT"))]
-            return self._first_proven(commit, package, only)
+            return self.chosen(commit, self._override, "TORCHRL_ASV_TENSORDICT")
+        package = self._install(commit, self.runtime, self.cache)
         # A choice is kept, so that it neither needs the index again nor moves as that grows.
         kept = self._choice(commit.hash) or self._choice_under_edits(commit)
 
@@ -253,10 +245,7 @@ class Builder:
                 yield choice[0], Reason(why, stopgap=True)
 
     def _first_proven(
-        self,
-        commit: Commit,
-        package: Path,
-        candidates: Iterable[Candidate],
+        self, commit: Commit, package: Path, candidates: Iterable[Candidate]
     ) -> Build:
         failures: dict[Tensordict, CommandError] = {}
         absent: dict[Tensordict, UnavailableError] = {}

@@ -10,6 +10,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -18,6 +19,8 @@ from ..support.atomic import replace_text
 from ..support.console import say
 from ..support.locks import holding
 from ..support.scratch import clear_abandoned, temporary_folder
+
+T = TypeVar("T")
 
 MANIFEST = "manifest.json"
 
@@ -51,11 +54,12 @@ class Reservation(msgspec.Struct):
     seconds: float = 0
 
 
-def _reservation(path: Path) -> Reservation:
+def _read(path: Path, kind: type[T]) -> T:
+    """An empty one where the file is missing or damaged."""
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Reservation)
+        return msgspec.json.decode(path.read_bytes(), type=kind)
     except (FileNotFoundError, msgspec.DecodeError):
-        return Reservation()
+        return kind()
 
 
 class Cache:
@@ -90,11 +94,9 @@ class Cache:
         except Timeout:
             return True
 
-    @contextlib.contextmanager
-    def scratch(self) -> Iterator[Path]:
+    def scratch(self) -> contextlib.AbstractContextManager[Path]:
         self._scratch.mkdir(parents=True, exist_ok=True)
-        with temporary_folder(self._scratch) as folder:
-            yield folder
+        return temporary_folder(self._scratch)
 
     def get(self, key: str) -> Path | None:
         entry = self._entries / key
@@ -150,7 +152,7 @@ class Cache:
         """Spare more entries, also from later commands, until `release(name)`."""
         self._reservations.mkdir(exist_ok=True)
         path = self._reservations / f"{name}.json"
-        keys = _reservation(path).entries | {entry.name for entry in entries}
+        keys = _read(path, Reservation).entries | {entry.name for entry in entries}
         replace_text(path, msgspec.json.encode(Reservation(keys, seconds)).decode())
 
     def release(self, name: str) -> None:
@@ -165,7 +167,7 @@ class Cache:
             return
         sizes = self._entry_sizes()
         excess = sum(sizes.values()) - self.limit
-        reservations = list(map(_reservation, self._reservations.glob("*.json")))
+        reservations = [_read(path, Reservation) for path in self._reservations.glob("*.json")]
         for entry in reversed(sizes):
             idle = time.time() - entry.stat().st_mtime
             reserved = any(entry.name in r.entries or idle < r.seconds for r in reservations)
@@ -176,10 +178,7 @@ class Cache:
     def _entry_sizes(self) -> dict[Path, int]:
         """The newest first. A full cache takes seconds to walk, so sizes are kept until a use."""
         path = self.root / "sizes.json"
-        try:
-            known = msgspec.json.decode(path.read_bytes(), type=dict[str, int])
-        except (FileNotFoundError, msgspec.DecodeError):
-            known = {}
+        known = _read(path, dict[str, int])
         sizes, settled = {}, {}
         for entry in self.newest_first():
             key = f"{entry.name} {entry.stat().st_mtime_ns}"

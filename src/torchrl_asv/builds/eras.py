@@ -91,8 +91,9 @@ def age_of(commit: Commit) -> Age:
         return TODAY.start
     if version < TODAY.start[0] and _set_on(commit) > LAST_OLD_VERSION_DAY:
         return TODAY.start
-    dated = version in (OLDEST[0], FIRST_OF_TODAY[0])
-    return version, ((dated and commit.fork_point()) or commit).date
+    if version in (OLDEST[0], FIRST_OF_TODAY[0]):
+        commit = commit.fork_point() or commit
+    return version, commit.date
 
 
 def _set_on(commit: Commit) -> datetime.date:

@@ -84,12 +84,9 @@ class Index:
         if name not in self._versions:
             output = self._run(f"list the versions of {name}", name, "index", "versions", name)
             listed = re.search(r"^Available versions: (.*)$", output, re.MULTILINE)
-            found = (
-                [Published.parse(project, text) for text in listed[1].split(", ")] if listed else []
-            )
-            self._versions[name] = sorted(
-                (wheel for wheel in found if wheel and wheel.nightly == nightly), reverse=True
-            )
+            texts = listed[1].split(", ") if listed else []
+            found = [wheel for text in texts if (wheel := Published.parse(project, text))]
+            self._versions[name] = sorted((w for w in found if w.nightly == nightly), reverse=True)
         return self._versions[name]
 
     def download(self, wheel: Published, folder: Path) -> Path:

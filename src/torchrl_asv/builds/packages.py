@@ -22,7 +22,6 @@ from .cache import Cache
 from .index import is_version, unpack
 from .native import NativeInputs
 from .runtime import Runtime
-from .wheels import build_wheel
 
 BUILT_VERSION = "built-version.txt"
 # This file marks a package whose extension was left out.
@@ -41,9 +40,13 @@ def install(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
     with cache.creating(key) as draft:
         commit.export(draft / "torchrl", "torchrl")
         shutil.copytree(additions / "torchrl", draft / "torchrl", dirs_exist_ok=True)
-        _stamp_version(commit, additions, draft)
-        for sibling in cache.newest_first("torchrl-")[:1]:
-            borrow_bytecode(sibling, draft)
+        built = (additions / BUILT_VERSION).read_text()
+        version = _write_metadata(commit, built, draft)
+        # The additions may come from another commit's build, so they get this one's version.
+        for generated in (additions / "torchrl").glob("*version.py"):
+            text = generated.read_text().replace(built, version)
+            (draft / "torchrl" / generated.name).write_text(text)
+        borrow_bytecode(cache, "torchrl-", draft)
     return cache.path(key)
 
 
@@ -51,13 +54,11 @@ def install_uncompiled(commit: Commit, runtime: Runtime, cache: Cache) -> Path:
     """The same without its extension, in a second or two. No verdict may rest on it."""
     key = f"torchrl-{digest(commit.package_tree, _inputs(commit, runtime)[1], UNCOMPILED)}"
     if not cache.get(key):
-        with cache.scratch() as additions, cache.creating(key) as draft:
+        with cache.creating(key) as draft:
             commit.export(draft / "torchrl", "torchrl")
             (draft / UNCOMPILED).touch()
-            (additions / BUILT_VERSION).write_text("0")
-            _stamp_version(commit, additions, draft)
-            for sibling in cache.newest_first("torchrl-")[:1]:
-                borrow_bytecode(sibling, draft)
+            _write_metadata(commit, "0", draft)
+            borrow_bytecode(cache, "torchrl-", draft)
     return cache.path(key)
 
 
@@ -78,7 +79,7 @@ def _inputs(commit: Commit, runtime: Runtime) -> tuple[NativeInputs, str]:
     nvcc, gpus = cuda.toolkit(environ) if runtime.has_cuda else ("", {})
     headers = cuda.headers(environ, runtime.torch_folder) if nvcc else {}
     inputs = NativeInputs.of(commit, environ | gpus | headers)
-    tools = list(compiler.identify(environ))
+    tools = compiler.identify(environ)
     if nvcc:
         tools.append(nvcc)
     return inputs, digest(dataclasses.asdict(inputs), tools, runtime.identity())
@@ -96,7 +97,7 @@ def _build(
         objects = cache.workspace(f"objects-{digest(compiler.identify(environ))}")
         try:
             with compiler.caching(environ, objects, runtime.version("torch")) as environ:
-                wheel = build_wheel(runtime, scratch / "source", log, environ)
+                wheel = runtime.build_wheel(scratch / "source", log, environ)
         except CommandError as error:
             raise BuildError(f"{commit.label} does not build: {error}") from None
         unpack(wheel, "torchrl", scratch / "built")
@@ -112,21 +113,20 @@ def _build(
     return cache.path(f"native-{native}")
 
 
-def _stamp_version(commit: Commit, additions: Path, draft: Path) -> None:
-    """The additions may come from another commit's build, so they get this one's version."""
-    built = (additions / BUILT_VERSION).read_text()
+def _write_metadata(commit: Commit, built: str, draft: Path) -> str:
+    """Returns its version: the one that the commit states, or else `built`."""
     stated = commit.read("version.txt").strip()
     version = f"{(stated if is_version(stated) else built).partition('+')[0]}+g{commit.hash[:7]}"
-    for generated in (additions / "torchrl").glob("*version.py"):
-        text = generated.read_text().replace(built, version)
-        (draft / "torchrl" / generated.name).write_text(text)
     metadata = draft / f"torchrl-{version}.dist-info" / "METADATA"
     metadata.parent.mkdir()
     metadata.write_text(f"Metadata-Version: 2.1\nName: torchrl\nVersion: {version}\n")
+    return version
 
 
-def borrow_bytecode(sibling: Path, draft: Path) -> None:
-    """Spare Python compiling the modules that another Build has too, byte for byte."""
+def borrow_bytecode(cache: Cache, prefix: str, draft: Path) -> None:
+    """Spare Python compiling the modules that the newest such entry has too, byte for byte."""
+    if not (sibling := next(iter(cache.newest_first(prefix)), None)):
+        return
     for compiled in sibling.rglob("*.pyc"):
         source = compiled.parent.parent / f"{compiled.name.partition('.')[0]}.py"
         ours = draft / source.relative_to(sibling)

@@ -47,7 +47,8 @@ def candidates(commit: Commit, index: Index) -> Iterator[Candidate]:
     recorded = Published.parse("tensordict", commit.read(RECORD).strip())
     if recorded and (recorded.nightly or recorded.version in declared):
         yield recorded, Reason("recorded in the commit")
-    if (not recorded.nightly) if recorded else commit.on_release_branch():
+    is_release = not recorded.nightly if recorded else commit.on_release_branch()
+    if is_release:
         yield from _releases(index, declared)
         yield from nightlies(index, commit.date)
     else:

@@ -76,12 +76,11 @@ class Runtime:
 
     def version(self, distribution: str) -> str:
         """The installed version, which says more than its pin: 2.13.0+cpu."""
-        found = next(self.site_packages.glob(f"{distribution}-*.dist-info"), None)
-        theirs = self.own.versions if self.own else {}
-        if found:
+        if found := next(self.site_packages.glob(f"{distribution}-*.dist-info"), None):
             return found.stem.partition("-")[2]
         if self.base:
             return self.base.version(distribution)
+        theirs = self.own.versions if self.own else {}
         return theirs.get(canonicalize_name(distribution), "absent")
 
     def missed_simulator(self, output: str) -> str | None:
@@ -122,6 +121,14 @@ class Runtime:
             path = self.site_packages / name
             if not path.exists() or path.read_text() != text:
                 path.write_text(text)
+
+    def build_wheel(self, source: Path, log: Path, environ: Mapping[str, str]) -> Path:
+        """Build against the environment's own torch, installing nothing."""
+        output = source.with_name("wheel")
+        command = [str(self.python), "-m", "pip", "wheel", "--verbose", "--no-deps", "--no-index"]
+        command += ["--no-build-isolation", "--no-cache-dir", "--wheel-dir", str(output)]
+        run_logged([*command, source], log, cwd=source.parent, env=environ)
+        return next(output.glob("*.whl"))
 
     def require_gpu(self) -> None:
         probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"

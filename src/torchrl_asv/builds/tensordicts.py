@@ -18,7 +18,6 @@ from .cache import Cache
 from .index import Index, Published, unpack
 from .packages import borrow_bytecode
 from .runtime import Runtime
-from .wheels import build_wheel
 
 # What a build reads: the package, and the files at the top that are not prose.
 SOURCE = re.compile(r"^tensordict/|^[^/]*(?<!\.md)$")
@@ -46,16 +45,17 @@ class Checkout:
         sources = [name for name in names if not BUILT.search(name)]
         return {name: blob_id((self.path / name).read_bytes()) for name in sources}
 
-    def content(self, python: bool = True) -> str:
-        names = (name for name in self.files if SOURCE.search(name))
-        return digest(
-            {name: self.files[name] for name in names if python or not PYTHON.search(name)}
-        )
+    def content(self, *, python: bool = True) -> str:
+        names = [name for name in self.files if SOURCE.search(name)]
+        if not python:
+            names = [name for name in names if not PYTHON.search(name)]
+        return digest({name: self.files[name] for name in names})
 
     def export(self, folder: Path) -> None:
         if self.commit:
             self._committed.export(folder)
-        for name in () if self.commit else self.files:
+            return
+        for name in self.files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(self.path / name, folder / name)
 
@@ -76,11 +76,11 @@ def parse_override(variable: str, text: str, base: Path) -> Tensordict:
     for folder, revision in ((text, ""), text.rpartition("@")[::2]):
         path = base / Path(folder).expanduser()
         if folder and (path / "tensordict" / "__init__.py").is_file():
+            if not revision:
+                return Checkout(path)
             try:
                 name = f"{revision}^{{commit}}"
-                return Checkout(
-                    path, revision and git(path, "rev-parse", "--verify", "--end-of-options", name)
-                )
+                return Checkout(path, git(path, "rev-parse", "--verify", "--end-of-options", name))
             except GitError:
                 raise Error(
                     f"{path}, of {variable}, has no revision {revision!r}. Check it, or fetch it."
@@ -93,12 +93,11 @@ def parse_override(variable: str, text: str, base: Path) -> Tensordict:
 
 def preserve(tensordict: Tensordict, kept: Path) -> None:
     """Copy a checkout with uncommitted edits, which no commit could give back."""
-    if isinstance(tensordict, Checkout) and not (
-        tensordict.commit or (kept / str(tensordict)).exists()
-    ):
+    copy = kept / str(tensordict)
+    if isinstance(tensordict, Checkout) and not tensordict.commit and not copy.exists():
         with temporary_folder(kept) as draft:
-            tensordict.export(Path(draft, "source"))
-            Path(draft, "source").rename(kept / str(tensordict))
+            tensordict.export(draft / "source")
+            (draft / "source").rename(copy)
 
 
 def named(name: str, override: Tensordict | None, kept: Path) -> Tensordict:
@@ -122,13 +121,13 @@ def install(tensordict: Tensordict, runtime: Runtime, cache: Cache, index: Index
     tools = [runtime.identity(), compiler.identify(runtime.environ())]
     key = f"tensordict-source-{digest(tensordict.content(), tools)}"
     if not cache.get(key):
-        additions = _additions(tensordict, runtime, cache, digest(tensordict.content(False), tools))
+        inputs = digest(tensordict.content(python=False), tools)
+        additions = _additions(tensordict, runtime, cache, inputs)
         with cache.scratch() as scratch, cache.creating(key) as draft:
             tensordict.export(scratch / "source")
             (scratch / "source/tensordict").rename(draft / "tensordict")
             shutil.copytree(additions, draft, dirs_exist_ok=True)
-            for sibling in cache.newest_first("tensordict-source-")[:1]:
-                borrow_bytecode(sibling, draft)
+            borrow_bytecode(cache, "tensordict-source-", draft)
     return cache.path(key)
 
 
@@ -139,14 +138,13 @@ def _additions(checkout: Checkout, runtime: Runtime, cache: Cache, inputs: str) 
         with cache.scratch() as scratch, cache.creating(key) as draft:
             checkout.export(source := scratch / "source")
             stated = source / "version.txt"
+            version = stated.read_text().strip() if stated.exists() else "0"
             environ = runtime.environ() | {
-                "SETUPTOOLS_SCM_PRETEND_VERSION": stated.read_text().strip()
-                if stated.exists()
-                else "0",
+                "SETUPTOOLS_SCM_PRETEND_VERSION": version,
                 "pybind11_DIR": str(runtime.bottom.site_packages / "pybind11/share/cmake/pybind11"),
             }
             try:
-                wheel = build_wheel(runtime, source, runtime.logs / "build-tensordict.log", environ)
+                wheel = runtime.build_wheel(source, runtime.logs / "build-tensordict.log", environ)
             except CommandError as error:
                 raise Error(f"The tensordict in {checkout.path} does not build: {error}") from None
             unpack(wheel, "tensordict", draft / "built")

@@ -2,9 +2,9 @@
 
 import contextlib
 import copy
+import functools
 import sys
 from collections.abc import Callable
-from functools import cached_property
 from typing import Protocol
 
 from ..builds import testing
@@ -33,22 +33,18 @@ class RealLibraries:
 
     def __init__(self, context: Callable[[], Context], head: str | None) -> None:
         """TorchRL is that of `head`, which may be `BASE..HEAD`, or else the first branch's."""
-        self._make_context = context
+        self._context = functools.cache(context)
         self._head = head
 
-    @cached_property
-    def _context(self) -> Context:
-        return self._make_context()
-
     def installed(self) -> Python:
-        environment = self._context.environment
+        environment = self._context().environment
         with contextlib.redirect_stdout(sys.stderr):
             environment.install()
         runtime = environment.runtime
-        return Python(runtime.python, runtime.environ() | self._context.variables)
+        return Python(runtime.python, runtime.environ() | self._context().variables)
 
     def built(self) -> Python:
-        project = self._context.environment.project
+        project = self._context().environment.project
         # It only adds, and so needs no lock: `list` and `publish` wait for no other command.
         cache = Cache(project.cache.root, project.cache.limit, shared=True)
         repository = copy.copy(project.repository)  # WORKTREE ties it to the scratch folder
@@ -57,11 +53,11 @@ class RealLibraries:
             name = project.branches[0]
         with contextlib.redirect_stdout(sys.stderr), cache.scratch() as scratch:
             commit = revisions.one(repository, name, scratch)
-            environment = eras.for_one(self._context.environment, commit)
+            environment = eras.for_one(self._context().environment, commit)
             environment.install()
             runtime = environment.runtime
             build = Builder(runtime, cache, project.tensordict).build(commit)
-            environ = runtime.environ() | self._context.variables | build.variables()
+            environ = runtime.environ() | self._context().variables | build.variables()
             with contextlib.suppress(Error):  # only a module that imports pytest will miss it
                 environ["PYTHONPATH"] = str(testing.packages_for(runtime, cache))
         return Python(runtime.python, environ)
