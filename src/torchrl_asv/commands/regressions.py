@@ -15,6 +15,6 @@ def regressions(project: Project, as_json: bool) -> int:
     with output.progress_for(as_json), store.locked():
         found = analysis.analyse(project, store)
     analysis.require_results(found, project, store)
-    report = RegressionList.of(found.regressions, found.history, found.notes)
+    report = RegressionList(found.regressions, found.history, found.notes)
     print_safely(f"{report.as_json() if as_json else report.as_text()}\n", sys.stdout)
     return report.exit_status

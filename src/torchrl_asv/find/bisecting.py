@@ -152,18 +152,18 @@ class Bisection:
     def _stored_steps(self, case: Case) -> list[str]:
         """Name the stored steps in the range. One that was undone does not show at its ends."""
         project = self._executor.context.project
-        hashes = [commit.hash for commit in self._candidates.commits]
-        store = Store(project.results)
+        hashes = {commit.hash for commit in self._candidates.commits}
+        store, shifts = Store(project.results), []
         with contextlib.suppress(Error), store.locked():
-            if records := [record for _, record in store.records(commits=hashes)]:
-                worse = self._request.wanted == Verdict.SLOWER
-                return [
-                    f"The stored history has a {s.kind}{f' of {s.ratio:.3f}x' if s.ratio else ''}"
-                    f" at {s.span[1].hash[:8]}, which the ends do not show. Try: {s.command()}"
-                    for s in analysis.analyse(project, store, set(hashes), records).shifts
-                    if s.case == case.name and s.worse == worse
-                ][:LISTED_STEPS]
-        return []
+            if any(store.records(commits=hashes)):
+                shifts = analysis.analyse(project, store, hashes).shifts
+        worse = self._request.wanted == Verdict.SLOWER
+        return [
+            f"The stored history has a {s.kind}{f' of {s.ratio:.3f}x' if s.ratio else ''}"
+            f" at {s.span[1].hash[:8]}, which the ends do not show. Try: {s.find_command()}"
+            for s in shifts
+            if s.case == case.name and s.worse == worse
+        ][:LISTED_STEPS]
 
     def _show(self, builds: Sequence[Build], outcome: Outcome) -> None:
         for build, problem, output in zip(builds, outcome.problems, outcome.outputs, strict=True):

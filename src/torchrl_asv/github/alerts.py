@@ -35,7 +35,8 @@ class Filed(NamedTuple):
     issue: Issue
     old: str
     new: str
-    settled: bool
+    # Whether it is open and ours to edit. One that we closed and a person opened again is theirs.
+    kept_up: bool
     cases: set[str]
 
 
@@ -52,13 +53,15 @@ def send(
                 text = body(group, to.site_url, to.project_url)
                 known = [each for each in filed if _matches(each, group, regressions, history)]
                 if known:
-                    _update(known[0], group, text)
                     filed.remove(known[0])
-                elif any(each.confirmed and each.state == State.OPEN for each in group):
+                    if known[0].kept_up:
+                        _update(known[0].issue, group[0].state, text)
+                elif any(each.shift.confirmed and each.state == State.OPEN for each in group):
                     issue = once.get_repo(name).create_issue(_title(group), text)
                     say(f"Opened issue {issue.number} of {name}")
             for gone in filed:
-                _close_unlisted(gone, history)
+                if gone.kept_up:
+                    _close_unlisted(gone.issue, _why_unlisted(gone, history))
     except (GithubException, OSError) as error:
         raise Error(
             f"Not all alerts were sent: {error}\nCheck that {url} answers and that the token may"
@@ -69,7 +72,7 @@ def send(
 def body(group: Sequence[Regression], site: str, project_url: str) -> str:
     """Text of others is in code spans, where it mentions nobody."""
     lead, (old, new) = group[0], group[0].shift.span
-    keys = ",".join(_key(each) for each in group[:LISTED_CASES])
+    keys = ",".join(_key(each.shift.case) for each in group[:LISTED_CASES])
     state = "open" if lead.state == State.OPEN else "settled"
     links = [f"[commit]({project_url}/commit/{new.hash})"]
     if lead.commits[1:]:
@@ -93,12 +96,8 @@ def _title(group: Sequence[Regression]) -> str:
     return f"Slower since {group[0].shift.span[1].hash[:8]}: {name}, {regression.size(group[0])}"
 
 
-def _key(found: Regression) -> str:
-    return _case_key(found.shift.case)
-
-
-def _case_key(name: str) -> str:
-    return digest(name)[:8]
+def _key(case: str) -> str:
+    return digest(case)[:8]
 
 
 def _filed(github: Github, name: str) -> list[Filed]:
@@ -111,8 +110,9 @@ def _filed(github: Github, name: str) -> list[Filed]:
         if marker := MARKER.match(issue.body or ""):
             user = issue.user
             if user.login == login or user.type == "Bot" or issue.author_association in TRUSTED:
-                cases = set(marker[4].split(","))
-                filed.append(Filed(issue, marker[1], marker[2], marker[3] == "settled", cases))
+                old, new, state, cases = marker.groups()
+                kept_up = issue.state == state == "open"
+                filed.append(Filed(issue, old, new, kept_up, set(cases.split(","))))
     return filed
 
 
@@ -120,36 +120,29 @@ def _matches(
     filed: Filed, group: Sequence[Regression], regressions: Sequence[Regression], history: History
 ) -> bool:
     """More results may move a step by a commit or two, narrow a range or lengthen a drift."""
-    old, new = (end.hash for end in group[0].shift.span)
+    old, new = group[0].shift.hashes
     if (old, new) == (filed.old, filed.new):
         return True
     places = history.branches[group[0].shift.line.branch]
-    if not (filed.old in places and filed.new in places and filed.cases & set(map(_key, group))):
+    shares_a_case = any(_key(each.shift.case) in filed.cases for each in group)
+    if not (filed.old in places and filed.new in places and shares_a_case):
         return False
-    spans = ([end.hash for end in each.shift.span] for each in regressions)
-    exact = [filed.old, filed.new] in spans  # then the issue is another group's
-    return not exact and places[old] <= places[filed.new] and places[filed.old] <= places[new]
+    if any(each.shift.hashes == (filed.old, filed.new) for each in regressions):
+        return False  # the issue is another group's
+    return places[old] <= places[filed.new] and places[filed.old] <= places[new]
 
 
-def _update(filed: Filed, group: Sequence[Regression], text: str) -> None:
-    """One that we closed and a person opened again is theirs."""
-    issue = filed.issue
-    if issue.state != "open" or filed.settled:
-        return
-    if group[0].state != State.OPEN:
+def _update(issue: Issue, state: State, text: str) -> None:
+    if state != State.OPEN:
         issue.edit(body=text, state="closed", state_reason="completed")
-        say(f"Closed issue {issue.number}, whose regression is {group[0].state}")
+        say(f"Closed issue {issue.number}, whose regression is {state}")
     elif issue.body.replace("\r\n", "\n") != text:
         issue.edit(body=text)
         say(f"Updated issue {issue.number}")
 
 
-def _close_unlisted(filed: Filed, history: History) -> None:
+def _close_unlisted(issue: Issue, reason: str) -> None:
     """For an issue whose regression has left the list without recovering."""
-    issue = filed.issue
-    if issue.state != "open" or filed.settled:
-        return
-    reason = _why_unlisted(filed, history)
     body = f"{issue.body.replace(' open ', ' settled ', 1)}\n\n**Closed, because {reason}.**"
     issue.edit(body=body, state="closed", state_reason="not_planned")
     say(f"Closed issue {issue.number}, because {reason}")
@@ -159,7 +152,7 @@ def _why_unlisted(filed: Filed, history: History) -> str:
     ends = {filed.old, filed.new}
     if not any(ends <= places.keys() for places in history.branches.values()):
         return "its commits are on no measured branch any more"
-    names = [name for name in history.cases if _case_key(name) in filed.cases]
+    names = [name for name in history.cases if _key(name) in filed.cases]
     if any(line.restarted.intersection(names) for line in history.lines):
         return "its cases now measure other work, so their series restarted"
     for points in (line.series.get(name, []) for line in history.lines for name in names):

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,6 @@ from ..support.console import count, say
 from ..support.errors import Error
 from ..support.memory import uncollected
 from . import loading, measures, regressions, steps
-from .record import Record
 from .regressions import Filters, Fits, Regression, Shift
 from .store import Store
 from .timelines import History
@@ -37,12 +36,9 @@ class Analysis:
 
 @uncollected()
 def analyse(
-    project: Project,
-    store: Store,
-    only: Collection[str] | None = None,
-    records: Iterable[Record] | None = None,
+    project: Project, store: Store, only: Collection[str] | None = None, machine: str | None = None
 ) -> Analysis:
-    """Of the commits in `only`, or of all. The store must be locked."""
+    """Of the commits in `only` on that machine, or of all. The store must be locked."""
     ids: dict[str, tuple[str, ...]] = {}
     present: dict[str, dict[str, Any]] = {}
     with contextlib.suppress(Error):  # results can be read without their suite
@@ -50,17 +46,14 @@ def analyse(
         present = {benchmark["name"]: benchmark for benchmark in project.suite.benchmarks}
     say(f"Reading the results in {store.root}")
     benchmarks = store.benchmarks() or present
-    records = (record for _, record in store.records()) if records is None else records
-    history = loading.load(records, benchmarks, project.repository, project.branches, only)
+    records = (record for _, record in store.records(machine, only))
+    history = loading.load(records, benchmarks, project.repository, project.branches)
     stored = {
         name.partition("(")[0] for line in history.lines for name in (*line.series, *line.restarted)
     }
-    kept = {
-        name: known
-        for name, known in benchmarks.items()
-        if name in stored or name in present or not present
-    }
-    history = dataclasses.replace(history, benchmarks=kept)
+    if present:  # a benchmark that has left the suite stays only while it has results
+        kept = {name: b for name, b in benchmarks.items() if name in stored or name in present}
+        history = dataclasses.replace(history, benchmarks=kept)
     say(f"Finding the steps in {count(sum(len(line.series) for line in history.lines), 'line')}")
     timed = {name: history.benchmark(name).get("type") == "time" for name in history.cases}
     fits = [

@@ -15,7 +15,6 @@ def load(
     benchmarks: Mapping[str, dict[str, Any]],
     repository: Repository,
     branch_names: Sequence[str],
-    only: Collection[str] | None = None,
 ) -> History:
     revisions = _revisions(repository)
     branches = {
@@ -24,16 +23,15 @@ def load(
     }
     history = History(benchmarks, [], revisions, branches)
     cases, unknown = history.cases, set()
-    lines: dict[tuple[Any, ...], Timeline] = {}
+    lines: dict[tuple[str, str, str, bool], Timeline] = {}
     for record in records:
-        if only is not None and record.commit not in only:
-            continue
         if not (revision := revisions.get(record.commit)):
             unknown.add(record.commit)
             continue
         names = [name for name, commits in branches.items() if record.commit in commits]
-        names += [RELEASES] if revision.tags else [] if names else [OTHERS]
-        for branch in names:
+        if revision.tags:
+            names.append(RELEASES)
+        for branch in names or [OTHERS]:
             key = (record.machine, record.header["env_name"], branch, bool(record.about))
             line = lines[key] = lines.get(key) or _line(record, branch)
             line.tensordicts[revision] = record.about.get("tensordict")
@@ -50,10 +48,10 @@ def load(
                 else:
                     line.restarted.add(name)
     if unknown:
-        absent = (
-            f"{count(len(unknown), 'commit')} that no branch or tag of {repository.location} has"
+        say(
+            f"Left out: the results of {count(len(unknown), 'commit')} that no branch or tag of"
+            f" {repository.location} has, such as {min(unknown)[:8]}"
         )
-        say(f"Left out: the results of {absent}, such as {min(unknown)[:8]}")
     _put_on_one_scale(lines.values())
     for line in lines.values():
         for points in line.series.values():

@@ -13,7 +13,7 @@ RECOVERED = (Verdict.SAME, Verdict.FASTER)
 
 
 def shifts(history: History, filters: Filters) -> Iterator[Shift]:
-    for line in (line for line in history.lines if line.branch in history.branches):
+    for line in history.branch_lines:
         for name, points in line.series.items():
             checks = [(point.revision, check) for point in points for check in point.measures]
             for place, (revision, check) in enumerate(checks):
@@ -36,7 +36,7 @@ def shifts(history: History, filters: Filters) -> Iterator[Shift]:
 
 def doubts(history: History) -> Iterator[str]:
     """A note on each measure that may be worse, and that fresh pairs have not yet decided."""
-    for line in (line for line in history.lines if line.branch in history.branches):
+    for line in history.branch_lines:
         for name, points in line.series.items():
             yield from (
                 f"`{check.measure}` of {name} may be worse at {point.revision.hash[:8]}."

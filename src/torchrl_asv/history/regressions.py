@@ -15,7 +15,7 @@ from ..stats.measures import MEASURES, Measure
 from ..stats.rule import DEFAULT_FLOOR, Verdict
 from ..suite.acceptance import Acceptance, for_case
 from ..support.console import quoted
-from .steps import Level
+from .steps import Level, present
 from .timelines import AFFECTED, History, Point, Revision, Timeline
 
 # For each line, by its place in the history's: each case's levels, for each reference.
@@ -67,6 +67,11 @@ class Shift:
         return self.before.points[-1].revision, self.after.points[0].revision
 
     @property
+    def hashes(self) -> tuple[str, str]:
+        old, new = self.span
+        return old.hash, new.hash
+
+    @property
     def kind(self) -> str:
         return "drift" if self.after.approach else "step"
 
@@ -99,8 +104,7 @@ class Shift:
     @property
     def check(self) -> Verdict | None:
         """What fresh pairs said of exactly its span."""
-        span = tuple(end.hash for end in self.span)
-        verdicts = [verdict for checked, verdict in self._checks() if checked == span]
+        verdicts = [verdict for checked, verdict in self._checks() if checked == self.hashes]
         return verdicts[-1] if verdicts else None
 
     @property
@@ -125,23 +129,21 @@ class Shift:
             for check in point.checks:
                 yield (check.since or previous.revision.hash, point.revision.hash), check.verdict
 
-    def command(self, program: str = "find") -> str:
-        old, new = (revision.hash[:12] for revision in self.span)
-        words = (
-            f"{'' if self.worse else '--invert '}{old}..{new}"
-            if program == "find"
-            else f"{old} {new} -b"
-        )
-        variables = self.line.assignments()
-        if self.measure and program == "find":
-            variables += f"TORCHRL_ASV_MEASURE={self.measure} "
-        return f"{variables}asv {program} {words} {quoted(self.case)}"
+    def find_command(self) -> str:
+        old, new = self.hashes
+        measure = f"TORCHRL_ASV_MEASURE={self.measure} " if self.measure else ""
+        program = "asv find" if self.worse else "asv find --invert"
+        arguments = f"{old[:12]}..{new[:12]} {quoted(self.case)}"
+        return f"{self.line.assignments()}{measure}{program} {arguments}"
 
     def next_command(self, commits: int) -> str:
         """The one that reproduces it, and where several `commits` may hold it, searches them."""
         tensordicts = {self.line.tensordicts.get(revision) for revision in self.span}
-        search = commits > 1 or len(tensordicts) > 1 or self.measure
-        return self.command("find" if search else "continuous")
+        if commits > 1 or len(tensordicts) > 1 or self.measure:
+            return self.find_command()
+        old, new = self.hashes
+        arguments = f"{old[:12]} {new[:12]} -b {quoted(self.case)}"
+        return f"{self.line.assignments()}asv continuous {arguments}"
 
 
 @dataclass(frozen=True)
@@ -163,11 +165,9 @@ class Regression:
 
     @property
     def state(self) -> State:
-        return State.RECOVERED if self.recovery else State.ACCEPTED if self.accepted else State.OPEN
-
-    @property
-    def confirmed(self) -> bool:
-        return self.shift.confirmed
+        if self.recovery:
+            return State.RECOVERED
+        return State.ACCEPTED if self.accepted else State.OPEN
 
     @property
     def missed(self) -> bool:
@@ -183,8 +183,10 @@ class Regression:
 def shifts(history: History, fits: Fits, filters: Filters) -> Iterator[Shift]:
     """Releases leave their branch at different times, so only a branch's own line has any."""
     for line, cases in zip(history.lines, fits, strict=True):
-        for name, runs in cases.items() if line.branch in history.branches else ():
-            newest = max(runs, key=lambda run: run[-1].points[-1].revision.order, default=None)
+        if line.branch not in history.branches:
+            continue
+        for name, runs in cases.items():
+            newest = present(runs)
             rate = history.higher_is_better(name)
             for run in runs:
                 steps = (
@@ -235,8 +237,8 @@ def among(
     for shift in (shift for shift in found if shift.worse):
         recovery = shift.recovery
         if recovery or shift.current:  # after a new reference, nothing tells whether it still holds
-            old, new = (history.branches[shift.line.branch][end.hash] for end in shift.span)
-            trailers = accepted("..".join(end.hash for end in shift.span))
+            old, new = (history.branches[shift.line.branch][end] for end in shift.hashes)
+            trailers = accepted("..".join(shift.hashes))
             commits = lines[shift.line.branch][old + 1 : new + 1]
             regressions.append(Regression(shift, commits, recovery, for_case(trailers, shift.case)))
     return sorted(regressions, key=lambda r: (list(State).index(r.state), -r.shift.size))

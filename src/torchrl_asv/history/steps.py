@@ -43,6 +43,11 @@ def levels(points: Sequence[Point], timed: bool) -> list[list[Level]]:
     return [_levels(run, timed and not reference) for reference, run in by_reference.items()]
 
 
+def present(runs: Sequence[list[Level]]) -> list[Level]:
+    """Of the result of `levels`, those with the reference that the series has now."""
+    return max(runs, key=lambda run: run[-1].points[-1].revision.order, default=[])
+
+
 def _levels(points: Sequence[Point], raw_times: bool) -> list[Level]:
     from . import drifts  # numpy is slow to import
 
@@ -71,7 +76,8 @@ def _noise(points: Sequence[Point], logs: Sequence[float], raw_times: bool) -> f
         moves = [b - a for a, b in itertools.pairwise(logs)]
         trend = 0 if raw_times else statistics.median(sorted(moves, key=abs)[: len(moves) * 3 // 4])
         usual = statistics.median(abs(move - trend) for move in moves)
-        doubt = 1 + POINTS_FOR_NOISE / len(logs) * raw_times  # they have no intervals to lean on
+        # Raw times have no intervals to lean on.
+        doubt = 1 + POINTS_FOR_NOISE / len(logs) if raw_times else 1
         noise = max(noise, usual / MEDIAN_DIFFERENCE * doubt)
     if known := [point.error for point in points if point.error]:
         # Releases lie far apart, and real steps between neighbours are no noise.
@@ -106,12 +112,9 @@ def _edges(logs: Sequence[float], weights: Sequence[float]) -> list[int]:
     index = 1
     while len(logs) >= POINTS_FOR_OUTLIERS and index < len(fits) - 1:
         before, (level, _), after = fits[index - 1 : index + 2]
-        size = abs(level - before[0]) * (edges[index + 1] - edges[index])
-        if (
-            size < math.log(OUTLIER)
-            and edges[index + 1] - edges[index] < 3
-            and margin(before, after) < 1
-        ):
+        width = edges[index + 1] - edges[index]
+        is_stall = width < 3 and abs(level - before[0]) * width < math.log(OUTLIER)
+        if is_stall and margin(before, after) < 1:
             del edges[index : index + 2]
             fits[index - 1 : index + 2] = [fit(edges[index - 1], edges[index])]
         else:

@@ -1,7 +1,7 @@
 """The results folder. Only a removal that a user asks for takes a result out of it."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
@@ -80,12 +80,13 @@ class Store:
         return sorted(path for path in results if machine in (None, path.parent.name))
 
     def records(
-        self, machine: str | None = None, commits: Iterable[str] | None = None
+        self, machine: str | None = None, commits: Collection[str] | None = None
     ) -> Iterator[tuple[Path, Record]]:
-        starts = None if commits is None else {commit[:PREFIX] for commit in commits}
+        starts = {commit[:PREFIX] for commit in commits or ()}
         for path in self.files(machine):
-            wanted = starts is None or path.name[:PREFIX] in starts
-            if wanted and (record := self.read(path, Record)):
+            wanted = commits is None or path.name[:PREFIX] in starts
+            record = self.read(path, Record) if wanted else None
+            if record and (commits is None or record.commit in commits):
                 yield path, record
 
     def path(self, machine: str, commit: str, environment: str) -> Path:

@@ -93,10 +93,6 @@ class Timeline:
         variables = {k: v for k, v in self.variables.items() if k != "TORCHRL_ASV_STOCK"}
         return "".join(f"{name}={quoted(value)} " for name, value in variables.items())
 
-    @property
-    def times(self) -> str:
-        return "paired" if self.paired else "raw"
-
 
 class Combined(NamedTuple):
     family: str
@@ -119,6 +115,11 @@ class History:
             for combination in itertools.product(*benchmark["params"])
         }
 
+    @property
+    def branch_lines(self) -> list[Timeline]:
+        """Those of the config's branches: neither the releases nor the other commits."""
+        return [line for line in self.lines if line.branch in self.branches]
+
     def benchmark(self, case: str) -> dict[str, Any]:
         return self.benchmarks[self.cases[case].family]
 
@@ -137,11 +138,8 @@ def point_of(revision: Revision, cell: Cell) -> Point:
         reference = _build_name(cell.reference.commit, cell.reference.tensordict)
         scale = cell.reference.seconds
     why = sys.intern(cell.why)
-    return Point(
-        *(revision, cell.value, cell.state, cell.reason, error, reference, scale, why),
-        checks=cell.checks,
-        measures=cell.measures,
-    )
+    measured = cell.value, cell.state, cell.reason, error
+    return Point(revision, *measured, reference, scale, why, cell.checks, cell.measures)
 
 
 @functools.cache

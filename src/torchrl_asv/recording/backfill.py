@@ -99,7 +99,7 @@ class Backfill:
             return None
         stored = self._recorder.stored
         cells = stored.cells(record, self._cases)
-        known = stored.references([case for case in cells if cells[case].reference], True)
+        known = stored.references([case for case in cells if cells[case].reference], thorough=True)
         for case, reference in known.items():
             if cells[case].reference != reference:
                 # Two jobs started this series at once. The later is measured again.

@@ -9,7 +9,6 @@ from ..git.repository import Commit
 from ..history import analysis
 from ..history.cells import Check
 from ..history.regressions import Regression, State, by_cause
-from ..history.store import Store
 from ..stats.rule import Verdict
 from ..suite.cases import Case
 from ..support.clock import clock
@@ -23,11 +22,9 @@ SEARCH = "search"
 
 
 class Confirmation:
-    def __init__(self, context: RunContext, recorder: Recorder, store: Store, machine: str) -> None:
+    def __init__(self, context: RunContext, recorder: Recorder) -> None:
         self._context = context
         self._recorder = recorder
-        self._store = store
-        self._machine = machine
         self._cases = {case.name: case for case in context.project.runnable()}
         # The cases and spans of this run's checks. One that stays undecided waits for the next run.
         self._tried: set[tuple[str, str, str]] = set()
@@ -44,29 +41,27 @@ class Confirmation:
 
     def _unchecked(self) -> list[list[Regression]]:
         """Those of one cause need one confirmed case. New ones go before undecided ones."""
-        with self._store.locked():
-            records = (record for _, record in self._store.records(self._machine))
-            found = analysis.analyse(
-                self._context.project, self._store, records=records
-            ).regressions
+        store, machine = self._recorder.store, self._recorder.machine
+        with store.locked():
+            found = analysis.analyse(self._context.project, store, machine=machine)
         ours = (
             each
-            for each in found
+            for each in found.regressions
             if each.shift.line.environment == self._context.environment.name
             and each.state == State.OPEN
             and each.shift.case in self._cases
         )
-        groups = (group for group in by_cause(ours) if not any(each.confirmed for each in group))
+        groups = (g for g in by_cause(ours) if not any(each.shift.confirmed for each in g))
         untried = ([each for each in group if _key(each) not in self._tried] for group in groups)
         return sorted(filter(None, untried), key=lambda group: group[0].shift.check is not None)
 
     def _check(self, group: Sequence[Regression]) -> None:
         cases = [self._cases[each.shift.case] for each in group]
         lead = cases[0]
-        (old, new) = (end.hash for end in group[0].shift.span)
+        old, new = group[0].shift.hashes
         self._tried.add(_key(group[0]))
         say(f"Confirming the {group[0].shift.kind} of {lead.name} in {old[:8]}..{new[:8]}")
-        request = Request(f"{old}..{new}", lead.name, machine=self._machine)
+        request = Request(f"{old}..{new}", lead.name, machine=self._recorder.machine)
         try:
             with bisecting(self._context, request, [lead]) as bisection:
                 report = bisection.run()
@@ -103,5 +98,4 @@ class Confirmation:
 
 
 def _key(regression: Regression) -> tuple[str, str, str]:
-    old, new = regression.shift.span
-    return regression.shift.case, old.hash, new.hash
+    return regression.shift.case, *regression.shift.hashes

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import Any
 
 from asv.commands.run import Run
 
@@ -38,7 +37,6 @@ from ..suite.tasks import Task
 from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import BuildError, Error
-from .header import header
 
 QUICK = {"number": 1, "repeat": 1, "warmup_time": 0, "rounds": 1}
 # A scheduled run tries a commit that does not build this often.
@@ -62,6 +60,17 @@ class Request:
     durations: float | None = None
 
 
+@dataclass
+class _Draft:
+    """What has been measured of one commit so far."""
+
+    why: Mapping[Case, str] = field(default_factory=dict)
+    cells: dict[Case, Cell] = field(default_factory=dict)
+    # By benchmark.
+    durations: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    profiles: dict[str, str] = field(default_factory=dict)
+
+
 class Recorder:
     """Measures and stores in one environment."""
 
@@ -73,37 +82,29 @@ class Recorder:
         self._context = dataclasses.replace(context, attributes=quick) if request.quick else context
         self._request = request
         self._cases = cases
-        self._store = store
+        self.store = store
         self._environment = context.environment
         self._host = machine.describe(request.machine)
-        # Of the commit that is being measured. The last two are by benchmark.
-        self._cells: dict[Case, Cell] = {}
-        self._durations: dict[str, float] = defaultdict(float)
-        self._profiles: dict[str, str] = {}
+        self.machine: str = self._host["machine"]
+        self._draft = _Draft()
         self._bases: dict[tuple[str, str], Build] = {}
-        self._why: Mapping[Case, str] = {}
         # The pairs that started a series, by base and commit, until `measure` stores them.
         self._ahead: dict[tuple[str, str, Case], Measurement] = {}
-        self.stored = StoredSeries(
-            store, self._host["machine"], self._environment.name, context.project.repository
-        )
+        repository = context.project.repository
+        self.stored = StoredSeries(store, self.machine, self._environment.name, repository)
 
     def wanted(self, commit: Commit, cases: Sequence[Case] | None = None) -> list[Case]:
         skip = self._request.skip
         cases = self._cases if cases is None else cases
-        record = (
-            self.stored.record(commit.hash) if skip or self._request.range.spec == "NEW" else None
-        )
-        if not record:
+        may_skip = skip or self._request.range.spec == "NEW"
+        if not (may_skip and (record := self.stored.record(commit.hash))):
             return list(cases)
         if record.about.get("unfinished"):
             skip = skip if {"successful", "failed"} & {*skip} else ("successful", "failed")
         elif "commits" in skip:
             return []
-        states = {
-            case: self._state(cell) for case, cell in self.stored.cells(record, cases).items()
-        }
-        return [case for case in cases if states.get(case) not in skip]
+        cells = self.stored.cells(record, cases)
+        return [case for case in cases if case not in cells or self._state(cells[case]) not in skip]
 
     def _state(self, cell: Cell) -> str:
         if self._request.retry and 0 < (cell.builds or 0) < BUILD_ATTEMPTS:
@@ -115,43 +116,35 @@ class Recorder:
         commit: Commit,
         cases: Sequence[Case],
         why: Mapping[Case, str] | None = None,
-        **about: Any,
+        **about: bool,
     ) -> Record | None:
         """What was finished is stored, whatever ends the measuring, with `why` and `about`."""
-        self._cells = {}
-        self._durations = defaultdict(float)
-        self._profiles = {}
+        self._draft = _Draft(why or {})
         build = None
-        self._why = why or {}
-        finished = False
         try:
             with ProcessExecutor(self._context, cases) as executor:
+                builder = self._environment.builder
                 try:
-                    with self._environment.builder.checking_imports_with(
-                        executor.import_check([], rounds=1)
-                    ):
-                        build = self._environment.builder.build(commit)
+                    with builder.checking_imports_with(executor.import_check([], rounds=1)):
+                        build = builder.build(commit)
                 except BuildError as error:
                     self._unbuilt(commit, cases, error)
                 else:
                     self._measure(executor, build, cases)
-            finished = True
+        except BaseException:
+            about["unfinished"] = True
+            raise
         finally:
-            if not finished:
-                about["unfinished"] = True
-            record = self._record(commit, self._about(build) | about)
+            record = self._record(commit, build, **about)
             if record and not self._request.dry_run:
                 self.keep(record)
         if self._request.durations:
-            output.show(Run.format_durations(self._durations, self._request.durations))
+            output.show(Run.format_durations(self._draft.durations, self._request.durations))
         return record
 
     def start_beside(self, base: Build, build: Build, cases: Sequence[Case]) -> None:
         """Starts series at `base` from its side of pairs, which then serve to measure `build`."""
-        self._cells = {}
-        self._durations = defaultdict(float)
-        self._profiles = {}
-        self._why = {}
+        self._draft = _Draft()
         measurements = [Measurement(Task(case)) for case in cases]
         with ProcessExecutor(self._context, cases) as executor:
             progress.measure(executor, (base, build), measurements, self._policy(len(cases)))
@@ -161,13 +154,13 @@ class Recorder:
             scale = statistics.median(pair.base for pair in done.pairs)
             samples = alone.Samples([scale] * len(done.pairs), 1, None, done.outputs[0])
             self._note_alone(done.case, samples, base, None)
-        if record := self._record(base.commit, self._about(base)):
+        if record := self._record(base.commit, base):
             self.keep(record)
 
     def keep(self, record: Record) -> None:
-        with self._store.writing():
-            kept = self._store.add(record)
-            self._store.commit(f"Measure {record.commit[:12]} on {record.machine}")
+        with self.store.writing():
+            kept = self.store.add(record)
+            self.store.commit(f"Measure {record.commit[:12]} on {record.machine}")
         if kept:
             results = f"{count(len(kept), 'result')} of {record.commit[:8]}"
             say(f"Kept from before: {results}. Only `torchrl-asv prune` removes a result.")
@@ -182,7 +175,7 @@ class Recorder:
         old = self.stored.cells(self.stored.record(commit.hash), cases)
         for case in cases:
             builds = old.get(case, Cell()).builds or 0
-            self._cells[case] = Cell(reason=str(error).splitlines()[0], builds=builds + 1)
+            self._draft.cells[case] = Cell(reason=str(error).splitlines()[0], builds=builds + 1)
 
     def _measure(self, executor: ProcessExecutor, build: Build, cases: Sequence[Case]) -> None:
         known = self._references(cases, thorough=False)
@@ -204,10 +197,10 @@ class Recorder:
         for base, group in groups.items():
             self._beside(executor, base, build, group, known)
 
-    def _references(self, cases: Sequence[Case], thorough: bool) -> dict[Case, Reference]:
+    def _references(self, cases: Sequence[Case], *, thorough: bool) -> dict[Case, Reference]:
         if self._request.quick:
             return {}
-        known = self.stored.references(cases, thorough)
+        known = self.stored.references(cases, thorough=thorough)
         repository = self._context.project.repository
         for lost in {self.stored.lost.pop(c).commit for c in cases if c in self.stored.lost}:
             if (repository.common_folder / "shallow").exists():
@@ -244,8 +237,8 @@ class Recorder:
             samples = alone.measure(server, case, profile if self._request.profile else None)
             if profile.exists():
                 packed = zlib.compress(profile.read_bytes())
-                self._profiles[case.family] = base64.b64encode(packed).decode()
-        self._durations[case.family] += clock.now() - started
+                self._draft.profiles[case.family] = base64.b64encode(packed).decode()
+        self._draft.durations[case.family] += clock.now() - started
         return samples
 
     def _note_alone(
@@ -282,7 +275,7 @@ class Recorder:
             judge.rule = dataclasses.replace(judge.rule, confidence=references.CONFIDENCE)
             for done in (m for m in measurements if m.problems or not policy.pairs_wanted(m)):
                 case, (theirs, ours) = done.case, done.problems or (None, None)
-                self._durations[case.family] += done.seconds
+                self._draft.durations[case.family] += done.seconds
                 if theirs and not ours:
                     say(f"  {case.name} is not stored, since its reference gave no value: {theirs}")
                     self.failures += 1
@@ -304,7 +297,7 @@ class Recorder:
         elif isinstance(cell, NotMeasuredError):
             failed = isinstance(cell, FailedError)
             say(f"  {case.name} {'failed' if failed else 'skipped'}: {cell}")
-            self._cells[case] = Cell(result=None if failed else math.nan, reason=str(cell))
+            self._draft.cells[case] = Cell(result=None if failed else math.nan, reason=str(cell))
         else:
             line = f"  {case.name} {amount(cell.result, case.benchmark['unit'])}"
             if cell.pairs and cell.reference and cell.result:
@@ -312,31 +305,45 @@ class Recorder:
             say(line)
             if not self._request.samples:
                 cell.samples = None
-            self._cells[case] = cell
+            self._draft.cells[case] = cell
 
-    def _record(self, commit: Commit, about: dict[str, Any]) -> Record | None:
-        self.failures += sum(cell.state == "failed" for cell in self._cells.values())
-        if not self._cells:
+    def _record(self, commit: Commit, build: Build | None, **about: bool) -> Record | None:
+        draft = self._draft
+        self.failures += sum(cell.state == "failed" for cell in draft.cells.values())
+        if not draft.cells:
             return None
-        names = header(commit, self._environment, self._host["machine"])
-        record = Record(names, {k: v for k, v in about.items() if v is not None})
-        for case, cell in self._cells.items():
-            facts = {key: case.benchmark[key] for key in ("params", "version")}
-            facts |= {
-                "started_at": int(time.time() * 1000),
-                "duration": self._durations[case.family],
-            }
-            facts |= {"profile": p} if (p := self._profiles.get(case.family)) else {}
-            cell.recipe = case.recipe
-            cell.why = self._why.get(case, "")
-            record.rows.setdefault(case.family, Row(facts, {})).cells[case.combination] = cell
-        self.stored.learn(self._cells)
-        return record
-
-    def _about(self, build: Build | None) -> dict[str, Any]:
-        return {
-            "tensordict": build and str(build.tensordict),
+        record = Record(
+            self._header(commit), {"tensordict": str(build.tensordict)} if build else {}
+        )
+        record.about |= {
             "torch": self._environment.runtime.version("torch"),
             "suite": version("torchrl-asv"),
             "machine": self._host,
+            **about,
+        }
+        for case, cell in draft.cells.items():
+            facts = {key: case.benchmark[key] for key in ("params", "version")}
+            facts["started_at"] = int(time.time() * 1000)
+            facts["duration"] = draft.durations[case.family]
+            if profile := draft.profiles.get(case.family):
+                facts["profile"] = profile
+            cell.recipe = case.recipe
+            cell.why = draft.why.get(case, "")
+            record.rows.setdefault(case.family, Row(facts)).cells[case.combination] = cell
+        self.stored.learn(draft.cells)
+        return record
+
+    def _header(self, commit: Commit) -> dict[str, object]:
+        """The fields with which asv names the commit, machine and environment of a result file."""
+        env = self._environment
+        return {
+            "commit_hash": commit.hash,
+            "env_name": env.name,
+            "date": commit.timestamp * 1000,
+            # asv splits its graphs by these, so the kernel and the processor stay out of them.
+            "params": {"machine": self.machine, "python": env.python, **env.requirements},
+            "python": env.python,
+            "requirements": env.requirements,
+            "env_vars": env.series_variables,
+            "durations": {},
         }

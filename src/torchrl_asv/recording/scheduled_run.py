@@ -10,7 +10,6 @@ from ..git.repository import Commit
 from ..history import sync
 from ..history.store import Store
 from ..project import eras, machine
-from ..project.settings import AFFECTED
 from ..suite.cases import OWN
 from ..support.clock import clock
 from ..support.console import count, duration, say
@@ -47,7 +46,7 @@ def record(context: RunContext, remote: Remote, schedule: Schedule) -> int:
     deadline = clock.now() + 60 * schedule.minutes
     store = Store(project.results)
     host = machine.describe(schedule.machine)
-    by_change = project.settings.set == AFFECTED and not schedule.patterns
+    by_change = project.chooses_by_change(schedule.patterns)
     cases = project.runnable() if by_change else project.choose(schedule.patterns)
     cases = [case for case in cases if case.set != OWN]
 
@@ -88,7 +87,7 @@ def record(context: RunContext, remote: Remote, schedule: Schedule) -> int:
             scheduler.costs.retry_undecided(clock.now() + reserve / 2)
         _within([line[place] for place in places], measure, deadline - reserve)
         with pushing():
-            Confirmation(context, recorder, store, host["machine"]).run(deadline)
+            Confirmation(context, recorder).run(deadline)
     return recorder.failures
 
 

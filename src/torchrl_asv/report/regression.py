@@ -23,21 +23,14 @@ def address(shift: Shift) -> str:
 
 def size(found: Regression) -> str:
     shift = found.shift
-    return (
-        f"{shift.ratio:.3f}x" if shift.ratio else f"{shift.before.value:g} to {shift.after.value:g}"
-    )
+    if shift.ratio:
+        return f"{shift.ratio:.3f}x"
+    return f"{shift.before.value:g} to {shift.after.value:g}"
 
 
 def line(found: Regression) -> Text:
-    where = Code(found.shift.line.machine)
-    return [
-        f"{size(found)} ",
-        Code(found.shift.case),
-        " on ",
-        where,
-        f", {found.state}",
-        *remarks(found),
-    ]
+    case, machine = Code(found.shift.case), Code(found.shift.line.machine)
+    return [f"{size(found)} ", case, " on ", machine, f", {found.state}", *remarks(found)]
 
 
 def remarks(found: Regression) -> Text:
@@ -47,7 +40,7 @@ def remarks(found: Regression) -> Text:
         parts += [joint if found.accepted else "; accepted only ", Code(found.acceptance)]
     if found.shift.measure:
         parts.append(f"; in its measure {found.shift.measure}")
-    if found.confirmed:
+    if found.shift.confirmed:
         parts.append("; confirmed by fresh pairs")
     if found.missed:
         parts.append("; found by the audit, and missed by selection")

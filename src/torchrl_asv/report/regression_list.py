@@ -1,8 +1,6 @@
 """What `torchrl-asv regressions` concludes and says."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
 
 from ..history import measures
 from ..history.regressions import Regression, State, by_cause
@@ -14,18 +12,11 @@ from . import output, regression
 from .render import plain
 
 
-@dataclass(frozen=True)
 class RegressionList:
-    summary: str
-    exit_status: int
-    regressions: list[Regression]
-    notes: list[str]
-
-    @classmethod
-    def of(
-        cls, regressions: list[Regression], history: History, notes: list[str]
-    ) -> "RegressionList":
+    def __init__(self, regressions: list[Regression], history: History, notes: list[str]) -> None:
         doubts = list(measures.doubts(history))
+        self.regressions = regressions
+        self.notes = notes + doubts
         states = Counter(each.state for each in regressions)
         tally = ", ".join(f"{states[state]} {state}" for state in State)
         if states[State.OPEN]:
@@ -37,7 +28,8 @@ class RegressionList:
             status = NO_ANSWER
         else:
             summary, status = f"No regression is open: {tally}.", 0
-        return cls(summary, status, regressions, notes + doubts)
+        self.summary = summary
+        self.exit_status = status
 
     def as_json(self) -> str:
         rows = list(map(_as_json, self.regressions))
@@ -55,8 +47,7 @@ class RegressionList:
 
 def _obstacle(history: History) -> str | None:
     """Why the stored results cannot tell what is slow now, if they cannot."""
-    lines = [line for line in history.lines if line.branch in history.branches]
-    if not lines:
+    if not (lines := history.branch_lines):
         return (
             f"no stored result is of a commit on {' or '.join(history.branches)}."
             " `asv run` stores some, and `branches` in asv.conf.json names the branches."
@@ -71,7 +62,7 @@ def _obstacle(history: History) -> str | None:
     return None
 
 
-def _as_json(found: Regression) -> dict[str, Any]:
+def _as_json(found: Regression) -> dict[str, object]:
     shift = found.shift
     return {
         "case": shift.case,
@@ -87,7 +78,7 @@ def _as_json(found: Regression) -> dict[str, Any]:
         "branch": shift.line.branch,
         "recovered_at": found.recovery and found.recovery.revision.hash,
         "acceptance": found.acceptance and str(found.acceptance),
-        "confirmed": found.confirmed,
+        "confirmed": shift.confirmed,
         "missed_by_selection": found.missed,
         "command": found.command,
     }

@@ -20,7 +20,7 @@ from asv.plugins.summarylist import SummaryList
 
 from ..history.record import case_name
 from ..history.regressions import Fits
-from ..history.steps import Level
+from ..history.steps import Level, present
 from ..history.timelines import OTHERS, RELEASES, History, Timeline
 from ..stats.direction import higher_is_better
 from .names import chart_name, graph_params, inert
@@ -229,14 +229,8 @@ def _fill(
 
 def _pieces(runs: list[list[Level]], only_last: bool) -> list[Piece]:
     """In asv's form, so that its list of regressions agrees with our list of changes."""
-    levels = max(runs, key=lambda run: run[-1].points[-1].revision.order, default=[])
-    return [
-        (
-            level.points[0].revision.order,
-            level.points[-1].revision.order + 1,
-            level.value,
-            level.value,
-            0,
-        )
-        for level in (levels[-1:] if only_last else levels)
-    ]
+    pieces: list[Piece] = []
+    for level in present(runs):
+        first, last = level.points[0].revision, level.points[-1].revision
+        pieces.append((first.order, last.order + 1, level.value, level.value, 0))
+    return pieces[-1:] if only_last else pieces

@@ -26,7 +26,8 @@ def chart_name(family: str) -> str:
 
 def graph_params(line: Timeline) -> dict[str, str]:
     variables = {f"env-{name}": value for name, value in line.variables.items()}
-    fixed = {"machine": line.machine, "branch": line.branch, "times": line.times}
+    times = "paired" if line.paired else "raw"
+    fixed = {"machine": line.machine, "branch": line.branch, "times": times}
     return inert(line.versions | variables | fixed)
 
 
