@@ -27,13 +27,13 @@ def profile(
     """Profile the benchmark's cases, and give `deliver` a pstats file that holds them all."""
     project = context.project
     cases = own_cases.of_suite(project, [pattern])
-    _require_one_benchmark(pattern, cases)
+    require_one_benchmark(pattern, cases)
     with project.exclusive(), project.cache.scratch() as scratch:
         commit = revisions.one(project.repository, revision or project.branches[0], scratch)
         context = context.for_commit(commit)
         build = context.environment.builder.build(commit)
         cases += own_cases.of_head(context, build, [pattern], cases)
-        _require_one_benchmark(pattern, cases)
+        require_one_benchmark(pattern, cases)
         with contextlib.closing(Server(context, build, cases)) as server:
             files = [file for case in cases if (file := _profile_case(server, case))]
         if not files:
@@ -60,6 +60,7 @@ def _profile_case(server: Server, case: Case) -> Path | None:
     return file
 
 
-def _require_one_benchmark(pattern: str, cases: Sequence[Case]) -> None:
-    if (families := sorted({case.family for case in cases}))[1:]:
+def require_one_benchmark(pattern: object, cases: Sequence[Case]) -> None:
+    families = sorted({case.family for case in cases})
+    if len(families) > 1:
         raise Error(f"{pattern!r} matches several benchmarks. Name one: {', '.join(families)}")

@@ -7,7 +7,7 @@ for an answer. A config that it can read and that is not ours is left to asv.
 import os
 import signal
 import sys
-from typing import Any
+from argparse import ArgumentParser, Namespace
 
 from asv.commands import Command
 from asv.commands.continuous import Continuous
@@ -22,7 +22,7 @@ def setup() -> None:
         exit_on_interrupt("asv")
     original = Command.run_from_args.__func__
 
-    def run_from_args(cls: type, args: Any) -> int | None:
+    def run_from_args(cls: type, args: Namespace) -> int | None:
         from torchrl_asv.plugin.commands import check_config
 
         status = check_config(cls.__name__.lower(), args)
@@ -33,7 +33,7 @@ def setup() -> None:
     Command.run_from_args = classmethod(run_from_args)
     theirs = Continuous.setup_arguments
 
-    def setup_arguments(subparsers: Any) -> Any:
+    def setup_arguments(subparsers: object) -> ArgumentParser:
         from torchrl_asv.plugin.help import describe_continuous
 
         return describe_continuous(theirs(subparsers))

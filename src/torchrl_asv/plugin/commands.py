@@ -2,12 +2,13 @@
 
 import functools
 import os
+from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from asv import util
 from asv.commands import Command
+from asv.config import Config
 from asv.console import log
 
 from ..project import config
@@ -28,7 +29,7 @@ def install() -> None:
             command.run_from_conf_args = staticmethod(ours)
 
 
-def check_config(name: str, args: Any) -> int:
+def check_config(name: str, args: Namespace) -> int:
     """For the mistakes at which asv would stop before it loads a plugin. Returns 0 for none."""
 
     def check() -> None:
@@ -42,8 +43,8 @@ def check_config(name: str, args: Any) -> int:
     return _guarded(name, check)
 
 
-def _run(name: str, original: Original, conf: Any, args: Any) -> int:
-    return _guarded(name, functools.partial(_dispatch, name, original, conf, args))
+def _run(name: str, original: Original, conf: Config, args: Namespace) -> int:
+    return _guarded(name, lambda: _dispatch(name, original, conf, args))
 
 
 def _guarded(name: str, main: Callable[[], int | None]) -> int:
@@ -59,26 +60,28 @@ def _guarded(name: str, main: Callable[[], int | None]) -> int:
     return run_program("asv", translated, report if name in ("continuous", "find") else None)
 
 
-def _dispatch(name: str, original: Original, conf: Any, args: Any) -> int | None:
+def _dispatch(name: str, original: Original, conf: Config, args: Namespace) -> int | None:
     # With --config, asv has left the folder that the user's relative paths start from.
     typed_in = Path(os.environ.get("PWD", ".") if args.config else ".")
-    project = Project(
-        conf, typed_in, fetch=not getattr(args, "no_pull", False), config_file=args.config
-    )
+    fetch = not getattr(args, "no_pull", False)
+    project = Project(conf, typed_in, fetch=fetch, config_file=args.config)
     head = getattr(args, "branch", None) or getattr(args, "revision", None)
     project.libraries = libraries(project, getattr(args, "env_spec", None), head)
     if name in flags.OVER_RESULTS:
         return flags.OVER_RESULTS[name](project, args)
-    if name in flags.READING and not project.settings.stock and flags.READING[name](project, args):
-        return 0
+    shows_no_values = name == "show" and (args.durations or not args.commit)
+    if name in flags.READING and not (project.settings.stock or shows_no_values):
+        return flags.READING[name](project, args)
     if name not in (*flags.MEASURING, "setup", "check") or getattr(args, "gui", None) == "list":
         return original(asv_config(project), args)
     if getattr(args, "parallel", 1) != 1:
         say("--parallel has no effect: Builds are made one at a time.")
         args.parallel = 1
-    theirs = project.settings.stock
-    if name in flags.MEASURING and (theirs or name != "continuous"):
-        project.refuse_variables(f"{'stock ' * theirs}`asv {name}`")
-    if theirs or name not in flags.MEASURING:
+    if name not in flags.MEASURING:
         return stock.run(name, original, project, args)
+    if project.settings.stock:
+        project.refuse_variables(f"stock `asv {name}`")
+        return stock.run(name, original, project, args)
+    if name != "continuous":
+        project.refuse_variables(f"`asv {name}`")
     return flags.MEASURING[name](project, args)

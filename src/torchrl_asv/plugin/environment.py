@@ -2,7 +2,6 @@
 
 import contextlib
 from pathlib import Path
-from typing import Any
 
 from asv import util
 from asv.config import Config
@@ -14,7 +13,7 @@ from asv.repo import NoSuchNameError
 
 from ..builds.builder import Build
 from ..engine.context import RunContext
-from ..project.environment import TYPE, Environment
+from ..project.environment import TYPE, Environment, Tagged
 from ..project.libraries import RealLibraries
 from ..project.project import Project
 from ..support.console import escaped
@@ -31,7 +30,7 @@ class TorchRLEnvironment(Virtualenv):
     tool_name = TYPE
 
     def __init__(
-        self, conf: Any, python: str, requirements: dict[str, str], tagged_env_vars: dict[Any, str]
+        self, conf: Config, python: str, requirements: dict[str, str], tagged_env_vars: Tagged
     ) -> None:
         self.ours = ours = Environment(conf.repo.project, python, requirements, tagged_env_vars)
         self.build: Build | None = None
@@ -54,7 +53,7 @@ class TorchRLEnvironment(Virtualenv):
         log.flush()
         assert self.ours.builder
 
-    def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
+    def install_project(self, conf: Config, repo: Git, commit_hash: str) -> None:
         log.flush()
         if commit_hash not in self.builds:
             try:

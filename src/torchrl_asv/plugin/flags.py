@@ -1,9 +1,8 @@
 """asv's flags as our requests. None is ignored in silence."""
 
-import argparse
 import functools
 import shutil
-from typing import Any
+from argparse import ArgumentParser, Namespace
 
 from asv.commands import common_args
 from asv.commands.asv_profiling import Profile
@@ -14,6 +13,7 @@ from ..engine.context import RunContext
 from ..find import bisecting
 from ..git.ranges import Range
 from ..history.queries import ResultFilter
+from ..project.environment import Environment
 from ..project.project import Project
 from ..recording import recorder
 from ..report import stored
@@ -24,7 +24,7 @@ from .environment import environments, one_environment
 SIDE_BY_SIDE = "only samples taken side by side compare"
 
 
-def _continuous(project: Project, args: Any) -> int:
+def _continuous(project: Project, args: Namespace) -> int:
     attributes = args.attribute or {}
     _refuse(
         ("--no-stats", not args.use_stats, "a verdict is a statistical statement"),
@@ -46,16 +46,16 @@ def _continuous(project: Project, args: Any) -> int:
         by_name=args.sort != "ratio",
         expand=not args.only_changed,
     )
-    return continuous.continuous(_context(project, args), request)
+    return continuous.continuous(_context(one_environment(project, args.env_spec), args), request)
 
 
-def _find(project: Project, args: Any) -> int:
+def _find(project: Project, args: Namespace) -> int:
     wanted = Verdict.FASTER if args.invert else Verdict.SLOWER
     request = bisecting.Request(args.range, args.bench, wanted, args.machine, args.show_stderr)
-    return find.find(_context(project, args), request)
+    return find.find(_context(one_environment(project, args.env_spec), args), request)
 
 
-def _run(project: Project, args: Any) -> int:
+def _run(project: Project, args: Namespace) -> int:
     _refuse(
         ("--append-samples", args.append_samples, SIDE_BY_SIDE),
         ("--interleave-rounds", args.interleave_rounds, "each commit meets the reference"),
@@ -76,13 +76,11 @@ def _run(project: Project, args: Any) -> int:
         show_output=args.show_stderr,
         durations=args.durations,
     )
-    found = environments(project, args.env_spec)
-    return run.run(
-        [RunContext(e, args.attribute or {}, args.launch_method) for e in found], request
-    )
+    contexts = [_context(each, args) for each in environments(project, args.env_spec)]
+    return run.run(contexts, request)
 
 
-def _profile(project: Project, args: Any) -> None:
+def _profile(project: Project, args: Namespace) -> None:
     Profile.find_guis()
     if args.gui and args.gui not in Profile.guis:
         raise Error(f"There is no profiler GUI {args.gui!r}. `asv profile --gui=list` names them.")
@@ -92,37 +90,28 @@ def _profile(project: Project, args: Any) -> None:
         deliver = functools.partial(shutil.copyfile, dst=args.output)
     else:
         deliver = None
-    context = RunContext(environments(project, args.env_spec)[0], {}, args.launch_method)
+    context = _context(environments(project, args.env_spec)[0], args)
     profile.profile(context, args.benchmark or "", args.revision, deliver)
 
 
-def _compare(project: Project, args: Any) -> bool:
-    view = stored.View(
-        args.factor if factor_given(args) else None,
-        args.use_stats,
-        args.only_changed,
-        args.split,
-        args.sort,
-    )
+def _compare(project: Project, args: Namespace) -> None:
+    factor = args.factor if factor_given(args) else None
+    view = stored.View(factor, args.use_stats, args.only_changed, args.split, args.sort)
     compare.compare(project, (args.revision1, args.revision2), _filter(project, args), view)
-    return True
 
 
-def _show(project: Project, args: Any) -> bool:
-    if ours := bool(args.commit and not args.durations):
-        show.show(project, args.commit, _filter(project, args), args.bench or (), args.details)
-    return ours
+def _show(project: Project, args: Namespace) -> None:
+    show.show(project, args.commit, _filter(project, args), args.bench or (), args.details)
 
 
-def _filter(project: Project, args: Any) -> ResultFilter:
-    names = (
-        [found.name for found in environments(project, args.env_spec)] if args.env_spec else None
-    )
-    return ResultFilter(args.machine, names)
+def _filter(project: Project, args: Namespace) -> ResultFilter:
+    if not args.env_spec:
+        return ResultFilter(args.machine, None)
+    return ResultFilter(args.machine, [each.name for each in environments(project, args.env_spec)])
 
 
 MEASURING = {"continuous": _continuous, "find": _find, "run": _run, "profile": _profile}
-# With TORCHRL_ASV_STOCK=1, and where these say no, asv's own commands answer.
+# With TORCHRL_ASV_STOCK=1, asv's own commands answer.
 READING = {"compare": _compare, "show": _show}
 OVER_RESULTS = {
     "publish": lambda project, args: publish.publish(project, args.html_dir, args.range),
@@ -131,12 +120,11 @@ OVER_RESULTS = {
 }
 
 
-def _context(project: Project, args: Any) -> RunContext:
-    attributes = getattr(args, "attribute", None) or {}
-    return RunContext(one_environment(project, args.env_spec), attributes, args.launch_method)
+def _context(environment: Environment, args: Namespace) -> RunContext:
+    return RunContext(environment, getattr(args, "attribute", None) or {}, args.launch_method)
 
 
-def _refuse(*flags: tuple[str, Any, str]) -> None:
+def _refuse(*flags: tuple[str, object, str]) -> None:
     """For each flag: whether it was given, and why it cannot apply."""
     for flag, given, why in flags:
         if given:
@@ -145,8 +133,9 @@ def _refuse(*flags: tuple[str, Any, str]) -> None:
             )
 
 
-def factor_given(args: Any) -> bool:
+def factor_given(args: Namespace) -> bool:
     """A typed 1.1 equals asv's default, but is another object, however the flag was abbreviated."""
-    parser = argparse.ArgumentParser()
+    parser = ArgumentParser()
     common_args.add_compare(parser)
-    return args.factor is not parser.get_default("factor")
+    left_at_default = args.factor is parser.get_default("factor")
+    return not left_at_default

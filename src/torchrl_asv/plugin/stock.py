@@ -1,26 +1,27 @@
 """asv's own measuring commands, on our Builds and with our choice of cases."""
 
 import re
+from argparse import Namespace
 from collections.abc import Callable
-from typing import Any
 from unittest.mock import patch
 
 from asv import environment
+from asv.config import Config
 from asv.machine import Machine
 
+from ..commands.profile import require_one_benchmark
 from ..comparison.sides import build_both
 from ..engine.context import RunContext
 from ..git.revisions import Ends
 from ..project import machine
 from ..project.project import Project
 from ..report import files
-from ..support.errors import Error
 from .environment import TorchRLEnvironment, asv_config
 
-Original = Callable[[Any, Any], int | None]
+Original = Callable[[Config, Namespace], int | None]
 
 
-def run(name: str, original: Original, project: Project, args: Any) -> int | None:
+def run(name: str, original: Original, project: Project, args: Namespace) -> int | None:
     conf = asv_config(project)
     with project.exclusive(), patch.object(Machine, "load", load_machine):
         if name in ("setup", "check"):
@@ -41,13 +42,13 @@ def run(name: str, original: Original, project: Project, args: Any) -> int | Non
             return original(conf, args)
 
 
-def load_machine(machine_name: str | None = None, **_: Any) -> Machine:
+def load_machine(machine_name: str | None = None, **_: object) -> Machine:
     loaded = Machine()
     vars(loaded).update(machine.describe(machine_name))
     return loaded
 
 
-def _choose(name: str, project: Project, args: Any) -> None:
+def _choose(name: str, project: Project, args: Namespace) -> None:
     """Choose cases by our rules, and restate the choice in asv's terms."""
     argument = "benchmark" if name == "profile" else "bench"
     patterns = getattr(args, argument) or []
@@ -57,7 +58,6 @@ def _choose(name: str, project: Project, args: Any) -> None:
     exact = [f"^{re.escape(case.name)}$" for case in cases]
     if name in ("run", "continuous"):
         args.bench = exact
-    elif (families := sorted({case.family for case in cases}))[1:]:
-        raise Error(f"{patterns!r} matches several benchmarks. Name one: {', '.join(families)}")
     else:
+        require_one_benchmark(patterns, cases)
         setattr(args, argument, f"(?:{'|'.join(exact)})")

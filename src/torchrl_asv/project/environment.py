@@ -34,6 +34,9 @@ OLD_TORCH = (
 # It is written last: without it, the folder does not count.
 INFO = "asv-env-info.json"
 
+# The variables of a row of asv's matrix, by their tag, which is build or nobuild, and their name.
+Tagged = Mapping[tuple[str, str], str]
+
 
 class Environment:
     def __init__(
@@ -41,11 +44,11 @@ class Environment:
         project: Project,
         python: str,
         requirements: Mapping[str, str],
-        tagged: Mapping[tuple[str, str], str],
+        tagged: Tagged,
         torch: str | None = None,
         era: Era = TODAY,
     ) -> None:
-        """The middle three are one row of asv's matrix. Variables are tagged build or nobuild."""
+        """The middle three are one row of asv's matrix."""
         self.project = project
         self.python = python
         settings = project.settings

@@ -8,16 +8,17 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ..builds.cache import Cache
 from ..engine.context import RunContext
 from ..history.store import Store
 from ..project import config
-from ..project.environment import Environment
+from ..project.environment import Environment, Tagged
 from ..project.libraries import RealLibraries
 from ..project.project import Project
 from ..support.atomic import replace_text
+from ..support.budget import OutOfTime
 from ..support.errors import Error
 from ..support.program import run_program
 from .recorder import Recorder, Request
@@ -37,7 +38,7 @@ class Job:
     config_file: str | None
     typed_in: Path
     # The environment's row of the matrix.
-    row: tuple[str, Mapping[str, str], Any]
+    row: tuple[str, Mapping[str, str], Tagged]
     machine: str
     # Where results go.
     outbox: Path
@@ -76,10 +77,6 @@ class Job:
         recorder = Recorder(context, request, cases, Store(project.results))
         if record := recorder.measure(found, cases):
             replace_text(self.outbox / f"{commit}.{os.getpid()}.json", record.encode())
-
-
-class OutOfTime(BaseException):
-    """Like KeyboardInterrupt, it passes every handler of errors."""
 
 
 if __name__ == "__main__":  # a local job, whose driver sends what to do

@@ -21,14 +21,17 @@ def write(folder: Path, regressions: Sequence[Regression], site: str, project_ur
     groups = [
         group
         for group in by_cause(regressions)
-        if any(each.shift.confirmed or not each.shift.after.points[0].why for each in group)
+        if any(each.confirmed or not each.shift.after.points[0].why for each in group)
     ]
     groups = sorted(groups, key=lambda group: -_latest(group).order)[:ENTRIES]
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     newest = _updated(groups[0]) if groups else _moment(0)
-    home, urn = site or "./", "urn:torchrl-asv"
     _fill(
-        feed, home, id=f"{urn}:{digest(project_url)}", title="TorchRL regressions", updated=newest
+        feed,
+        site or "./",
+        id=f"urn:torchrl-asv:{digest(project_url)}",
+        title="TorchRL regressions",
+        updated=newest,
     )
     SubElement(SubElement(feed, "author"), "name").text = "torchrl-asv"
     for group in groups:
@@ -40,8 +43,8 @@ def write(folder: Path, regressions: Sequence[Regression], site: str, project_ur
             lines.append(f"{project_url}/pull/{number}")
         _fill(
             SubElement(feed, "entry"),
-            f"{home}{regression.address(lead.shift)}",
-            id=f"{urn}:{lead.commits[0]}:{new.hash}",
+            f"{site or './'}{regression.address(lead.shift)}",
+            id=f"urn:torchrl-asv:{lead.commits[0]}:{new.hash}",
             title=f"{regression.size(lead)}, {lead.state}: {plain(regression.cause(lead))}",
             updated=_updated(group),
             content="\n".join([*lines, plain(lead.command)]),
