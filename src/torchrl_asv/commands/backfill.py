@@ -62,12 +62,12 @@ def _of_one_era(
         project.config_file,
         project.typed_in,
         environment.row,
-        str(request.machine),
+        recorder.machine,
         outbox,
         options.minutes,
     )
     say(f"{count(len(cases), 'case')} on {count(len(commits), 'commit')}; logs in {folder}")
-    filling = Backfill(context, recorder, cases, job, cluster)
+    filling = Backfill(context, recorder, job, cluster)
     try:
         left = filling.run(planning.coarse_first(commits))
     finally:

@@ -88,7 +88,7 @@ class Bisection:
         say(f"Following {case.name}")
         evidence, bisection = self._search(case)
         result = bisection.run()
-        describer = Culprits(candidates, evidence, self._executor, self.journal)
+        describer = Culprits(candidates, evidence, self._executor)
         culprits = [culprit for step in result.steps for culprit in describer.of(step)]
         notes = candidates.range.notes + followed.notes
         if result.ends and result.ends[0]:

@@ -11,8 +11,13 @@ from ..git import revisions
 from ..selection.analyzer import ChangeAnalyzer
 from ..suite.tasks import Task
 from ..support.console import count, say
-from ..support.errors import BuildError
+from ..support.errors import BuildError, Error
 from ..support.progress import Progress
+
+
+def unbuilt(error: Error) -> Problem:
+    say(str(error))
+    return Problem(Fault.BUILD, " ".join(str(error).splitlines()))
 
 
 class Candidates:
@@ -37,8 +42,7 @@ class Candidates:
                 else:
                     self._builds[point] = builder.crossed(*filter(None, map(self.built, point)))
             except BuildError as error:
-                say(str(error))
-                self._builds[point] = Problem(Fault.BUILD, " ".join(str(error).splitlines()))
+                self._builds[point] = unbuilt(error)
         return self._builds[point]
 
     def built(self, point: Point) -> Build | None:

@@ -1,7 +1,6 @@
 """What a search reports of a step: its package, its commits and the functions that changed."""
 
 import dataclasses
-from functools import partial
 
 from msgspec.structs import asdict
 
@@ -18,7 +17,6 @@ from ..support.errors import Error, MachineError
 from . import tensordict
 from .candidates import Candidates
 from .evidence import PairedEvidence
-from .journal import Journal
 
 LISTED_COMMITS = 10
 
@@ -28,7 +26,6 @@ class Culprits:
     candidates: Candidates
     evidence: PairedEvidence
     executor: ProcessExecutor
-    journal: Journal
     notes: list[str] = dataclasses.field(default_factory=list)
 
     def of(self, step: Step) -> list[Culprit]:
@@ -82,11 +79,8 @@ class Culprits:
                 "To find tensordict's commit, set TORCHRL_ASV_TENSORDICT_REPO to a clone."
             )
             return []
-        evidence = partial(
-            PairedEvidence, self.journal, task=self.evidence.task, wanted=self.evidence.wanted
-        )
         try:
-            found = tensordict.search(clone, context.environment.builder, (old, new), evidence)
+            found = tensordict.search(clone, context.environment.builder, (old, new), self.evidence)
         except MachineError:
             raise
         except Error as error:

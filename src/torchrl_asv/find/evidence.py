@@ -30,7 +30,7 @@ class PairedEvidence:
         """`cases` is the number of cases that this one was chosen from."""
         self.task = task
         self.wanted = wanted
-        self._executor = executor
+        self.executor = executor
         self._make = build
         self._judge = Judge(Rule(max(cases, VERDICTS)))
         self._builds: dict[Point, Build | Problem] = {}
@@ -78,10 +78,8 @@ class PairedEvidence:
             return Judgement(Verdict.SAME, 1, 1, 1)
         measurement = self.measurement(base, head)
         if measurement not in self._decided:
-            self.measurement(
-                base, head, UntilDecided(self._judge, case_seconds=math.inf, run_seconds=0)
-            )
-            self._decided[measurement] = measurement.judgement
+            policy = UntilDecided(self._judge, case_seconds=math.inf, run_seconds=0)
+            self._decided[measurement] = self.measurement(base, head, policy).judgement
         return self._decided[measurement]
 
     def difference(self, base: Point, head: Point) -> float:
@@ -98,12 +96,11 @@ class PairedEvidence:
         self.problem(head)
         old, new = builds = self._build(base), self._build(head)
         measurement = self._measurements.setdefault((old.name, new.name), Measurement(self.task))
-        for outcome in sample(self._executor, builds, [measurement], policy):
+        for outcome in sample(self.executor, builds, [measurement], policy):
             if outcome.pair:
                 self._problems |= {old.name: None, new.name: None}
-        for side, (build, error) in enumerate(
-            zip(builds, measurement.problems or (), strict=False)
-        ):
+        for side, error in enumerate(measurement.problems or ()):
+            build = builds[side]
             if any(isinstance(f.problems[side], MachineFaultError) for f in measurement.failures):
                 raise MachineError(f"The case did not run on {build.commit.label}: {error}")
             if error and self._problems.get(build.name, error) is None:

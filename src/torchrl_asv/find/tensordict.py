@@ -1,10 +1,9 @@
 """The rest of `asv find` when tensordict carries a change: a search of tensordict's commits."""
 
 import datetime
-from collections.abc import Callable
 
 from ..bisection.bisect import Search
-from ..bisection.evidence import Fault, Point, Problem
+from ..bisection.evidence import Point, Problem
 from ..builds.builder import Build, Builder
 from ..builds.index import Published
 from ..builds.tensordicts import Checkout
@@ -12,17 +11,16 @@ from ..git import revisions
 from ..git.repository import DEFAULT_BRANCHES, Commit, Repository
 from ..support.console import count, say
 from ..support.errors import Error, MachineError
+from .candidates import unbuilt
 from .evidence import PairedEvidence
 
 
 def search(
-    repository: Repository,
-    builder: Builder,
-    sides: tuple[Build, Build],
-    evidence: Callable[[Callable[[Point], Build | Problem]], PairedEvidence],
+    repository: Repository, builder: Builder, sides: tuple[Build, Build], outer: PairedEvidence
 ) -> list[Commit]:
     """The commits that hold the change between the sides, which differ in tensordict alone."""
-    old, new = (_commit(repository, side, late) for late, side in enumerate(sides))
+    old = _commit(repository, sides[0], days_later=0)
+    new = _commit(repository, sides[1], days_later=1)
     line = revisions.search_range(repository, f"{old}..{new}", "tensordict")
     say(f"Searching {count(len(line.commits) - 1, 'commit')} of tensordict")
 
@@ -34,21 +32,21 @@ def search(
         except MachineError:
             raise
         except Error as error:
-            say(str(error))
-            return Problem(Fault.BUILD, " ".join(str(error).splitlines()))
+            return unbuilt(error)
 
-    result = Search(evidence(build), len(line.commits) - 1, lambda _: line.change_source).run()
+    evidence = PairedEvidence(outer.executor, build, outer.task, outer.wanted)
+    result = Search(evidence, len(line.commits) - 1, lambda _: line.change_source).run()
     return [c for step in result.steps for c in line.commits[step.span[0] + 1 : step.span[1] + 1]]
 
 
-def _commit(repository: Repository, side: Build, late: int) -> str:
+def _commit(repository: Repository, side: Build, days_later: int) -> str:
     """A nightly's hour is unknown, so the range runs from the start of a day to the end of one."""
     wheel = side.tensordict
     assert isinstance(wheel, Published)
     if not wheel.nightly:
         return repository.commit(f"v{wheel}").hash
     branch = next(filter(repository.has, DEFAULT_BRANCHES), "HEAD")
-    moment = f"{wheel.date + datetime.timedelta(days=late)}T00:00:00Z"
+    moment = f"{wheel.date + datetime.timedelta(days=days_later)}T00:00:00Z"
     if not (found := repository.hashes(f"-1 --before={moment} {branch}")):
         raise Error(f"{repository.location} has no commit as old as {wheel}. Fetch its history.")
     return found[0]

@@ -4,13 +4,13 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..builds.index import UnavailableError
 from ..engine.context import RunContext
 from ..git.repository import Commit
 from ..history.record import DamagedError, Record
-from ..suite.cases import Case
 from ..support.console import count, say
 from ..support.errors import BuildError
 from ..support.progress import Progress
@@ -21,33 +21,25 @@ from .recorder import Recorder
 ATTEMPTS = 3
 
 
+@dataclass
 class Backfill:
-    def __init__(
-        self,
-        context: RunContext,
-        recorder: Recorder,
-        cases: Sequence[Case],
-        job: Job,
-        cluster: Local | Slurm,
-    ) -> None:
-        self._context = context
-        self._recorder = recorder
-        self._cases = cases
-        self._job = job
-        self._cluster = cluster
-        self._tries = Counter[str]()
-        # The commits whose jobs reached their time limit, which another try would do too.
-        self.late: set[str] = set()
+    context: RunContext
+    recorder: Recorder
+    job: Job
+    cluster: Local | Slurm
+    tries: Counter[str] = field(default_factory=Counter)
+    # The commits whose jobs reached their time limit, which another try would do too.
+    late: set[str] = field(default_factory=set)
 
     def run(self, commits: Sequence[Commit]) -> list[Commit]:
         """Returns the commits that are still not stored."""
-        cluster = self._cluster
-        wanted = {c.hash: self._recorder.wanted(c) for c in commits}
+        cluster = self.cluster
+        wanted = {c.hash: self.recorder.wanted(c) for c in commits}
         with Progress() as progress:
             while True:
                 running = cluster.running()  # first, so that an ended job's result is there
                 for commit in (c for c in self._collect() if c.hash in wanted):
-                    wanted[commit.hash] = self._recorder.wanted(commit)
+                    wanted[commit.hash] = self.recorder.wanted(commit)
                 left = [commit for commit in commits if wanted[commit.hash]]
                 ready = [c for c in left if c.hash not in running and self._may_try(c.hash)]
                 if not (ready or running):
@@ -57,37 +49,39 @@ class Backfill:
                 if chosen := ready[: max(0, room)]:
                     self._prepare(chosen)
                     work = {c.hash: [case.name for case in wanted[c.hash]] for c in chosen}
-                    self._tries.update(cluster.submit(self._job, work))
+                    self.tries.update(cluster.submit(self.job, work))
                 progress.show(
                     f"{len(commits) - len(left)} of {count(len(commits), 'commit')} stored"
                 )
                 time.sleep(cluster.poll_seconds)
 
     def _may_try(self, commit: str) -> bool:
-        return self._tries[commit] < ATTEMPTS and commit not in self.late
+        return self.tries[commit] < ATTEMPTS and commit not in self.late
 
     def _prepare(self, commits: Sequence[Commit]) -> None:
         """Fetch all that the jobs need, since nodes may have no network, and keep it for them."""
-        builder, entries = self._context.environment.fetcher, []
+        builder, entries = self.context.environment.fetcher, []
         for commit in commits:
             # A job that came to nothing may have needed another tensordict than the likely one.
             with contextlib.suppress(BuildError):  # the job stores the reason
-                entries += builder.prefetch(commit, prove=bool(self._tries[commit.hash]))
-        for name in {r.tensordict for r in self._recorder.stored.references(self._cases).values()}:
+                entries += builder.prefetch(commit, prove=bool(self.tries[commit.hash]))
+        for name in {
+            r.tensordict for r in self.recorder.stored.references(self.recorder.cases).values()
+        }:
             with contextlib.suppress(UnavailableError):
                 entries += builder.prefetch_named(name)
-        cache = self._context.project.cache
-        cache.reserve(self._job.outbox.parent.name, entries, 60 * self._job.minutes)
+        cache = self.context.project.cache
+        cache.reserve(self.job.outbox.parent.name, entries, 60 * self.job.minutes)
 
     def _collect(self) -> list[Commit]:
         """Store the results that jobs have left, and return their commits."""
-        for path in self._job.outbox.glob(f"*{LATE}"):
-            if path.stem in self._tries:  # an earlier command may have had another --time
+        for path in self.job.outbox.glob(f"*{LATE}"):
+            if path.stem in self.tries:  # an earlier command may have had another --time
                 self.late.add(path.stem)
             path.unlink()
-        commits = [self._store(path) for path in sorted(self._job.outbox.glob("*.json"))]
+        commits = [self._store(path) for path in sorted(self.job.outbox.glob("*.json"))]
         if commits:
-            self._context.project.cache.trim()
+            self.context.project.cache.trim()
         return list(filter(None, commits))
 
     def _store(self, path: Path) -> Commit | None:
@@ -97,18 +91,18 @@ class Backfill:
             say(f"{path} is damaged, so its commit is measured again: {error}")
             path.unlink()
             return None
-        stored = self._recorder.stored
-        cells = stored.cells(record, self._cases)
+        stored = self.recorder.stored
+        cells = stored.cells(record, self.recorder.cases)
         known = stored.references([case for case in cells if cells[case].reference], thorough=True)
         for case, reference in known.items():
             if cells[case].reference != reference:
                 # Two jobs started this series at once. The later is measured again.
                 del record.rows[case.family].cells[case.combination], cells[case]
-        self._recorder.keep(record)
+        self.recorder.keep(record)
         stored.learn(cells)
         failed = sum(cell.state == "failed" for cell in cells.values())
-        self._recorder.failures += failed
-        commit = Commit(self._context.project.repository, record.commit)
+        self.recorder.failures += failed
+        commit = Commit(self.context.project.repository, record.commit)
         say(f"Stored {commit.label}: {count(len(cells), 'result')}, {failed} failed")
         path.unlink()
         return commit

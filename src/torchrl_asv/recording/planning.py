@@ -30,9 +30,9 @@ def commits_of(
 ) -> list[Commit]:
     """The range's commits, oldest first. `NEW` includes those that were left half measured."""
     repository, spec = project.repository, request.range.spec
-    begun = (
-        {known for r in recorders for known in r.stored.unfinished()} if spec == "NEW" else set()
-    )
+    begun = set()
+    if spec == "NEW":
+        begun = {known for recorder in recorders for known in recorder.stored.unfinished()}
     order = repository.ordered()
     whole = {known[:PREFIX]: known for known in order}
     starts = {path.name[:PREFIX] for path in store.files()}

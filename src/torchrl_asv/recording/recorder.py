@@ -81,7 +81,7 @@ class Recorder:
         quick = {**context.attributes, **QUICK}
         self._context = dataclasses.replace(context, attributes=quick) if request.quick else context
         self._request = request
-        self._cases = cases
+        self.cases = cases
         self.store = store
         self._environment = context.environment
         self._host = machine.describe(request.machine)
@@ -95,7 +95,7 @@ class Recorder:
 
     def wanted(self, commit: Commit, cases: Sequence[Case] | None = None) -> list[Case]:
         skip = self._request.skip
-        cases = self._cases if cases is None else cases
+        cases = self.cases if cases is None else cases
         may_skip = skip or self._request.range.spec == "NEW"
         if not (may_skip and (record := self.stored.record(commit.hash))):
             return list(cases)
