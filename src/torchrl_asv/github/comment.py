@@ -41,7 +41,7 @@ def body(report: Report, marker: str, head: str, run_url: str) -> str:
     """Long lists are cut until it fits."""
     sections = comparison.sections(report)
     notes = report.notes if isinstance(report, TwoCommits) else []
-    longest = max(len(notes), 0, *(len(s.items) + len(s.commands) + len(s.table) for s in sections))
+    longest = max([len(notes), *(len(s.items) + len(s.commands) + len(s.table) for s in sections)])
     footer = f"Benchmarks of {head[:12]}, from [this run]({run_url})."
     if _has_pages(report):
         footer += f" The flame graphs are in its artifact [{PAGES}]({run_url}#artifacts)."

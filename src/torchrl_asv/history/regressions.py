@@ -18,8 +18,9 @@ from ..support.console import quoted
 from .steps import Level, present
 from .timelines import AFFECTED, History, Point, Revision, Timeline
 
-# For each line, by its place in the history's: each case's levels, for each reference.
-Fits = Sequence[Mapping[str, list[list[Level]]]]
+# Each case's levels, for each reference; and those of each line, by its place in the history's.
+CaseLevels = Mapping[str, list[list[Level]]]
+Fits = Sequence[CaseLevels]
 PULL_REQUEST = re.compile(r"\(#(\d+)\)\s*$|^Merge pull request #(\d+)")
 
 

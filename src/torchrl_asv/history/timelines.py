@@ -137,9 +137,18 @@ def point_of(revision: Revision, cell: Cell) -> Point:
     if cell.reference:
         reference = _build_name(cell.reference.commit, cell.reference.tensordict)
         scale = cell.reference.seconds
-    why = sys.intern(cell.why)
-    measured = cell.value, cell.state, cell.reason, error
-    return Point(revision, *measured, reference, scale, why, cell.checks, cell.measures)
+    return Point(
+        revision,
+        cell.value,
+        cell.state,
+        cell.reason,
+        error,
+        reference,
+        scale,
+        why=sys.intern(cell.why),
+        checks=cell.checks,
+        measures=cell.measures,
+    )
 
 
 @functools.cache

@@ -106,15 +106,13 @@ def _changes(task: Task, explanation: Explanation) -> list[str]:
 
 
 def _tables(found: Sequence[Cost], profile: Profile | None) -> list[str]:
-    rows = [
-        {"Own work": f"{cost.working:.1%}", "Waiting": f"{cost.waiting:.1%}"}
-        | {"With callees": f"{cost.total:.1%}", "In": cost.place}
-        if profile
-        else {"Own time": f"{cost.working:.1%}"}
-        for cost in found[:LISTED_FUNCTIONS]
-    ]
-    for row, cost in zip(rows, found, strict=False):
-        row |= {"Function": plain(cost.frame.function), "File": plain(cost.frame.file)}
+    rows = []
+    for cost in found[:LISTED_FUNCTIONS]:
+        row = {"Own work" if profile else "Own time": f"{cost.working:.1%}"}
+        if profile:
+            row["Waiting"] = f"{cost.waiting:.1%}"
+            row |= {"With callees": f"{cost.total:.1%}", "In": cost.place}
+        rows.append(row | {"Function": plain(cost.frame.function), "File": plain(cost.frame.file)})
     lines = ["Shares of one call. Other libraries count for their caller, and workers add up."]
     lines += tabulate(rows, "keys", "plain", disable_numparse=True).splitlines()
     operations = Counter(

@@ -35,7 +35,9 @@ def text(report: RunnersReport) -> str:
     what = f"one of {len(report.functions)} matching functions" if several else report.functions[0]
     lines = [f"{count(len(report.cases), 'case')} with {what}, by the share of a call in it:"]
     for case in report.cases[:LISTED_CASES]:
-        share = "setup" if case.set_up_only else f"{case.share:.0%}" if case.share else "little"
+        share = f"{case.share:.0%}" if case.share else "little"
+        if case.set_up_only:
+            share = "setup"
         lines.append(f"{share:>7}  {case.name}{f'  {case.function}' if several else ''}")
     if left := len(report.cases[LISTED_CASES:]):
         lines.append(f"and {left} more, which --json lists")

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -99,5 +99,5 @@ def _draw_panel(axes: Any, lines: Lines, unit: str) -> None:
     axes.legend(drawn, [plain([label]) for label in lines])
 
 
-def _is_wide(values: Any) -> bool:
+def _is_wide(values: Collection[float]) -> bool:
     return min(values) > 0 and max(values) >= WIDE * min(values)

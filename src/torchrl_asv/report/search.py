@@ -40,12 +40,9 @@ def _phrase(row: Culprit) -> str:
     size = f"{row.ratio:.3f}x " if row.ratio else ""
     if row.package == Package.TENSORDICT:
         versions = f"{row.tensordict[0]} to {row.tensordict[1]}"
-        named = (
-            f", at its {row.tensordict_commits[0].commit[:8]}"
-            if len(row.tensordict_commits) == 1
-            else ""
-        )
-        return f"{size}{row.verdict} with tensordict {versions}{named}"
+        if len(row.tensordict_commits) == 1:
+            versions += f", at its {row.tensordict_commits[0].commit[:8]}"
+        return f"{size}{row.verdict} with tensordict {versions}"
     where = f"at {row.until[:8]}"
     if len(row.commits) > 1:
         where = f"within the {len(row.commits)} commits {row.after[:8]}..{row.until[:8]}"

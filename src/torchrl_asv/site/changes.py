@@ -3,12 +3,12 @@
 import bisect
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from ..history.analysis import Analysis
 from ..history.regressions import Regression, Shift, pull_request
-from ..history.timelines import History, Revision, Timeline
+from ..history.timelines import History, Revision
 from ..report import regression
 from ..report.render import plain
 from ..stats.measures import MEASURES
@@ -42,7 +42,7 @@ class Changes:
         return [self.alone(each.shift) for each in self._found.regressions]
 
     def alone(self, shift: Shift) -> Entry:
-        return self._span([shift]) | self._case(shift)
+        return self._span(shift) | self._case(shift)
 
     def listed(self) -> list[Entry]:
         groups = defaultdict(list)
@@ -52,12 +52,12 @@ class Changes:
         for group in groups.values():
             group.sort(key=lambda shift: (not shift.worse, -shift.size))
             cases = list(map(self._case, group))
-            found.append(self._span(group) | {"cases": cases, "find": cases[0]["find"]})
+            found.append(self._span(group[0]) | {"cases": cases, "find": cases[0]["find"]})
         found += _environment_changes(self._history)
         return sorted(found, key=lambda e: -self._history.revisions[e["commit"]["hash"]].order)
 
-    def _span(self, group: Sequence[Shift]) -> Entry:
-        lead, (old, new) = group[0], group[0].span
+    def _span(self, lead: Shift) -> Entry:
+        old, new = lead.span
         tensordicts = [lead.line.tensordicts.get(old), lead.line.tensordicts[new]]
         moved = tensordicts[0] != tensordicts[1] and old in lead.line.tensordicts
         return {
@@ -80,9 +80,8 @@ class Changes:
         if shift.measure:
             points, unit = [*shift.before.points, first], MEASURES[shift.measure].unit
         place = bisect.bisect_left(points, first.revision.order, key=lambda p: p.revision.order)
-        near = points[
-            max(0, place - SHOWN_POINTS - len(shift.after.approach)) : place + SHOWN_POINTS
-        ]
+        start = max(0, place - SHOWN_POINTS - len(shift.after.approach))
+        near = points[start : place + SHOWN_POINTS]
         shown = [p for p in near if p.value is not None and p.reference == first.reference]
         found: Regression | None = self._regressions.get(id(shift))
         return {
@@ -102,7 +101,7 @@ class Changes:
 
 def _environment_changes(history: History) -> Iterator[Entry]:
     """A new torch or simulator starts new lines, so it is marked, and is never a step."""
-    kin: dict[Any, list[tuple[int, Timeline]]] = defaultdict(list)
+    kin = defaultdict(list)
     for index, line in enumerate(history.lines):
         if line.branch in history.branches:
             key = line.machine, line.branch, line.paired, *sorted(line.variables.items())

@@ -12,6 +12,7 @@ from typing import Any
 
 import asv
 from asv import util
+from asv.config import Config
 from asv.graph import Graph, GraphSet
 from asv.plugins import regressions
 from asv.plugins.git import Git
@@ -19,7 +20,7 @@ from asv.plugins.summarygrid import SummaryGrid
 from asv.plugins.summarylist import SummaryList
 
 from ..history.record import case_name
-from ..history.regressions import Fits
+from ..history.regressions import CaseLevels, Fits
 from ..history.steps import Level, present
 from ..history.timelines import OTHERS, RELEASES, History, Timeline
 from ..stats.direction import higher_is_better
@@ -67,11 +68,11 @@ Piece = tuple[int, int, float, float, float]
 
 def write(
     folder: Path,
-    conf: Any,
+    conf: Config,
     repository: Path,
     history: History,
     fits: Fits,
-    machines: Mapping[str, Any],
+    machines: Mapping[str, object],
 ) -> Path:
     """Returns the page."""
     for source in Path(asv.__file__).with_name("www").iterdir():
@@ -92,7 +93,7 @@ def write(
             names = [case_name(family, key) for key in itertools.product(*benchmark["params"])]
             if any(name in line.series for name in names):
                 graph = graphs.get_graph(chart_name(family), params[index])
-                _fill(graph, line, names, bool(benchmark["params"]), fits[index])
+                _fill(graph, line, names, fits[index], scalar=not benchmark["params"])
             else:  # the chart asks for it all the same
                 path = folder / f"{Graph.get_file_path(params[index], chart_name(family))}.json"
                 util.write_json(path, [], compact=True)
@@ -167,7 +168,7 @@ class _Ranges:
 
 
 def _regressions(
-    conf: Any, repo: Git, ranges: _Ranges, benchmarks: Any, graphs: Any, revisions: Any
+    conf: Config, repo: Git, ranges: _Ranges, benchmarks: Any, graphs: GraphSet, revisions: Any
 ) -> list[Any]:
     """asv's list without its feed, which would read every result again."""
     listed: list[Any] = []
@@ -198,19 +199,16 @@ def _as_cost(step: Piece, power: int) -> Piece:
 
 
 def _benchmark(benchmark: dict[str, Any]) -> dict[str, Any]:
-    code = (
-        f"<pre>{html.escape(benchmark.get('pretty_source') or benchmark.get('code') or '')}</pre>"
-    )
-    ours = {"code": code, "higher_is_better": higher_is_better(benchmark)}
-    return inert(benchmark) | ours | {"name": chart_name(benchmark["name"])}
+    source = benchmark.get("pretty_source") or benchmark.get("code") or ""
+    return inert(benchmark) | {
+        "code": f"<pre>{html.escape(source)}</pre>",
+        "higher_is_better": higher_is_better(benchmark),
+        "name": chart_name(benchmark["name"]),
+    }
 
 
 def _fill(
-    graph: Any,
-    line: Timeline,
-    names: Sequence[str],
-    has_params: bool,
-    fits: Mapping[str, list[list[Level]]],
+    graph: Graph, line: Timeline, names: Sequence[str], fits: CaseLevels, *, scalar: bool
 ) -> None:
     values: dict[int, list[float | None]] = {}
     for column, name in enumerate(names):
@@ -221,9 +219,9 @@ def _fill(
             row = values.setdefault(point.revision.order, [None] * len(names))
             row[column] = point.value if point.reference == reference else None
     for order, row in values.items():
-        graph.add_data_point(order, row if has_params else row[0])
+        graph.add_data_point(order, row[0] if scalar else row)
     graph.n_series = len(names)
-    graph.scalar_series = not has_params
+    graph.scalar_series = scalar
     graph._steps = [_pieces(fits.get(name, []), line.branch == RELEASES) for name in names]
 
 

@@ -6,7 +6,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..history import difference
 from ..history.analysis import Analysis
@@ -130,9 +129,8 @@ def _write_commits(data: Path, history: History, names: Sequence[str]) -> dict[i
             for revision, cells in _cells(history, line, names):
                 record = {"tensordict": line.tensordicts[revision], "cells": cells}
                 _save(data / folder / f"{revision.hash}.json", record)
-        newest_first = sorted(
-            {r for line in lines for r in line.tensordicts}, key=lambda r: -r.order
-        )
+        measured = {revision for line in lines for revision in line.tensordicts}
+        newest_first = sorted(measured, key=lambda revision: -revision.order)
         rows = [[r.hash, r.timestamp, escaped(r.subject[:80]), r.tags] for r in newest_first]
         tips = {ln.branch: ln.revisions[-1].hash for ln in lines if ln.branch in history.branches}
         for index in indexes:
@@ -143,7 +141,7 @@ def _write_commits(data: Path, history: History, names: Sequence[str]) -> dict[i
 
 def _cells(
     history: History, line: Timeline, names: Sequence[str]
-) -> Iterator[tuple[Revision, list[Any]]]:
+) -> Iterator[tuple[Revision, list[object]]]:
     """Where a change chose the cases, the others show their last value, and where that is from."""
     points: dict[str, dict[str, Point]] = defaultdict(dict)
     for name, series in line.series.items():
@@ -155,16 +153,11 @@ def _cells(
         own = points.pop(revision.hash, {})
         earlier |= {name: point for name, point in own.items() if point.value is not None}
         found = earlier | own if revision.hash in line.selected else own
-        yield (
-            revision,
-            [
-                _cell(found[name], revision, directions[name]) if name in found else None
-                for name in names
-            ],
-        )
+        cells = {name: _cell(point, revision, directions[name]) for name, point in found.items()}
+        yield revision, [cells.get(name) for name in names]
 
 
-def _row(point: Point) -> list[Any]:
+def _row(point: Point) -> list[object]:
     """The value, the reach of its 99% interval and its reference; or no value, and why."""
     if point.value is None:
         return [None, f"{point.state}: {point.reason}"]
@@ -179,17 +172,17 @@ def _direction(history: History, line: Timeline, name: str) -> bool | None:
     return history.higher_is_better(name)
 
 
-def _cell(point: Point, revision: Revision, higher_is_better: bool | None) -> list[Any]:
+def _cell(point: Point, revision: Revision, higher_is_better: bool | None) -> list[object]:
     """The value, its band and its reference; and where it is carried over, the commit it is of."""
     if point.value is None:
         return [point.state]
     band = None
     if higher_is_better is not None:
         band = [float(f"{cost:.5g}") for cost in difference.band(point, higher_is_better)]
-    cell = [float(f"{point.value:.5g}"), band, point.reference]
+    cell: list[object] = [float(f"{point.value:.5g}"), band, point.reference]
     return cell if point.revision is revision else [*cell, point.revision.hash[:8]]
 
 
-def _save(path: Path, data: Any) -> None:
+def _save(path: Path, data: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(data, separators=(",", ":"), allow_nan=False))

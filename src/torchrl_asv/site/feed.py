@@ -21,7 +21,7 @@ def write(folder: Path, regressions: Sequence[Regression], site: str, project_ur
     groups = [
         group
         for group in by_cause(regressions)
-        if any(each.confirmed or not each.shift.after.points[0].why for each in group)
+        if any(each.shift.confirmed or not each.shift.after.points[0].why for each in group)
     ]
     groups = sorted(groups, key=lambda group: -_latest(group).order)[:ENTRIES]
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")

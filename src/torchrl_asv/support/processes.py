@@ -129,14 +129,17 @@ def run_logged(
             except subprocess.TimeoutExpired:
                 say(f"  still working after {clock.now() - started:.0f} s ({log.stem})")
     output = log.read_text("utf-8", "replace").removeprefix(heading)
-    if status != 0:
-        killed = status and -status in OUTSIDE_SIGNALS and f"it was killed by signal {-status}"
-        offline = OFFLINE.search(cause_in(output))
-        if fault := killed or exhaustion(output, cwd, log.parent) or (offline and offline[0]):
-            raise MachineError(f"The step {log.stem} failed: {fault}. The full log is {log}")
-        cause = f"it did not end in {timeout:.0f} s" if status is None else cause_in(output)
-        raise CommandError(cause, output, log)
-    return output
+    if status == 0:
+        return output
+    fault = exhaustion(output, cwd, log.parent)
+    if status and -status in OUTSIDE_SIGNALS:
+        fault = f"it was killed by signal {-status}"
+    elif not fault and (offline := OFFLINE.search(cause_in(output))):
+        fault = offline[0]
+    if fault:
+        raise MachineError(f"The step {log.stem} failed: {fault}. The full log is {log}")
+    cause = f"it did not end in {timeout:.0f} s" if status is None else cause_in(output)
+    raise CommandError(cause, output, log)
 
 
 def clean_environ() -> dict[str, str]:

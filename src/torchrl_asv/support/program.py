@@ -8,7 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn, TextIO
 
 from .clock import clock
 from .console import escaped
@@ -70,7 +70,7 @@ def _explained(error: OSError) -> str:
     return f"{cause}. {REMEDIES.get(error.errno, 'Correct that and run again.')}"
 
 
-def print_safely(text: str, stream: Any) -> None:
+def print_safely(text: str, stream: TextIO) -> None:
     """Print it, unless the reader has gone, as `| head` does. That must not change the status."""
     try:
         print(text, end="", file=stream, flush=True)
