@@ -14,6 +14,7 @@ from torchrl_asv.engine.outcomes import FailedError, KilledError, Outcome, Skipp
 from torchrl_asv.find.evidence import PairedEvidence
 from torchrl_asv.stats.rule import Verdict
 from torchrl_asv.stats.samples import Pair
+from torchrl_asv.suite.tasks import Task
 from torchrl_asv.support.errors import Error, MachineError
 
 FAULTS = {"s": SkippedError, "f": FailedError, "k": KilledError}
@@ -48,9 +49,8 @@ class Commits:
             yield Outcome(cases[0], Pair(old, new * math.exp(self.random.gauss(0, self.noise))))
 
     def evidence(self, wanted=Verdict.SLOWER):
-        return PairedEvidence(
-            self, self.build, case("it", "time" if self.noise else "track"), wanted
-        )
+        task = Task(case("it", "time" if self.noise else "track"))
+        return PairedEvidence(self, self.build, task, wanted)
 
 
 def search(commits, wanted=Verdict.SLOWER, likely=()):
