@@ -1,14 +1,14 @@
 """The results folder. Only a removal that a user asks for takes a result out of it."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
 from asv.results import get_filename
 from filelock import FileLock
 
-from ..git.command import GitError
+from ..git.command import GitError, blob_id
 from ..suite.cases import Suite
 from ..support.atomic import replace_text
 from ..support.console import say
@@ -30,7 +30,7 @@ from .record import (
     decoded,
     kind_of,
 )
-from .repository import ResultsRepository, blob_id, set_aside
+from .repository import ResultsRepository, set_aside
 
 # The name of a result file starts with this many digits of its commit.
 PREFIX = 8
@@ -80,12 +80,13 @@ class Store:
         return sorted(path for path in results if machine in (None, path.parent.name))
 
     def records(
-        self, machine: str | None = None, commits: Iterable[str] | None = None
+        self, machine: str | None = None, commits: Collection[str] | None = None
     ) -> Iterator[tuple[Path, Record]]:
-        starts = None if commits is None else {commit[:PREFIX] for commit in commits}
+        starts = {commit[:PREFIX] for commit in commits or ()}
         for path in self.files(machine):
-            wanted = starts is None or path.name[:PREFIX] in starts
-            if wanted and (record := self.read(path, Record)):
+            wanted = commits is None or path.name[:PREFIX] in starts
+            record = self.read(path, Record) if wanted else None
+            if record and (commits is None or record.commit in commits):
                 yield path, record
 
     def path(self, machine: str, commit: str, environment: str) -> Path:
