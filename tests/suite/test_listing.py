@@ -10,7 +10,7 @@ import pytest
 from fakes import ROOT, write
 
 from torchrl_asv.suite.discovery import SHIPPED_MARK, Python, discover
-from torchrl_asv.support.errors import BuildError
+from torchrl_asv.support.errors import BuildError, Error
 
 FILES = {
     "installed/torch/__init__.py": """
@@ -131,6 +131,17 @@ def test_the_shipped_suite_needs_no_environment(libraries):
 def test_a_file_added_to_the_shipped_suite_gets_real_answers(listed):
     text = f"{SKIP}@skip_benchmark_if(torch.cuda.is_available())\n{CASE}"
     assert listed(text, **{SHIPPED_MARK: ""}) == ["time_a"]
+
+
+def test_a_fact_of_the_wrong_type_is_named(listed):
+    text = """
+        import collections
+        class A:
+            def about(self): return collections.namedtuple("About", "devices")("cpu")
+            def time_a(self): pass
+        """
+    with pytest.raises(Error, match=r"An `about` in .* gives a wrong type: .*\.devices"):
+        listed(text)
 
 
 def test_a_comparison_lists_a_scratch_file_on_its_head(project, checkout):

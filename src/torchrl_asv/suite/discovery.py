@@ -5,9 +5,11 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
+
+import msgspec
 
 from ..support.console import warn
 from ..support.errors import BuildError, Error
@@ -15,6 +17,7 @@ from ..support.processes import cause_in, clean_environ
 from ..support.scratch import temporary_folder
 from ..worker.protocol import SuiteSpec
 from .cases import UNREADABLE, Case, Suite
+from .contents import ListedModule, Listing
 
 LISTING_SECONDS = 120
 # Every command waits for this. So it does without the collector, Python's shutdown, and Pympler,
@@ -55,22 +58,6 @@ class Libraries(Protocol):
         """The same with TorchRL, tensordict and pytest."""
 
 
-@dataclass(frozen=True)
-class Module:
-    source: str
-    # Each has asv's record of a `benchmark`, and the facts of its `cases`.
-    entries: list[dict[str, Any]] = field(default_factory=list)
-    error: str | None = None
-
-
-@dataclass(frozen=True)
-class Listing:
-    modules: dict[str, Module]
-    # As in `StandIns`.
-    used: bool
-    asked: bool
-
-
 def discover(folder: Path, libraries: Libraries | None = None) -> Suite:
     """Without `libraries`, a module fails whose cases need a real one."""
     if not (folder / "__init__.py").is_file():
@@ -83,13 +70,13 @@ def discover(folder: Path, libraries: Libraries | None = None) -> Suite:
     if libraries and (quick.asked if (folder / SHIPPED_MARK).exists() else quick.used):
         for name, module in _list_really(folder, libraries).items():
             # One that fails on this commit keeps its cases, which may run on others.
-            if not module.error or modules[name].error or not modules[name].entries:
+            if not module.error or modules[name].error or not modules[name].benchmarks:
                 modules[name] = module
     cases = (case for name, module in modules.items() for case in _cases(name, module))
     return Suite(folder, tuple(cases), reasons_in(folder / LEFT_OUT, "upstream ids"))
 
 
-def _list_really(folder: Path, libraries: Libraries) -> dict[str, Module]:
+def _list_really(folder: Path, libraries: Libraries) -> dict[str, ListedModule]:
     """With a Build only where the environment is not enough, since that may have to compile."""
     found = _list(folder, libraries.installed(), real="installed")
     if found.used:
@@ -117,22 +104,34 @@ def _list(folder: Path, python: Python, real: Literal["none", "installed", "all"
         cause = cause_in(done.stderr.decode(errors="replace"))
         raise Error(f"The suite in {folder} cannot be read: {cause}")
     found = json.loads(done.stdout.splitlines()[-1])  # a `.pth` file may have printed
-    modules = {name: Module(**module) for name, module in found["modules"].items()}
-    return Listing(modules, found["used"], found["asked"])
+    try:
+        return msgspec.convert(found, Listing)
+    except msgspec.ValidationError as error:
+        raise Error(f"An `about` in {folder} gives a wrong type: {error}. Correct it.") from None
 
 
-def _cases(name: str, module: Module) -> Iterator[Case]:
+def _cases(name: str, module: ListedModule) -> Iterator[Case]:
     if module.error:
         yield from _failed_cases(name, module)
-    for entry in module.entries:
-        for index, facts in enumerate(entry["cases"]):
-            facts |= {key: tuple(facts[key]) for key in ("upstream_ids", "devices") if key in facts}
-            facts["compiles"] = facts.get("compiles") or facts.get("set") == "compiled"
-            spec = SuiteSpec(name, facts["name"])
-            yield Case(spec=spec, benchmark=entry["benchmark"], index=index, **facts)
+    for benchmark in module.benchmarks:
+        for index, case in enumerate(benchmark.cases):
+            yield Case(
+                name=case.name,
+                spec=SuiteSpec(name, case.name),
+                benchmark=benchmark.record,
+                index=index,
+                description=case.description,
+                set=case.set,
+                upstream_ids=case.upstream_ids,
+                devices=case.devices,
+                multiprocess=case.multiprocess,
+                compiles=case.compiles or case.set == "compiled",
+                recipe=case.recipe,
+                cuda_skip=case.cuda_skip,
+            )
 
 
-def _failed_cases(name: str, module: Module) -> Iterator[Case]:
+def _failed_cases(name: str, module: ListedModule) -> Iterator[Case]:
     """The benchmarks that a module's text names, or else one case that stands for the module."""
     prefix = name.split(".")[1:]
     owner = ""

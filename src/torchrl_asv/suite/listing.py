@@ -17,11 +17,19 @@ from asv_runner._aux import update_sys_path
 from asv_runner.benchmarks._base import _get_first_attr
 
 from ..worker.benchmarks import benchmarks_in, combinations, suite_modules
+from .contents import ListedBenchmark, ListedCase, ListedModule, Listing
 from .stand_ins import StandIns
 
 
-def entry_of(benchmark: Any) -> dict[str, Any]:
-    """asv's record of it, and the facts of each of its cases, as plain values."""
+def listed_module(name: str, source: Path) -> ListedModule:
+    try:
+        benchmarks = benchmarks_in(importlib.import_module(name))
+        return ListedModule(str(source), list(map(listed_benchmark, benchmarks)))
+    except (Exception, SystemExit):
+        return ListedModule(str(source), error=traceback.format_exc())
+
+
+def listed_benchmark(benchmark: Any) -> ListedBenchmark:
     record = {
         key: value
         for key, value in vars(benchmark).items()
@@ -33,9 +41,13 @@ def entry_of(benchmark: Any) -> dict[str, Any]:
     cases = []
     for name, values in combinations(benchmark):
         about = owner.about(*values)._asdict() if owner and hasattr(owner, "about") else {}
-        cases.append({"name": name, "description": description, **about})
-    entry = {"benchmark": record | direction_of(benchmark), "cases": cases}
-    return json.loads(json.dumps(entry, skipkeys=True, default=repr))
+        cases.append(ListedCase(name, description, **plain(about)))
+    return ListedBenchmark(plain(record | direction_of(benchmark)), cases)
+
+
+def plain(values: object) -> Any:
+    """What JSON keeps of them. A stand-in among them raises here, so its module alone fails."""
+    return json.loads(json.dumps(values, skipkeys=True, default=repr))
 
 
 def direction_of(benchmark: Any) -> dict[str, bool]:
@@ -66,14 +78,6 @@ def main(folder: Path, real: str) -> None:
     stand_ins = StandIns(folder.name, stands_in)
     if real != "all":
         stand_ins.install()
-    modules: dict[str, dict[str, Any]] = {}
-    for name, source in suite_modules(folder).items():
-        modules[name] = {"source": str(source)}
-        try:
-            benchmarks = benchmarks_in(importlib.import_module(name))
-            modules[name]["entries"] = list(map(entry_of, benchmarks))
-        except (Exception, SystemExit):
-            modules[name]["error"] = traceback.format_exc()
-    found = {"modules": modules, "used": stand_ins.used, "asked": stand_ins.asked}
+    modules = {name: listed_module(name, source) for name, source in suite_modules(folder).items()}
     with output:
-        output.write(json.dumps(found))
+        output.write(json.dumps(Listing(modules, stand_ins.used, stand_ins.asked), default=vars))
