@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import py_compile
 import sys
 import tracemalloc
 from pathlib import Path
@@ -142,6 +143,33 @@ def test_a_fact_of_the_wrong_type_is_named(listed):
         """
     with pytest.raises(Error, match=r"An `about` in .* gives a wrong type: .*\.devices"):
         listed(text)
+
+
+def edit_within_the_second(path, old, new):
+    before = path.stat()
+    path.write_text(path.read_text().replace(old, new))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+
+
+@pytest.mark.parametrize(("new", "fails"), [("time_b(", False), ("time_b[", True)])
+@pytest.mark.parametrize("compile_first", [discover, lambda s: py_compile.compile(s / "m.py")])
+def test_an_edit_that_keeps_size_and_time_is_listed(tmp_path, compile_first, new, fails):
+    write(tmp_path / "suite", {"__init__.py": "", "m.py": CASE})
+    compile_first(tmp_path / "suite")
+    edit_within_the_second(tmp_path / "suite/m.py", "time_a(", new)
+    (case,) = discover(tmp_path / "suite").cases
+    assert (case.name, bool(case.error)) == ("m.time_b", fails)
+
+
+def test_an_edit_that_keeps_size_and_time_is_measured(project, checkout):
+    write(checkout.path, {"torchrl/work.py": "VALUE = 2"})
+    write(project.path, {"try.py": "def track_it(): return 1"})
+    project.variables["TORCHRL_ASV_EXTRA"] = "try.py"
+    project.asv("continuous", "main", "WORKTREE", "-b", "extra")
+    edit_within_the_second(project.path / "try.py", "1", "2")
+    project.asv("continuous", "main", "WORKTREE", "-b", "extra")
+    assert [case["head"] for case in project.report()["cases"]] == [2]
 
 
 def test_a_comparison_lists_a_scratch_file_on_its_head(project, checkout):

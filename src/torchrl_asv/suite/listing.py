@@ -17,6 +17,7 @@ from asv_runner._aux import update_sys_path
 from asv_runner.benchmarks._base import _get_first_attr
 
 from ..worker.benchmarks import benchmarks_in, combinations, suite_modules
+from .bytecode import check_by_hash
 from .contents import ListedBenchmark, ListedCase, ListedModule, Listing
 from .stand_ins import StandIns
 
@@ -75,9 +76,12 @@ def main(folder: Path, real: str) -> None:
     output = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # for what the suite prints
     update_sys_path(str(folder))
+    sources = suite_modules(folder)
+    for source in sources.values():
+        check_by_hash(source)
     stand_ins = StandIns(folder.name, stands_in)
     if real != "all":
         stand_ins.install()
-    modules = {name: listed_module(name, source) for name, source in suite_modules(folder).items()}
+    modules = {name: listed_module(name, source) for name, source in sources.items()}
     with output:
         output.write(json.dumps(Listing(modules, stand_ins.used, stand_ins.asked), default=vars))
