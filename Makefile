@@ -38,9 +38,9 @@ lint: setup
 	$(BIN)/lint-imports --no-cache
 	ci/lint-scripts.sh
 
-# Lint, and the tests that need no benchmark environment.
+# Lint, and the fast tests that need no benchmark environment and no browser.
 quick: lint
-	$(BIN)/python -m pytest -q --numprocesses=2 -m quick
+	$(BIN)/python -m pytest -q --numprocesses=3 -m quick
 
 test: lint
 	ci/system-packages.sh

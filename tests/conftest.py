@@ -24,6 +24,27 @@ NEEDED = re.compile(
     r"|setuptools\b|wheel|torch|typing_extensions)",
     re.IGNORECASE,
 )
+# `make quick` leaves out the tests that need one of these fixtures, through others too.
+SLOW_FIXTURES = {"real_state", "browser"}
+# And these, which take seconds each: seeded simulations, and listings of edited suites.
+SLOW_TESTS = {
+    "test_a_large_slowdown_never_passes",
+    "test_a_recipe_keeps_its_series_when_its_work_is_the_same",
+    "test_a_true_5_percent_is_seldom_same",
+    "test_an_edit_restarts_the_series_that_it_reaches",
+    "test_false_alarms_are_rare",
+    "test_noisy_cases_keep_the_error_rate_and_still_show_a_large_change",
+    "test_only_a_prune_deletes",
+    "test_outliers_neither_raise_an_alarm_nor_hide_a_change",
+    "test_the_error_rate_holds_for_the_whole_run",
+}
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.isdisjoint(item.fixturenames) and item.originalname not in SLOW_TESTS:
+            item.add_marker("quick")
 
 
 @pytest.fixture(scope="session")
