@@ -1,37 +1,31 @@
-"""Whether "why" names a planted function first, and how long `asv profile` takes.
+"""Whether "why" names a planted function first.
 
-Each of 20 seeded cases is made 20% slower within one seeded function. In five that runs in a worker
-or a thread. Two more of the case's functions get harmless edits, so that the edit alone is no clue.
+A seeded case is made 20% slower within one seeded function, every fourth time in a worker or a
+thread. Two more of the case's functions get harmless edits, so that the edit alone is no clue.
 """
 
 import ast
 import contextlib
+import itertools
+import json
 import random
 import statistics
 import textwrap
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
-from planted_costs import Code, definition
-from short_runs import candidates, compared
-
-from torchrl_asv.calibration import trials
 from torchrl_asv.calibration.experiment import Experiment
+from torchrl_asv.calibration.trials import Trial, continuous
 from torchrl_asv.changes.source import MODULE, split
-from torchrl_asv.engine import profiling
-from torchrl_asv.engine.context import RunContext
-from torchrl_asv.engine.server import Server
-from torchrl_asv.plugin.environment import one_environment
-from torchrl_asv.project import config
-from torchrl_asv.project.project import Project
 from torchrl_asv.selection import shards
-from torchrl_asv.selection.footprints import Footprint
 from torchrl_asv.suite.cases import Case
-from torchrl_asv.support.program import run_program
+from torchrl_asv.support.hashing import digest
 
-IN_MAIN, IN_WORKERS, DECOYS, PROFILES = 15, 5, 2, 5
+from .edits import Code, body_start, definition, indented
+from .planted import eager_cases
+
+WORKERS_EVERY, DECOYS = 4, 2
 SIZE, LEAST_SHARE, SEED = 0.2, 0.25, 31
 # Cases whose pairs take longer are not drawn.
 MOST_SECONDS = 40
@@ -55,19 +49,16 @@ class Plant:
     function: str
     # Of the case's time, in the function and below it.
     share: float
-    beside_main: bool
     decoys: list[str]
 
     def spin(self, text: str) -> str:
         node, lines = definition(text, split(self.function)[1]), text.splitlines(keepends=True)
-        first = node.body[bool(ast.get_docstring(node))]
-        start = min(each.lineno for each in (first, *getattr(first, "decorator_list", []))) - 1
-        where = BESIDE_MAIN if self.beside_main else True
-        margin = " " * first.col_offset
+        start = body_start(node)
+        where = BESIDE_MAIN if self.case.multiprocess else True
         lines[start : node.end_lineno] = [
-            textwrap.indent("_started = _now()\ntry:\n", margin),
+            indented("_started = _now()\ntry:\n", node),
             textwrap.indent("".join(lines[start : node.end_lineno]), "    "),
-            textwrap.indent(SPIN.format(factor=1 + SIZE / self.share, where=where), margin),
+            indented(SPIN.format(factor=1 + SIZE / self.share, where=where), node),
         ]
         # Before any statement that may call the function.
         statements = ast.parse(text).body
@@ -75,11 +66,17 @@ class Plant:
         lines.insert(place if "__future__" in lines[place - 1] else place - 1, IMPORTS)
         return "".join(lines)
 
-    def commit(self, experiment: Experiment) -> str:
-        head = experiment.planter.editing({split(self.function)[0]: self.spin})
-        for decoy in self.decoys:
-            head = experiment.planter.editing(Code("_unused = None").edit(decoy), head)
-        return head
+
+def cause(experiment: Experiment, number: int) -> Trial:
+    multiprocess = number % WORKERS_EVERY == WORKERS_EVERY - 1
+    earlier_in_workers = number // WORKERS_EVERY
+    earlier = earlier_in_workers if multiprocess else number - earlier_in_workers
+    plant = next(itertools.islice(drawn(experiment, multiprocess), earlier, None))
+    head = experiment.planter.editing({split(plant.function)[0]: plant.spin})
+    for decoy in plant.decoys:
+        head = experiment.planter.editing(Code("_unused = None").edit(decoy), head)
+    arguments = continuous(experiment.base.hash, head, [plant.case.name])
+    return Trial(arguments, plant.function, [plant.function])
 
 
 def is_plain(experiment: Experiment, function: str) -> bool:
@@ -96,84 +93,44 @@ def is_plain(experiment: Experiment, function: str) -> bool:
     return False
 
 
-def in_workers(experiment: Experiment, case: Case, _: Footprint) -> dict[str, float]:
-    """Footprints have no shares there, so a profile of base gives them, of a worker's work."""
-    context = RunContext(experiment.env)
-    with context.project.exclusive():
-        build = experiment.env.builder.build(experiment.base)
-        with contextlib.closing(Server(context, build, [case])) as server:
-            profile = profiling.of_one(server, case, experiment.folder / "base.prof").profile
-    shares: dict[str, list[float]] = {}
-    for lane in profile.lanes[1:] if profile else ():
-        stacks = [sample.stack for sample in lane.samples if sample and not sample.waiting]
-        for name in {f"{frame.file}::{frame.function}" for stack in stacks for frame in stack}:
-            ticks = sum(any(f"{f.file}::{f.function}" == name for f in stack) for stack in stacks)
-            shares.setdefault(name, []).append(ticks / len(stacks))
+def shares_in_workers(experiment: Experiment, case: Case) -> dict[str, float]:
+    """Footprints have none there, so a profile of base gives them, of a worker's work.
+
+    It is kept, or else a resumed study would draw other functions.
+    """
+    kept = experiment.folder / f"{digest(case.name)}.speedscope"
+    if not kept.exists():
+        experiment.run("profile", Trial(["profile", case.name, experiment.base.hash]))
+        saved = experiment.project.glob(f".asv/reports/profiles/*{kept.stem[:8]}.speedscope.json")
+        if not (file := next(saved, None)):
+            return {}
+        file.rename(kept)
+    profile = json.loads(kept.read_text())
+    names = [f"{frame['file']}::{frame['name']}" for frame in profile["shared"]["frames"]]
+    shares = defaultdict(list)
+    for lane in profile["profiles"][1:]:
+        stacks = [{names[frame] for frame in stack} for stack in lane["samples"]]
+        working = [stack for stack in stacks if "::waiting" not in stack]
+        for name, ticks in Counter(itertools.chain(*working)).items():
+            shares[name].append(ticks / len(working))
     return {name: statistics.fmean(found) for name, found in shares.items()}
 
 
-def in_main(case: Case, footprint: Footprint) -> dict[str, float]:
-    return {name: share / 100 for name, share in footprint.shares.items()}
-
-
-def drawn(experiment: Experiment, beside_main: bool) -> Iterator[Plant]:
-    known, draw = candidates(experiment.env.project), random.Random(SEED)
+def drawn(experiment: Experiment, multiprocess: bool) -> Iterator[Plant]:
+    known, draw = eager_cases(experiment), random.Random(SEED)
     seconds = shards.expected(list(known), shards.durations(experiment.env.project.suite))
-    cases = [case for case in known if case.multiprocess == beside_main]
-    shares_of: Callable[[Case, Footprint], dict[str, float]] = in_main
-    if beside_main:
-        shares_of = partial(in_workers, experiment)
+    cases = [case for case in known if case.multiprocess == multiprocess]
+    if multiprocess:
         cases = [c for c in cases if any(f.endswith(ROLLOUT) for f in known[c].timed)]
         cases = [case for case in cases if "startup" not in case.module]
     for case in (c for c in draw.sample(cases, len(cases)) if seconds[c] <= MOST_SECONDS):
-        shares = shares_of(case, known[case])
+        if multiprocess:
+            shares = shares_in_workers(experiment, case)
+        else:
+            shares = {name: percent / 100 for name, percent in known[case].shares.items()}
         large = [f for f in sorted(shares) if shares[f] >= LEAST_SHARE and is_plain(experiment, f)]
         if large:
             function = draw.choice(large)
             others = sorted(known[case].timed - {function})
             plain = (f for f in draw.sample(others, len(others)) if is_plain(experiment, f))
-            decoys = [name for name, _ in zip(plain, range(DECOYS), strict=False)]
-            yield Plant(case, function, shares[function], beside_main, decoys)
-
-
-def main() -> None:
-    experiment = Experiment(one_environment(Project(config.load())), "causes")
-    plants = {"main": drawn(experiment, False), "workers": drawn(experiment, True)}
-
-    def trial(name: str) -> dict[str, Any]:
-        kind = name.partition("-")[0]
-        if kind == "profile":
-            case = experiment.records()[name.replace("profile", "main")]["cases"][0]["name"]
-            command, log = (
-                ["profile", case, experiment.base.hash],
-                experiment.folder / "profile.log",
-            )
-            return trials.watch(experiment.project, command, {"TORCHRL_REPO": ""}, False, log)
-        done = [
-            record["cases"][0]["name"]
-            for record in experiment.records().values()
-            if record.get("cases")
-        ]
-        plant = next(each for each in plants[kind] if each.case.name not in done)
-        record = compared(experiment, name, plant.commit(experiment), [plant.case.name])
-        return record | {"planted": plant.function}
-
-    numbers = {"main": IN_MAIN, "workers": IN_WORKERS, "profile": PROFILES}
-    experiment.make([f"{kind}-{n}" for kind, most in numbers.items() for n in range(most)], trial)
-    right = 0
-    for name, record in experiment.records().items():
-        if "planted" not in record:
-            print(f"{name}: exit {record['status']} in {record['seconds']:.1f} s")
-            continue
-        row = record["cases"][0]
-        named = [f"{f['file']}::{f['function']}" for f in (row["why"] or {}).get("functions", [])]
-        right += (hit := named[:1] == [record["planted"]])
-        finding = "named first" if hit else f"MISSED, named {named}"
-        print(
-            f"{name}: {row['verdict']} at {row['ratio'] or 0:.2f}x; {record['planted']} {finding}"
-        )
-    print(f"{right} of {IN_MAIN + IN_WORKERS} are named first")
-
-
-if __name__ == "__main__":
-    raise SystemExit(run_program("causes.py", main))
+            yield Plant(case, function, shares[function], list(itertools.islice(plain, DECOYS)))

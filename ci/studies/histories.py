@@ -1,18 +1,14 @@
 """How well regressions are found in seeded histories with recorded noise.
 
-Usage: histories.py [SERIES], the number of series of 500 commits in each row; 500 by default.
-
 Each point comes from the shipped sampler and the history's policy, on recorded same-code ratios.
 """
 
 import itertools
 import math
 import random
-import sys
 from collections.abc import Callable
 
 from msgspec.structs import replace
-from simulate import SimulatedExecutor, case, recorded, seeded
 from tabulate import tabulate
 
 from torchrl_asv.engine.policies import Judge, UntilPrecise
@@ -23,7 +19,8 @@ from torchrl_asv.history.steps import Level, levels
 from torchrl_asv.history.timelines import Revision, point_of
 from torchrl_asv.stats.rule import Rule
 from torchrl_asv.suite.tasks import Task
-from torchrl_asv.support.program import run_program
+
+from .simulate import SimulatedExecutor, case, recorded, seeded
 
 COMMITS, STEP, DRIFT = 500, 1.05, 1.15
 # Each of so many cases has this many points drawn once, from which its series are made.
@@ -34,11 +31,11 @@ SCALED = ("result", "stats_ci_99_a", "stats_ci_99_b")
 Cells = list[Cell]
 
 
-def drawn_cells(points: int = DRAWN) -> list[Cells]:
+def drawn_cells() -> list[Cells]:
     draw = random.Random(0)
     sources = {case(f"case{number}"): recorded(draw, 1) for number in range(CASES)}
     cells: list[Cells] = [[] for _ in sources]
-    for _ in range(points):
+    for _ in range(DRAWN):
         judge, measurements = Judge(Rule(CASES)), list(map(Measurement, map(Task, sources)))
         list(sample(SimulatedExecutor(sources), [], measurements, UntilPrecise(judge)))
         judge.rule = Rule(CASES, confidence=references.CONFIDENCE)
@@ -83,8 +80,8 @@ def share(trial: Callable[[Cells, random.Random], bool], cells: list[Cells], ser
     return sum(trial(draw.choice(cells), draw) for draw in seeded(series, trial.__name__)) / series
 
 
-def main() -> None:
-    series, cells = int(sys.argv[1]) if sys.argv[1:] else 500, drawn_cells()
+def study(series: int) -> None:
+    cells = drawn_cells()
     trials = {
         "A 5% step is found at its commit, and nothing else": step_found,
         "A 15% drift over 10 to 50 commits is one drift, within 3 points": drift_found,
@@ -92,7 +89,3 @@ def main() -> None:
     }
     rows = [(text, f"{share(trial, cells, series):.1%}") for text, trial in trials.items()]
     print(tabulate(rows, ["Series", "Share"], "github"))
-
-
-if __name__ == "__main__":
-    raise SystemExit(run_program("histories.py", main))

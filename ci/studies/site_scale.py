@@ -1,13 +1,8 @@
-"""Publishes made-up results of 1,030 cases over more and more commits, and prints what that costs.
-
-Usage: site_scale.py [COMMITS...]
-"""
+"""Publishes made-up results of 1,030 cases, and prints what that costs."""
 
 import json
 import math
 import random
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -17,7 +12,8 @@ from torchrl_asv.history.cells import Cell, Reference
 from torchrl_asv.history.record import BENCHMARKS, BenchmarkList, Record, Row
 from torchrl_asv.history.store import Store
 from torchrl_asv.project import config, layout
-from torchrl_asv.support.program import run_program
+
+from .stored_history import listed_changes
 
 FAMILIES, VALUES = 103, [str(number) for number in range(10)]
 NOISE, STEP, STEP_CHANCE = 0.012, 1.15, 0.001
@@ -40,7 +36,7 @@ def repository(folder: Path, length: int) -> list[str]:
         f"M 644 inline torchrl/__init__.py\ndata <<END\n# {number}\nEND\n"
         for number in range(length)
     )
-    subprocess.run(["git", "fast-import", "--quiet"], cwd=folder, input=stream.encode(), check=True)
+    git(folder, "fast-import", "--quiet", feed=stream)
     return git(folder, "rev-list", "--reverse", "main").split()
 
 
@@ -76,29 +72,17 @@ def fill(store: Store, hashes: list[str]) -> int:
     return steps
 
 
-def main() -> None:
-    rows = ["| Commits | Seconds | Peak memory, MB | Entry page, kB | Steps planted | Listed |"]
-    rows.append("|--:|--:|--:|--:|--:|--:|")
-    for length in map(int, sys.argv[1:] or ["750", "1500", "3000"]):
-        with tempfile.TemporaryDirectory() as temporary:
-            project = Path(temporary)
-            planted = fill(Store(project / layout.RESULTS), repository(project / "rl", length))
-            (project / config.NAME).write_text(
-                json.dumps(config.contents("rl", layout.INSTALLED_SUITE))
-            )
-            (project / ".asv/npm").symlink_to(layout.state_folder("npm"))
-            log = project / "publish.log"
-            cost = trials.watch(project, ["publish"], {"TORCHRL_REPO": ""}, False, log)
-            if cost["status"]:
-                sys.exit(log.read_text())
-            site = project / ".asv/html"
-            size = sum(path.stat().st_size for name in ENTRY_FILES for path in site.glob(name))
-            pages = (json.loads(path.read_text()) for path in site.glob("entry/changes-*.json"))
-            listed = sum(len(entry["cases"]) for page in pages for entry in page)
-        figures = (length, cost["seconds"], cost["memory"] / 1e6, size / 1e3, planted, listed)
-        rows.append(f"| {' | '.join(f'{figure:,.0f}' for figure in figures)} |")
-    print("\n".join(rows))
-
-
-if __name__ == "__main__":
-    raise SystemExit(run_program("site_scale.py", main))
+def study(commits: int) -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        project = Path(temporary)
+        planted = fill(Store(project / layout.RESULTS), repository(project / "rl", commits))
+        contents = config.contents("rl", layout.INSTALLED_SUITE)
+        (project / config.NAME).write_text(json.dumps(contents))
+        (project / ".asv/npm").symlink_to(layout.state_folder("npm"))
+        log = layout.state_folder("logs") / "site-study.log"
+        cost = trials.run(trials.Trial(["publish"]), project, log)
+        site = project / ".asv/html"
+        size = sum(path.stat().st_size for name in ENTRY_FILES for path in site.glob(name))
+        print(f"{cost.seconds:.0f} s and {cost.memory / 1e6:.0f} MB, at the peak")
+        print(f"The entry page takes {size / 1e3:.0f} kB")
+        print(f"{len(list(listed_changes(project)))} steps are listed, of {planted} planted")

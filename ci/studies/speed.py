@@ -1,111 +1,134 @@
-"""How long answers take, against an earlier release on the same machine. The two alternate.
+"""How long `asv continuous COMMIT` takes on real commits, beside another release on this machine.
 
-Usage: speed.py ASV TRIAL..., where ASV is the other release's `asv` program. A trial is a kind and
-a number, such as edit-1. It makes the missing trials.
-
-| Kind | Command |
-|---|---|
-| edit | `continuous` on one case that an edit doubles |
-| few | `continuous` on eight named cases, after a harmless edit |
-| fixed | The same with four pairs for each case, so that chance does not set their number |
-| hub | `continuous` with no flags, after a harmless edit of `step_mdp` |
-| core | `continuous` on the core set, after a comment |
-| find | `find` over 64 commits with a 10% step |
-| real | `continuous` with no flags, on a commit that is drawn from those of TORCHRL_REPO |
+Each release has a cache of its own. When a trial starts, that holds the compiled extension and the
+tensordict, and nothing else. So neither the order of trials nor an interruption changes a time.
 """
 
+import argparse
+import dataclasses
 import random
-import re
+import shutil
 import statistics
-import sys
-from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from planted_costs import Code
 from tabulate import tabulate
 
 from torchrl_asv.calibration import plants, trials
 from torchrl_asv.calibration.experiment import Experiment
-from torchrl_asv.git.command import git
-from torchrl_asv.plugin.environment import one_environment
-from torchrl_asv.project import config
-from torchrl_asv.project.project import Project
-from torchrl_asv.support.program import run_program
+from torchrl_asv.calibration.records import Record
+from torchrl_asv.git.repository import Commit, Repository
+from torchrl_asv.project import layout
+from torchrl_asv.support.errors import Error
+from torchrl_asv.support.hashing import digest
 
-TRIAL = re.compile(r"(edit|few|fixed|hub|core|find|real)-\d+")
-TARGET = "DQNLoss.forward"
-CASE, COMMITS = plants.TARGETS[TARGET], 64
-HUB = "torchrl/envs/utils.py::step_mdp"
-FEW_CASES, RECENT_COMMITS, SEED = 8, 100, 30
+from .edits import Code
+from .planted import open_experiment
 
-
-def arguments(experiment: Experiment, name: str) -> list[str]:
-    """Each trial's planted commits are its own, so that neither release finds them built."""
-    planter, base = experiment.planter, experiment.base.hash
-    kind, number = name.split("-")[0], int(name.split("-")[1])
-    if kind == "edit":
-        planter.spinning([plants.Plant(TARGET, CASE, 1 + number / 100 + len(name) / 1e4)])
-        git(planter.clone, "reset", "--quiet", base)
-        return ["continuous", base, "WORKTREE", "-b", CASE]
-    if kind == "find":
-        hashes = planter.line(COMMITS, 17 * number, [plants.Plant(TARGET, CASE, 0.1)], name)
-        return ["find", f"{base}..{hashes[-1]}", CASE]
-    if kind == "core":
-        return ["continuous", base, planter.line(1, word=name)[1]]
-    if kind == "real":
-        recent = experiment.env.project.repository.hashes(f"-{RECENT_COMMITS} {base}", "torchrl")
-        return ["continuous", random.Random(SEED).sample(recent, len(recent))[number]]
-    head = planter.editing(Code(f"_unused = {name!r}").edit(HUB))
-    if kind == "hub":
-        return ["continuous", base, head]
-    core = [c for c in experiment.env.project.runnable() if c.set == "core" and not c.multiprocess]
-    cases = random.Random(number).sample(core, FEW_CASES)
-    pairs = ["-a", "rounds=4"] if kind == "fixed" else []
-    return ["continuous", base, head, *pairs, *(f"--bench={case.name}" for case in cases)]
+MOST_SECONDS, RECENT_COMMITS = 300, 150
+# The code of the cases with workers, which are the slowest, and how many drawn commits edit it.
+WORKERS = ("torchrl/collectors/", "torchrl/envs/batched_envs.py", "torchrl/envs/async_envs.py")
+LEAST_WITH_WORKERS = 3
+HUB, HUB_FUNCTION = "step_mdp", "torchrl/envs/utils.py::step_mdp"
+# The cache entries that stay: the extension, its object files, tensordicts, and whose they are.
+PREPARED = ("native-", "objects-", "tensordict-", "pairing-")
 
 
-def project_of_other(experiment: Experiment, program: str) -> Path:
-    """With a cache of its own, since it may not read ours. Its first Build is made here."""
-    folder = experiment.folder / "other"
-    if not folder.exists():
-        experiment.new_project(folder, installed_suite=True)
-        (folder / ".asv/cache").unlink()
-    command = ["run", "--quick", f"{experiment.base.hash}^!", "-b", CASE]
-    trials.watch(folder, command, {"TORCHRL_REPO": ""}, False, folder / "first.log", program)
-    return folder
+@dataclass(frozen=True)
+class Release:
+    title: str
+    # Of its project's folder, and in its trials' names.
+    name: str
+    program: Sequence[str]
 
 
-def main() -> None:
-    if not (sys.argv[2:] and all(map(TRIAL.fullmatch, sys.argv[2:]))):
-        sys.exit(__doc__)
-    other = str(Path(sys.argv[1]).absolute())
-    experiment = Experiment(one_environment(Project(config.load())), "speed")
-    theirs = project_of_other(experiment, other)
-    experiment.prebuild(experiment.base.hash, experiment.base.hash)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("commits", metavar="COMMIT", nargs="*", help="of TORCHRL_REPO")
+    parser.add_argument("--seed", type=int, help="draw recent commits of TORCHRL_REPO")
+    parser.add_argument("--count", type=int, default=10, metavar="N", help="how many (10)")
+    parser.add_argument("--step-mdp", action="store_true", help="a harmless edit of step_mdp")
+    parser.add_argument("--other", type=Path, metavar="ASV", help="another release's asv program")
+    parser.add_argument("--only", choices=["this", "other"], help="make one release's trials")
+    parser.set_defaults(run=study)
 
-    def trial(name: str) -> dict[str, Any]:
-        folder, program = (theirs, other) if name.endswith("other") else (experiment.project, "")
-        cases = "core" if name.startswith("core") else ""
-        variables = {"TORCHRL_REPO": "", "TORCHRL_ASV_SET": cases}
-        log = experiment.folder / f"{name}.log"
-        return trials.watch(folder, arguments(experiment, name), variables, False, log, program)
 
-    experiment.make([f"{t}-{who}" for t in sys.argv[2:] for who in ("this", "other")], trial)
-    made = defaultdict(list)
-    for name, record in experiment.records().items():
-        made[name.split("-")[0], name.split("-")[2]].append(record)
+def study(args: argparse.Namespace) -> None:
+    if not (args.commits or args.step_mdp or args.seed is not None):
+        raise Error("Give commits, --seed or --step-mdp.")
+    releases = [Release("this", "this", trials.ASV)]
+    if args.other:
+        program = str(args.other.absolute())
+        releases.append(Release("other", f"other-{digest(program)[:8]}", [program]))
+    elif args.only == "other":
+        raise Error("Name the other release's asv program with --other.")
+    experiment = open_experiment("speed")
+    commits = _chosen(experiment, args)
+    wanted = {
+        f"{label}-{release.name}": (commit, release)
+        for label, commit in commits.items()
+        for release in releases
+        if args.only in (None, release.title)
+    }
+    experiment.make(wanted, lambda name: _timed(experiment, name, *wanted[name]))
+    print(table(list(commits), releases, experiment.made()))
+
+
+def drawn(tip: Commit, seed: int, count: int) -> list[str]:
+    recent = tip.repository.hashes(f"-{RECENT_COMMITS} {tip.hash}", ":(glob)torchrl/**/*.py")
+    editing_workers = set(tip.repository.hashes(tip.hash, *WORKERS))
+    random.Random(seed).shuffle(recent)
+    with_workers = [known for known in recent if known in editing_workers][:LEAST_WITH_WORKERS]
+    if len(recent) < count or len(with_workers) < LEAST_WITH_WORKERS:
+        raise Error(f"There are too few commits to draw {count} from.")
+    return list(dict.fromkeys([*with_workers, *recent]))[:count]
+
+
+def _chosen(experiment: Experiment, args: argparse.Namespace) -> dict[str, Commit]:
+    project, planter = experiment.env.project, experiment.planter
+    if (args.commits or args.seed is not None) and not project.settings.repo:
+        raise Error("Set TORCHRL_REPO to a clone of pytorch/rl.")
+    names = [] if args.seed is None else drawn(experiment.base, args.seed, args.count)
+    real = map(project.repository.commit, [*args.commits, *names])
+    commits = {commit.hash[:9]: commit for commit in real}
+    if args.step_mdp:
+        head = planter.editing(Code("_unused = None").edit(HUB_FUNCTION))
+        commits[HUB] = Repository(planter.clone).commit(head)
+    return commits
+
+
+def _timed(experiment: Experiment, name: str, commit: Commit, release: Release) -> Record:
+    project, log = experiment.folder / release.name, experiment.folder / f"{name}.log"
+    experiment.configure(project, layout.INSTALLED_SUITE)
+    variables = {"TORCHRL_REPO": str(commit.repository.path)}
+    trial = trials.Trial(["continuous", commit.hash], variables=variables, program=release.program)
+    # One call of one case has the release build both sides. If that fails, so will the trial.
+    one_call = [*trial.arguments, "--quick", f"--bench={plants.TENSOR_WORK.case}"]
+    first = dataclasses.replace(trial, arguments=one_call)
+    trials.watch(first, project, log.with_suffix(".build.log"))
+    for entry in (project / layout.STATE).glob("cache/entries/*"):
+        if not entry.name.startswith(PREPARED):
+            shutil.rmtree(entry)
+    return trials.watch(dataclasses.replace(trial, most_seconds=MOST_SECONDS), project, log)
+
+
+def table(labels: Sequence[str], releases: Sequence[Release], made: Mapping[str, Record]) -> str:
     rows = []
-    for kind in (kind for kind, who in list(made) if who == "other"):
-        ours, old = (
-            statistics.median(r["seconds"] for r in made[kind, w]) for w in ("this", "other")
-        )
-        memory = max(record["memory"] for record in made[kind, "this"]) / 1e9
-        statuses = [[record["status"] for record in made[kind, who]] for who in ("this", "other")]
-        rows.append((kind, ours, old, ours / old, memory, *statuses))
-    headers = ["Kind", "Seconds", "The other's", "Ratio", "GB", "Exits", "The other's"]
-    print(tabulate(rows, headers, "github", floatfmt=".2f"))
-
-
-if __name__ == "__main__":
-    raise SystemExit(run_program("speed.py", main))
+    for label in labels:
+        for release in releases:
+            if record := made.get(f"{label}-{release.name}"):
+                status = "stopped" if record.stopped else record.status
+                rows.append((label, release.title, record.seconds, status, record.summary))
+    headers = ["Commit", "Release", "Seconds", "Exit", "Headline"]
+    lines = [tabulate(rows, headers, "github", floatfmt=".0f", disable_numparse=[0]), ""]
+    # A ratio needs the same commits on both sides.
+    started = [each for each in releases if any(row[1] == each.title for row in rows)]
+    real = [label for label in labels if label != HUB]
+    if shared := [label for label in real if all(f"{label}-{r.name}" in made for r in started)]:
+        medians = []
+        for release in started:
+            medians.append(statistics.median(made[f"{c}-{release.name}"].seconds for c in shared))
+            lines.append(f"Median of {len(shared)} commits, {release.title}: {medians[-1]:.0f} s")
+        if len(medians) == 2:
+            lines.append(f"Ratio of this to other: {medians[0] / medians[1]:.2f}")
+    return "\n".join(lines)

@@ -1,9 +1,11 @@
 """Where an experiment works: a clone to plant in, a project of its own, and its saved trials."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from ..git.repository import Repository
 from ..project import config, layout
@@ -12,7 +14,9 @@ from ..support.atomic import replace_text
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
+from . import trials
 from .plants import Planter
+from .records import Record
 
 
 class Experiment:
@@ -38,29 +42,40 @@ class Experiment:
             clone = Repository(self.planter.clone)
             self.env.builder.pair(clone.commit(base), clone.commit(head))
 
-    def keep(self, trial: str, record: dict[str, Any]) -> None:
-        replace_text(self.folder / f"{trial}.json", json.dumps(record))
+    def run(self, name: str, trial: trials.Trial) -> Record:
+        return trials.run(trial, self.project, self.folder / f"{name}.log")
 
-    def make(self, trials: Sequence[str], run: Callable[[str], dict[str, Any]]) -> None:
+    def make(self, names: Iterable[str], run: Callable[[str], Record]) -> None:
         """Those of the trials that are missing."""
         made = self.records()
-        missing = [trial for trial in dict.fromkeys(trials) if trial not in made]
-        for done, trial in enumerate(missing):
-            say(f"Trial {done + 1} of {len(missing)}: {trial}")
-            self.keep(trial, run(trial))
+        missing = [name for name in dict.fromkeys(names) if name not in made]
+        for done, name in enumerate(missing):
+            say(f"Trial {done + 1} of {len(missing)}: {name}")
+            self.keep(name, run(name))
+
+    def made(self) -> dict[str, Record]:
+        return msgspec.convert(self.records(), dict[str, Record])
+
+    def keep(self, name: str, record: object) -> None:
+        replace_text(self.folder / f"{name}.json", msgspec.json.encode(record).decode())
 
     def records(self) -> dict[str, dict[str, Any]]:
+        """Whatever was kept, as JSON."""
         paths = sorted(self.folder.glob("*.json"))
         return {path.stem: json.loads(path.read_text()) for path in paths}
 
-    def new_project(self, folder: Path, installed_suite: bool = False) -> Path:
+    def new_project(self, folder: Path) -> Path:
         """The user's config and caches, with results and reports kept apart from theirs."""
-        (folder / layout.STATE).mkdir(parents=True, exist_ok=True)
+        self.configure(folder, str(self.env.project.suite_folder))
         cache = folder / layout.STATE / "cache"
         cache.unlink(missing_ok=True)
         cache.symlink_to(self.env.project.cache.root)
+        return folder
+
+    def configure(self, folder: Path, suite: str) -> None:
+        """Make it a project that measures the clone in the user's environment."""
+        (folder / layout.STATE).mkdir(parents=True, exist_ok=True)
         conf = self.env.project.conf
-        suite = layout.INSTALLED_SUITE if installed_suite else str(self.env.project.suite_folder)
         contents = config.contents(str(self.planter.clone), suite)
         contents |= {
             "env_dir": str(Path(conf.env_dir).absolute()),
@@ -68,4 +83,3 @@ class Experiment:
             "pythons": conf.pythons,
         }
         (folder / config.NAME).write_text(json.dumps(contents))
-        return folder

@@ -3,13 +3,13 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..project import layout
 from ..project.environment import Environment
 from ..suite.cases import Case
 from . import plants, summary, trials
 from .experiment import Experiment
+from .records import Record
 
 OURS = ("quiet", "loaded", "core", "planted", "hidden", "single")
 FORKED_STOCK = ("stock", "stock-planted", "stock-whole")
@@ -18,7 +18,7 @@ SAMPLE_EVERY = 12
 
 
 @dataclass(frozen=True)
-class Trial:
+class Planned:
     kind: str
     number: int
     commit: str
@@ -28,41 +28,37 @@ class Trial:
     def name(self) -> str:
         return f"{self.kind}-{self.number}"
 
-    def arguments(self, base: str) -> list[str]:
-        launch = ["--launch-method=forkserver"] if self.kind in FORKED_STOCK else []
-        return [base, self.commit, *launch, *(f"--bench={case.name}" for case in self.cases)]
+    def trial(self, base: str) -> trials.Trial:
+        arguments = trials.continuous(base, self.commit, (case.name for case in self.cases))
+        if self.kind in FORKED_STOCK:
+            arguments.append("--launch-method=forkserver")
+        variables = {"TORCHRL_ASV_STOCK": str(int(self.kind in STOCK))}
+        return trials.Trial(arguments, variables=variables, loaded=self.kind == "loaded")
 
 
 def calibrate(environment: Environment, kinds: Sequence[str], runs: int | None) -> str:
     """Make the missing trials of these kinds, at most `runs` of each. Returns the table of all."""
     experiment = Experiment(environment, "calibration")
-    base = experiment.base
-    folder = experiment.folder
-    planter = experiment.planter
+    base = experiment.base.hash
     core = [case for case in environment.project.suite.cases if case.set == "core"]
     wanted = {
-        trial.name: trial
-        for trial in _plan(planter, core)
-        if trial.kind in kinds and (runs is None or trial.number <= runs)
+        planned.name: planned
+        for planned in _plan(experiment.planter, core)
+        if planned.kind in kinds and (runs is None or planned.number <= runs)
     }
 
-    def run(name: str) -> dict[str, Any]:
-        trial = wanted[name]
-        experiment.prebuild(base.hash, trial.commit)
+    def run(name: str) -> Record:
+        experiment.prebuild(base, wanted[name].commit)
         # Stock asv would report the stored results of an earlier trial's cases with this one's.
         shutil.rmtree(experiment.project / layout.RESULTS, ignore_errors=True)
-        variables = {"TORCHRL_REPO": "", "TORCHRL_ASV_STOCK": str(int(trial.kind in STOCK))}
-        log = folder / f"{trial.name}.log"
-        return trials.run(
-            experiment.project, trial.arguments(base.hash), variables, trial.kind == "loaded", log
-        )
+        return experiment.run(name, wanted[name].trial(base))
 
-    experiment.make(list(wanted), run)
+    experiment.make(wanted, run)
     inside = sum(not case.multiprocess for case in core)
-    return summary.table(experiment.records(), inside / len(range(0, inside, SAMPLE_EVERY)))
+    return summary.table(experiment.made(), inside / len(range(0, inside, SAMPLE_EVERY)))
 
 
-def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Trial]:
+def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Planned]:
     """Kinds take turns, so that a calibration that is cut short has some of each."""
     inside = [case for case in core if not case.multiprocess]
     targeted = [case for case in core if case.name in plants.TARGETS.values()]
@@ -71,7 +67,7 @@ def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Trial]:
     hidden = [
         case for case in core if case.name in (plants.TENSOR_WORK.case, plants.IN_WORKER.case)
     ]
-    series: dict[str, list[tuple[str, Any]]] = {
+    series: dict[str, list[tuple[str, Sequence[Case]]]] = {
         "quiet": [(comment, inside)] * 5,
         "loaded": [(comment, inside)] * 5,
         "core": [(comment, core)] * 2,
@@ -85,6 +81,6 @@ def _plan(planter: plants.Planter, core: Sequence[Case]) -> list[Trial]:
         "stock-workers": [(comment, [case for case in core if case.multiprocess])],
     }
     found = [
-        Trial(kind, n + 1, *row) for kind, rows in series.items() for n, row in enumerate(rows)
+        Planned(kind, n + 1, *row) for kind, rows in series.items() for n, row in enumerate(rows)
     ]
-    return sorted(found, key=lambda trial: trial.number)
+    return sorted(found, key=lambda planned: planned.number)

@@ -30,14 +30,6 @@ def {maker}(original):
 
 {target} = {maker}({target})
 """
-REPLACEMENT = """
-
-def _planted(self, *args, original={target}, **kwargs):
-    {body}
-
-
-{target} = _planted
-"""
 IN_WORKERS = "(1 + {size} * (multiprocessing.parent_process() is not None))"
 TD0_TERM = "gamma * not_terminated * next_state_value"
 
@@ -129,11 +121,6 @@ class Planter:
             path.write_text(edit(text), "utf-8")
             git(self.clone, "add", name)
         return self._commit("Plant an edit")
-
-    def replacing(self, method: str, body: str) -> str:
-        self._reset()
-        self._append(self._source(method), REPLACEMENT.format(target=method, body=body))
-        return self._commit("Plant a fault")
 
     def line(
         self, length: int, place: int = 0, plants: Sequence[Plant] = (), word: str = "Comment"

@@ -3,14 +3,14 @@
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from tabulate import tabulate
 
 from ..support.console import count
 from . import plants
+from .records import CaseResult, Record
 
-Trials = Mapping[str, dict[str, Any]]
+Trials = Mapping[str, Record]
 Row = tuple[str, str]
 
 
@@ -27,13 +27,8 @@ def table(trials: Trials, sample_weight: float = 1) -> str:
     return tabulate(rows, ["What", "Result"], "github")
 
 
-def _of(trials: Trials, *kinds: str) -> dict[str, dict[str, Any]]:
+def _of(trials: Trials, *kinds: str) -> Trials:
     return {name: trial for name, trial in trials.items() if name.rpartition("-")[0] in kinds}
-
-
-def _case(trial: dict[str, Any], name: str) -> dict[str, Any]:
-    absent = {"verdict": "not run", "ratio": None, "low": None, "why": None}
-    return next((row for row in trial["cases"] if row["name"] == name), absent)
 
 
 def _false_alarms(trials: Trials) -> Iterator[Row]:
@@ -43,7 +38,7 @@ def _false_alarms(trials: Trials) -> Iterator[Row]:
         ("core", "the whole core set"),
     ):
         if runs := _of(trials, kind).values():
-            tally = Counter(row["verdict"] for trial in runs for row in trial["cases"])
+            tally = Counter(row.verdict for trial in runs for row in trial.cases)
             alarms = tally["slower"] + tally["faster"]
             undecided = tally["undecided"]
             unrun = tally.total() - alarms - undecided - tally["same"]
@@ -55,25 +50,29 @@ def _false_alarms(trials: Trials) -> Iterator[Row]:
 
 def _planted(trials: Trials) -> Iterator[Row]:
     found = [
-        (plant, _case(trial, plant.case))
+        (plant, trial.case(plant.case))
         for name, trial in _of(trials, "planted").items()
         for plant in plants.batch(int(name.rpartition("-")[2]))
     ]
     if not found:
         return
     for size in plants.SIZES:
-        tally = Counter(row["verdict"] for plant, row in found if plant.size == size)
+        tally = Counter(row.verdict for plant, row in found if plant.size == size)
         result = f"{tally['slower']} of {tally.total()} found"
         others = "".join(f", {n} {verdict}" for verdict, n in tally.items() if verdict != "slower")
         yield f"Planted {size:.0%}", result + others
-    held = sum(bool(row["low"]) and row["low"] <= 1 + p.size <= row["high"] for p, row in found)
+    held = sum(_holds(row, 1 + plant.size) for plant, row in found)
     yield "The interval holds the planted size", f"{held} of {len(found)}"
     named = [
-        any(plant.maker in suspect["function"] for suspect in row["why"]["functions"])
+        any(plant.maker in suspect.function for suspect in row.why.functions)
         for plant, row in found
-        if row["why"]
+        if row.why
     ]
     yield "The plant is among the first three functions", f"{sum(named)} of {len(named)} explained"
+
+
+def _holds(row: CaseResult, ratio: float) -> bool:
+    return row.low is not None and row.high is not None and row.low <= ratio <= row.high
 
 
 def _hidden(trials: Trials) -> Iterator[Row]:
@@ -82,8 +81,8 @@ def _hidden(trials: Trials) -> Iterator[Row]:
             (plants.TENSOR_WORK, "More tensor work, with no Python call added"),
             (plants.IN_WORKER, f"Planted {plants.IN_WORKER.size:.0%} in worker processes"),
         ):
-            row = _case(trial, plant.case)
-            yield what, row["verdict"] + (f", {row['ratio']:.3f}x" if row["ratio"] else "")
+            row = trial.case(plant.case)
+            yield what, row.verdict + (f", {row.ratio:.3f}x" if row.ratio else "")
 
 
 def _stock(trials: Trials) -> Iterator[Row]:
@@ -92,14 +91,14 @@ def _stock(trials: Trials) -> Iterator[Row]:
         ("stock-whole", "in-process cases"),
     ):
         if runs := _of(trials, kind).values():
-            alarms = ", ".join(str(len(trial["cases"])) for trial in runs)
+            alarms = ", ".join(str(len(trial.cases)) for trial in runs)
             yield (
                 f"Stock asv with its fork server: a comment, {what}",
                 f"false alarms by run: {alarms}",
             )
     for name, trial in _of(trials, "stock-planted").items():
         batch = plants.batch(int(name.rpartition("-")[2]))
-        found = Counter(p.size for p in batch if _case(trial, p.case)["verdict"] == "slower")
+        found = Counter(p.size for p in batch if trial.case(p.case).verdict == "slower")
         sizes = Counter(plant.size for plant in batch)
         result = "; ".join(f"{size:.0%}: {found[size]} of {sizes[size]}" for size in plants.SIZES)
         yield "Stock asv with its fork server: planted slowdowns found", result
@@ -117,15 +116,15 @@ def _costs(trials: Trials) -> Iterator[Row]:
         ("stock-workers", "stock asv with its default launch, the multi-process cases"),
     ):
         if runs := _of(trials, kind).values():
-            seconds = statistics.median(trial["seconds"] for trial in runs)
-            memory = max(trial["memory"] for trial in runs) / 1e9
+            seconds = statistics.median(trial.seconds for trial in runs)
+            memory = max(trial.memory for trial in runs) / 1e9
             yield f"Median time and peak memory: {what}", f"{seconds:.0f} s, {memory:.1f} GB"
 
 
 def _against_stock(trials: Trials, sample_weight: float) -> Iterator[Row]:
     kinds = [_of(trials, kind).values() for kind in ("core", "stock-spawn", "stock-workers")]
     if all(kinds):
-        ours, sample, workers = (statistics.median(t["seconds"] for t in runs) for runs in kinds)
+        ours, sample, workers = (statistics.median(t.seconds for t in runs) for runs in kinds)
         stock = sample * sample_weight + workers
         what = "The core set's time, against stock asv's with its default launch"
         yield what, f"{ours / stock:.3f} of an estimated {stock:.0f} s"

@@ -1,8 +1,13 @@
-"""An edit of each kind in docs/selection.md, for TorchRL 0.15.0 of the built-in history."""
+"""A change of each kind in docs/selection.md, for TorchRL 0.15.0. All but the first two cost."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from torchrl_asv.calibration.experiment import Experiment
+from torchrl_asv.calibration.trials import Trial, continuous
+from torchrl_asv.selection import shards
+
+SHARDS = 100
 DQN, WAIT = "torchrl/objectives/dqn.py", "torchrl/objectives/wait.txt"
 DQN_CASE = "losses.DQN.time_loss('eager', 'forward')"
 Edits = Mapping[str, Callable[[str], str]]
@@ -96,3 +101,15 @@ PLANTS = {
         "envs.Rollout.time_rollout('parallel')",
     ),
 }
+
+
+def change(experiment: Experiment, number: int) -> Trial:
+    name, plant = list(PLANTS.items())[number % len(PLANTS)]
+    base = experiment.planter.editing(BASE)
+    experiment.prebuild(base, base)
+    project = experiment.env.project
+    cases = project.runnable()
+    parts = shards.divide_chosen(cases, cases, shards.durations(project.suite), SHARDS)
+    homes = {case.name: f"{n}/{SHARDS}" for n, part in enumerate(parts, 1) for case in part}
+    arguments = continuous(base, experiment.planter.editing(plant.edits, base))
+    return Trial(arguments, name, variables={"TORCHRL_ASV_SHARD": homes.get(plant.shard_of, "")})

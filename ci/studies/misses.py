@@ -1,0 +1,54 @@
+"""Whether the shipped map leads to the cases that run a function at the tip of TORCHRL_REPO."""
+
+import random
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from torchrl_asv.changes.change import Edit
+from torchrl_asv.changes.source import MODULE
+from torchrl_asv.engine.context import RunContext
+from torchrl_asv.plugin.environment import one_environment
+from torchrl_asv.project import config
+from torchrl_asv.project.project import Project
+from torchrl_asv.selection import footprints, shards
+from torchrl_asv.selection.analyzer import ChangeAnalyzer
+from torchrl_asv.selection.selector import Selector
+from torchrl_asv.suite.cases import Case
+from torchrl_asv.support.hashing import digest
+from torchrl_asv.support.progress import Progress
+
+
+def study(edits: int) -> None:
+    """Each edit starts from the shipped map alone. What it asks to have traced is looked up."""
+    project = Project(config.load())
+    environment = one_environment(project)
+    cases, durations = project.runnable(), shards.durations(project.suite)
+    with project.exclusive():
+        build = environment.builder.build(project.commit(None))
+        with ChangeAnalyzer(RunContext(environment)).footprints(build, guided=False) as fresh:
+            fresh.renew(cases)
+    truth = {case: found for case in cases if (found := fresh.current(case))}
+    run = set().union(*(footprint.functions for footprint in truth.values()))
+    functions = sorted(f for f in run if f.startswith("torchrl/") and not f.endswith(MODULE))
+    shipped, missed = footprints.read(project.suite_folder / footprints.SHIPPED), []
+    traced: list[Case] = []
+
+    def trace(wanted: Sequence[Case], _: object) -> Iterator[footprints.Traced]:
+        traced.extend(wanted)
+        return ((case, truth.get(case) or fresh.failures[case]) for case in wanted)
+
+    conditions = digest(environment.requirements, project.settings.device)
+    with Progress() as progress, tempfile.TemporaryDirectory() as folder:
+        for done, function in enumerate(random.Random(0).sample(functions, edits)):
+            progress.show(f"Edit {done + 1} of {edits}")
+            known = footprints.Footprints(
+                fresh.source, trace, Path(folder, str(done)), [shipped], conditions
+            )
+            chosen = Selector(cases, known, durations).select([Edit(function, {function})]).chosen
+            runners = {case for case, footprint in truth.items() if function in footprint.functions}
+            if runners.isdisjoint(chosen) or any(c.set == "core" for c in runners - set(chosen)):
+                missed.append(function)
+    print(f"{len(fresh.failures)} cases fail here.")
+    print(f"An edit has {len(traced) / edits:.0f} cases traced, on average.")
+    print(f"{len(missed)} of {edits} edits miss:", *missed, sep="\n  ")
