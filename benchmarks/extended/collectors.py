@@ -57,7 +57,8 @@ class Preempt(Extended):
     """100 frames of cheetah from two workers that may be cut short, which adds a shared flag."""
 
     def about(self) -> About:
-        return extended("test_sync_preempt", devices=ANY_DEVICE, multiprocess=True)
+        about = extended("test_sync_preempt", devices=ANY_DEVICE, multiprocess=True)
+        return about._replace(erratic=True)
 
     def setup(self) -> None:
         where = device.start()

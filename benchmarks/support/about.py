@@ -17,6 +17,8 @@ class About(NamedTuple):
     recipe: str = ""
     # Why it is not run on a GPU, until it has been seen to work there.
     cuda_skip: str = ""
+    # Its pairs scatter too much for a verdict, so a change gets steadier cases where it can.
+    erratic: bool = False
 
 
 ANY_DEVICE = ("cpu", "cuda")

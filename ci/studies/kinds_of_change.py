@@ -109,7 +109,7 @@ def change(experiment: Experiment, number: int) -> Trial:
     experiment.prebuild(base, base)
     project = experiment.env.project
     cases = project.runnable()
-    parts = shards.divide_chosen(cases, cases, shards.durations(project.suite), SHARDS)
+    parts = shards.divide_suite(cases, shards.durations(project.suite), SHARDS)
     homes = {case.name: f"{n}/{SHARDS}" for n, part in enumerate(parts, 1) for case in part}
     arguments = continuous(base, experiment.planter.editing(plant.edits, base))
     return Trial(arguments, name, variables={"TORCHRL_ASV_SHARD": homes.get(plant.shard_of, "")})

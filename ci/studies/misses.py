@@ -2,7 +2,6 @@
 
 import random
 import tempfile
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from torchrl_asv.changes.change import Edit
@@ -26,26 +25,29 @@ def study(edits: int) -> None:
     cases, durations = project.runnable(), shards.durations(project.suite)
     with project.exclusive():
         build = environment.builder.build(project.commit(None))
-        with ChangeAnalyzer(RunContext(environment)).footprints(build, guided=False) as fresh:
-            fresh.renew(cases)
+        fresh = ChangeAnalyzer(RunContext(environment)).renewed(build, cases, guided=False)
     truth = {case: found for case in cases if (found := fresh.current(case))}
     run = set().union(*(footprint.functions for footprint in truth.values()))
     functions = sorted(f for f in run if f.startswith("torchrl/") and not f.endswith(MODULE))
     shipped, missed = footprints.read(project.suite_folder / footprints.SHIPPED), []
     traced: list[Case] = []
 
-    def trace(wanted: Sequence[Case], _: object) -> Iterator[footprints.Traced]:
-        traced.extend(wanted)
-        return ((case, truth.get(case) or fresh.failures[case]) for case in wanted)
-
     conditions = digest(environment.requirements, project.settings.device)
     with Progress() as progress, tempfile.TemporaryDirectory() as folder:
         for done, function in enumerate(random.Random(0).sample(functions, edits)):
             progress.show(f"Edit {done + 1} of {edits}")
-            known = footprints.Footprints(
-                fresh.source, trace, Path(folder, str(done)), [shipped], conditions
-            )
-            chosen = Selector(cases, known, durations).select([Edit(function, {function})]).chosen
+            known = footprints.Footprints(fresh.source, Path(folder, "map"), [shipped], conditions)
+            selector = Selector(cases, known, durations)
+            while True:
+                selection = selector.select([Edit(function, {function})])
+                chosen = selection.chosen
+                if not (
+                    stale := [c for c in (*chosen, *selection.doubtful) if not known.is_settled(c)]
+                ):
+                    break
+                traced += stale
+                for case in stale:
+                    known.learn(case, truth.get(case) or fresh.failures[case])
             runners = {case for case, footprint in truth.items() if function in footprint.functions}
             if runners.isdisjoint(chosen) or any(c.set == "core" for c in runners - set(chosen)):
                 missed.append(function)

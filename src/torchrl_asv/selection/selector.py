@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from ..changes.change import EXTENSIONS, Edit
@@ -46,7 +46,7 @@ class Selector:
         reached = {edit.name: self._reached(edit) for edit in edits}
         chosen = self._chosen([*reached.values(), *self._own_groups(edits)])
         selection.doubtful = self._doubtful(edits, reached, chosen)
-        unsure = self._chosen_to_be_safe(edits, chosen, selection.notes)
+        unsure = self._chosen_to_be_safe(edits, selection.notes)
         selection.unsure = set(unsure)
         for case in self._cases:
             possible = unsure.get(case, ())
@@ -176,14 +176,22 @@ class Selector:
         settled = self._base.is_settled
         if not (stale := [case for case in self._cases if not settled(case)]):
             return []
-        wanted = set()
+        wanted: set[Case] = set()
         for edit in edits:
             near = self._near_cases(edit, stale)
-            wanted |= {case for case in near if case.set == "core"} - chosen
+            wanted.update(self._scouts([c for c in near if c.set == "core"], reached[edit.name]))
             if all(case.compiles for case in reached[edit.name]):
                 others = [case for case in near if case.set != "core"][:MOST_NEAR]
                 wanted.update([case for case in others if not settled(case)][:NEAR_AT_ONCE])
-        return sorted(wanted.intersection(stale), key=lambda c: (c.set != "core", self._cost(c)))
+        return sorted(
+            wanted.intersection(stale) - chosen, key=lambda c: (c.set != "core", self._cost(c))
+        )
+
+    def _scouts(self, near: Sequence[Case], reached: Collection[Case]) -> list[Case]:
+        """The nearest case of each benchmark; and all of one that is seen to meet the edit."""
+        seen = {case.family for case in reached if self._base.is_settled(case)}
+        nearest = {case.family: case for case in reversed(near)}
+        return [case for case in near if case.family in seen or nearest[case.family] == case]
 
     def _near_cases(self, edit: Edit, stale: Sequence[Case]) -> list[Case]:
         """The cases whose old footprints may lead to the edit: nearest first, siblings apart."""
@@ -206,18 +214,13 @@ class Selector:
         footprints = filter(None, map(self._base.best, self._cases))
         return Nearness(self._base.source, set().union(*(f.functions for f in footprints)))
 
-    def _chosen_to_be_safe(
-        self, edits: Sequence[Edit], chosen: set[Case], notes: list[str]
-    ) -> dict[Case, list[str]]:
+    def _chosen_to_be_safe(self, edits: Sequence[Edit], notes: list[str]) -> dict[Case, list[str]]:
         """The cases that run because it is not known that they need not."""
         found: dict[Case, list[str]] = {}
         core = [case for case in self._cases if case.set == "core"]
-        for edit in edits:
-            late = [c for c in self._near.get(edit.name, ()) if not self._base.is_settled(c)]
-            for case in core if edit.everywhere else set(core).intersection(late) - chosen:
+        for edit in (edit for edit in edits if edit.everywhere):
+            for case in core:
                 found.setdefault(case, []).append(edit.name)
-        if (untraced := found) and not any(edit.everywhere for edit in edits):
-            notes.append(f"{count(len(untraced), 'case')} with an old footprint may be affected.")
         unknown = defaultdict(list)
         all_skip = all(getattr(self._base.best(case), "skipped", "") for case in self._cases)
         for case in (case for case in self._cases if case.set != OWN):

@@ -14,6 +14,7 @@ class ListedCase:
     devices: tuple[str, ...] = ("cpu",)
     multiprocess: bool = False
     compiles: bool = False
+    erratic: bool = False
     recipe: str = ""
     cuda_skip: str = ""
 

@@ -126,6 +126,7 @@ def _cases(name: str, module: ListedModule) -> Iterator[Case]:
                 devices=case.devices,
                 multiprocess=case.multiprocess,
                 compiles=case.compiles or case.set == "compiled",
+                erratic=case.erratic,
                 recipe=case.recipe,
                 cuda_skip=case.cuda_skip,
             )

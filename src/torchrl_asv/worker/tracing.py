@@ -44,6 +44,9 @@ class Tracer:
         self.calls = Counter[str]()
         # By identity, which is quick. Keeping the code keeps that unique.
         self._names: dict[int, tuple[str | None, CodeType]] = {}
+        self._set_up: set[int] = set()
+        self._seen_beside: set[int] = set()
+        self._seen_elsewhere: set[int] = set()
         self._written: set[tuple[str, str]] = set()
         self._probes: Any = sys.modules.get(PROBES)
         os.environ |= {FOLDERS: os.pathsep.join([folder, *packages]), SCRIPT: __file__}
@@ -51,7 +54,7 @@ class Tracer:
 
     def start(self) -> None:
         threading.settrace(self._beside)
-        sys.settrace(self._on_call)
+        sys.settrace(self._in_call if self.timed else self._in_setup)
 
     def work_for_calls(self) -> None:
         """As other threads and workers do, whenever they were started."""
@@ -60,20 +63,32 @@ class Tracer:
     def in_changed_statement(self) -> bool:
         return bool(self._probes and self._probes.thread.depth)
 
-    def _on_call(self, frame: FrameType, *_: object) -> None:
+    def _in_setup(self, frame: FrameType, *_: object) -> None:
+        if id(frame.f_code) not in self._set_up:
+            self._set_up.add(id(frame.f_code))
+            if name := self._name(frame.f_code):
+                self._write(SETUP, name)
+
+    def _in_call(self, frame: FrameType, *_: object) -> None:
         if name := self._name(frame.f_code):
-            self._write(TIMED if self.timed else SETUP, name)
-            if self.timed and not self.in_changed_statement():
+            self._write(TIMED, name)
+            if not self.in_changed_statement():
                 self.calls[name] += 1
 
     def _beside(self, frame: FrameType, *_: object) -> None:
+        probes = self._probes
+        elsewhere = probes is not None and probes.entries[0] and not probes.thread.depth
+        seen = self._seen_elsewhere if elsewhere else self._seen_beside
+        if id(frame.f_code) in seen:
+            return
+        seen.add(id(frame.f_code))
         if not (name := self._name(frame.f_code)):
             return
         if name.endswith("<module>"):  # a worker that `setup` starts is not timed yet
             self._write(TIMED if os.path.exists(os.path.join(self.folder, BEGUN)) else SETUP, name)
             return
         self._write(TIMED, name)
-        if self._probes and self._probes.entries[0] and not self._probes.thread.depth:
+        if elsewhere:
             self._write(ELSEWHERE, name)
 
     def _name(self, code: CodeType) -> str | None:
