@@ -20,6 +20,7 @@ from torchrl_asv.calibration.experiment import Experiment
 from torchrl_asv.calibration.records import Record
 from torchrl_asv.git.repository import Commit, Repository
 from torchrl_asv.project import layout
+from torchrl_asv.support.console import count
 from torchrl_asv.support.errors import Error
 from torchrl_asv.support.hashing import digest
 
@@ -74,14 +75,14 @@ def study(args: argparse.Namespace) -> None:
     print(table(list(commits), releases, experiment.made()))
 
 
-def drawn(tip: Commit, seed: int, count: int) -> list[str]:
+def drawn(tip: Commit, seed: int, size: int) -> list[str]:
     recent = tip.repository.hashes(f"-{RECENT_COMMITS} {tip.hash}", ":(glob)torchrl/**/*.py")
     editing_workers = set(tip.repository.hashes(tip.hash, *WORKERS))
     random.Random(seed).shuffle(recent)
     with_workers = [known for known in recent if known in editing_workers][:LEAST_WITH_WORKERS]
-    if len(recent) < count or len(with_workers) < LEAST_WITH_WORKERS:
-        raise Error(f"There are too few commits to draw {count} from.")
-    return list(dict.fromkeys([*with_workers, *recent]))[:count]
+    if len(recent) < size or len(with_workers) < LEAST_WITH_WORKERS:
+        raise Error(f"There are too few commits to draw {size} from.")
+    return list(dict.fromkeys([*with_workers, *recent]))[:size]
 
 
 def _chosen(experiment: Experiment, args: argparse.Namespace) -> dict[str, Commit]:
@@ -102,10 +103,11 @@ def _timed(experiment: Experiment, name: str, commit: Commit, release: Release) 
     experiment.configure(project, layout.INSTALLED_SUITE)
     variables = {"TORCHRL_REPO": str(commit.repository.path)}
     trial = trials.Trial(["continuous", commit.hash], variables=variables, program=release.program)
-    # One call of one case has the release build both sides. If that fails, so will the trial.
-    one_call = [*trial.arguments, "--quick", f"--bench={plants.TENSOR_WORK.case}"]
-    first = dataclasses.replace(trial, arguments=one_call)
-    trials.watch(first, project, log.with_suffix(".build.log"))
+    # One call of one case builds both sides. `continuous` might leave out the extension.
+    sides = f"{commit.hash}~2..{commit.hash}"
+    one_call = ["run", "--quick", sides, f"--bench={plants.TENSOR_WORK.case}"]
+    build_log = log.with_suffix(".build.log")
+    trials.run(dataclasses.replace(trial, arguments=one_call), project, build_log)
     for entry in (project / layout.STATE).glob("cache/entries/*"):
         if not entry.name.startswith(PREPARED):
             shutil.rmtree(entry)
@@ -125,10 +127,11 @@ def table(labels: Sequence[str], releases: Sequence[Release], made: Mapping[str,
     started = [each for each in releases if any(row[1] == each.title for row in rows)]
     real = [label for label in labels if label != HUB]
     if shared := [label for label in real if all(f"{label}-{r.name}" in made for r in started)]:
-        medians = []
+        medians, commits = [], count(len(shared), "commit")
         for release in started:
-            medians.append(statistics.median(made[f"{c}-{release.name}"].seconds for c in shared))
-            lines.append(f"Median of {len(shared)} commits, {release.title}: {medians[-1]:.0f} s")
+            median = statistics.median(made[f"{label}-{release.name}"].seconds for label in shared)
+            lines.append(f"Median of {commits}, {release.title}: {median:.0f} s")
+            medians.append(median)
         if len(medians) == 2:
             lines.append(f"Ratio of this to other: {medians[0] / medians[1]:.2f}")
     return "\n".join(lines)
