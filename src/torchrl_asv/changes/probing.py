@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-MODULE = "_asv_probes"
+from ..worker.probes import MODULE
 
 
 class Kind(Enum):

@@ -95,7 +95,11 @@ class Choosing:
     def _time(self, cases: Sequence[Case]) -> None:
         traced = count(len(self.candidates.contacts), "traced case")
         say(f"Timing {len(cases)}{' more' if self._timed else ''} of {traced}")
-        self._gather([Task(case, None, self.reading) for case in cases])
+        contacts = self.candidates.contacts
+        self.candidates.timed.update(cases)
+        self._gather(
+            [Task(c, None, self.reading, has_workers=contacts[c].has_workers) for c in cases]
+        )
 
     def _gather(self, tasks: Sequence[Task]) -> None:
         self._timed |= {task.case: Evidence(Measurement(task)) for task in tasks}
@@ -126,21 +130,24 @@ class Choosing:
         return steady if covered else []
 
     def _stand_ins(self, case: Case) -> list[Case]:
-        """None while any has changed, or may have. To a gain, an erratic case adds nothing."""
-        if self.every_case:
-            return []
-        if case.erratic and not self._fails() and (steady := self._steady_beside(case)):
-            return steady
+        """None while any of them has changed, or may have.
+
+        A gain is not followed into the cases with workers, each of which takes half a minute.
+        """
         beside = self._beside(case)
-        if any(map(self._shows_a_sign, beside)):
+        if self.every_case or any(map(self._may_be_worse, beside)):
+            return []
+        is_costly = case.erratic or self.candidates.contacts[case].has_workers
+        if not is_costly and any(each.own.judgement.suspicious for each in beside):
             return []
         return [each.case for each in beside]
 
-    def _shows_a_sign(self, evidence: Evidence) -> bool:
+    def _may_be_worse(self, evidence: Evidence) -> bool:
         own, measures = evidence.own, judging.of_measures(evidence, self.sampling.terms)
-        quiet = self._state(evidence) in (State.CLEARED, State.CLOSE_CALL) and not own.failures
+        answered = self._state(evidence) in (State.CLEARED, State.CLOSE_CALL, State.BETTER)
         worse = (State.OPEN, State.WORSE, State.ACCEPTED)
-        return not quiet or own.judgement.suspicious or any(f.state in worse for f in measures)
+        troubled = own.failures or own.judgement.looks_slower
+        return not answered or bool(troubled) or any(f.state in worse for f in measures)
 
     def _gives_way(self, measurement: Measurement) -> bool:
         """Whether it scatters, shows no sign of a slowdown, and steadier cases answer for it."""
@@ -148,8 +155,11 @@ class Choosing:
         if len(pairs) < PAIRS_FOR_CHANGE or self.candidates.contacts[case].costs_more:
             return False
         judgement = measurement.judgement
-        may_be_slower = judgement.suspicious and (judgement.as_cost().ratio or 1) > 1
-        if may_be_slower or judgement.alarming(self.sampling.terms.rule.margin) or not case.timed:
+        if (
+            judgement.looks_slower
+            or judgement.alarming(self.sampling.terms.rule.margin)
+            or not case.timed
+        ):
             return False
         scatter = statistics.stdev(pair.head / (pair.base or 1) for pair in pairs)
         return scatter > SCATTER and bool(self._steady_beside(case))

@@ -13,7 +13,7 @@ from ..engine.sampler import Executor, Measurement
 from ..stats.findings import State
 from ..stats.measures import Measure
 from ..stats.rule import LOOKS, Rule
-from ..suite.tasks import Task
+from ..suite.tasks import Reading
 from ..support.console import say
 from . import judging
 from .evidence import Evidence
@@ -76,7 +76,7 @@ def _queues(suspects: Sequence[Suspect], terms: Terms) -> dict[tuple[Measure, bo
 def _begin(suspect: Suspect, next_round: int) -> Measurement:
     evidence, measure = suspect[0], suspect[1].measure
     say(f"Measuring `{measure}` of {evidence.case.name}")
-    task = Task(evidence.case, measure, baseline=evidence.own.task.baseline)
+    task = dataclasses.replace(evidence.own.task, measure=measure, reading=Reading.VALUE)
     evidence.fresh[measure] = Measurement(task, next_round=next_round)
     return evidence.fresh[measure]
 

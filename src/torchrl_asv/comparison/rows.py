@@ -183,7 +183,7 @@ def _reason(evidence: Evidence, finding: Finding, terms: Terms, policy: policies
     if evidence.cleared:
         return evidence.cleared
     if evidence.stood_for_by:
-        cause = "it scatters, and steadier" if own.pairs or own.case.erratic else "unchanged"
+        cause = "it scatters, and steadier" if own.pairs or own.case.erratic else "other"
         return f"{cause} cases execute the same changed statements"
     if own.problems:
         after = f" (after {count(len(own.pairs), 'pair')})" if own.pairs else ""
@@ -208,7 +208,7 @@ def _reason(evidence: Evidence, finding: Finding, terms: Terms, policy: policies
 def _why_undecided(measurement: Measurement, finding: Finding, policy: policies.UntilCount) -> str:
     judgement, pairs = measurement.judgement, len(measurement.pairs)
     if judgement.suspicious:
-        likely = Verdict.SLOWER if (judgement.as_cost().ratio or 1) > 1 else Verdict.FASTER
+        likely = Verdict.SLOWER if judgement.looks_slower else Verdict.FASTER
         return f"probably {likely}; needs more pairs than {pairs}"
     if finding.state == State.CLEARED:
         return ""

@@ -115,7 +115,7 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
 
     def has_workers(self, task: Task) -> bool:
         """Whether it says that it has, or a pair has shown threads or processes of its own."""
-        return task.multiprocess or task.case in self._concurrent
+        return task.multiprocess or task.has_workers or task.case in self._concurrent
 
     def _shares(self, task: Task) -> bool:
         return not (task.needs_machine or task.case in self._concurrent)

@@ -38,9 +38,9 @@ FEWEST_BLOCKS = 5
 LEAST_SECONDS = 0.12
 MOST_SECONDS = 1.0
 # A pair that was slow to set up is sampled for as long as that took, up to this.
-MOST_SECONDS_AFTER_LONG_SETUP = 5.0
+MOST_SECONDS_AFTER_LONG_SETUP = 3.0
 # About what starting the servers takes. Each case's share counts toward its setup.
-IMPORT_SECONDS = 6
+IMPORT_SECONDS = 3
 # When one variant takes this many times the other's time, each gets its own number of calls. The
 # quick one would otherwise make so few that all of them find cold caches.
 UNLIKE_VARIANTS = 3

@@ -4,24 +4,25 @@ import contextlib
 import math
 import mmap
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
 from ..suite.cases import Case
 from ..worker import probes, tracing
-from ..worker.protocol import Close, Trace, Traced
+from ..worker.protocol import Close, CountWork, Timing, Trace, Traced
 from .cores import Cpus
 from .outcomes import NotMeasuredError
 from .server import Server
 from .slices import SLICE_SECONDS, calls_for
 from .turns import Turns
 
-# A first call this long is the only one. Of later ones this long, no functions are counted.
-LONG_FIRST_CALL_SECONDS, LONG_CALL_SECONDS = 2, 0.2
-# Plain calls show the time in the changed statements: so many slices, or for this long.
-SLICES, SLICING_SECONDS = 20, 0.3
+# A first call this long is the only one. Of later ones this long, no work is counted.
+LONG_FIRST_CALL_SECONDS, LONG_CALL_SECONDS = 1, 0.1
+# Plain calls show the time in the changed statements: so many slices, or for this long; or for
+# that long, if they have executed any.
+SLICES, SLICING_SECONDS, SLICING_SECONDS_IF_MET = 20, 0.2, 0.7
 # The functions of so many calls are counted, or of as many as take this long, and of a whole cycle.
 COUNTED_CALLS, COUNTING_SECONDS = 20, 0.02
 
@@ -53,11 +54,13 @@ class Lap:
 @dataclass
 class Side:
     problem: NotMeasuredError | None = None
-    # The functions in each of the worker's records.
+    # The functions in each of the worker's records, if they were recorded.
     records: dict[str, set[str]] = field(default_factory=dict)
     traced: Traced = field(default_factory=Traced)
-    modules: list[str] = field(default_factory=list)
+    # What its calls do outside the changed statements, if that was counted.
+    work: dict[str, int] = field(default_factory=dict)
     phases: dict[Phase, Counts] = field(default_factory=dict)
+    phase_seconds: dict[Phase, float] = field(default_factory=dict)
     laps: list[Lap] = field(default_factory=list)
     # Whether a changed statement had begun and not ended, as one around a worker's loop.
     within_change: bool = False
@@ -92,106 +95,120 @@ class _Counter:
         found.entries.pop(probes.WHOLE, None)
         return found
 
-    def begin_calls(self) -> None:
-        self._cells[probes.WHOLE] = 1
+    def has_entered(self, probes: Collection[int]) -> bool:
+        return any(self._cells[probe] for probe in probes)
 
     def has_unfinished(self, timed: Sequence[int]) -> bool:
         return any(self._cells[probe] > self._cells[self._size + probe] for probe in timed)
 
 
-@dataclass
-class Tracing:
-    servers: Sequence[Server]
-    core: Cpus
-    # How many probes the Builds have, and which of them are timed.
-    probes: int = 0
+@dataclass(frozen=True)
+class ProbeTable:
+    """How many probes the Builds have, those at changed statements, and those that take a time."""
+
+    count: int = 0
+    changed: Collection[int] = ()
     timed: Sequence[int] = ()
 
-    def trace(self, case: Case, timeout: float = math.inf) -> CaseTrace:
-        found = CaseTrace(case, [Side() for _ in self.servers])
-        problems: list[NotMeasuredError | None] = [None] * len(self.servers)
-        turns = Turns(problems)
-        cache = self.servers[0].context.project.cache
-        with contextlib.ExitStack() as folders:
-            records = [folders.enter_context(cache.scratch()) for _ in self.servers]
-            counters = [_Counter(folder / "probes", self.probes + 1) for folder in records]
+
+class Tracing:
+    """With `functions`, it records all that run, which takes several times as long."""
+
+    def __init__(self, case: Case, table: ProbeTable, functions: bool, core: Cpus) -> None:
+        self._case = case
+        self._table = table
+        self._functions = functions
+        self._core = core
+
+    def run(self, servers: Sequence[Server], timeout: float = math.inf) -> CaseTrace:
+        found = self._found = CaseTrace(self._case, [Side() for _ in servers])
+        problems: list[NotMeasuredError | None] = [None] * len(servers)
+        turns = self._turns = Turns(problems)
+        cache = servers[0].context.project.cache
+        with contextlib.ExitStack() as stack:
+            folders = [stack.enter_context(cache.scratch()) for _ in servers]
+            self._counters = [_Counter(each / "probes", self._table.count + 1) for each in folders]
             with contextlib.ExitStack() as processes:
-                with _phase(Phase.IMPORT, found, counters):
-                    for side, server in enumerate(self.servers):
-                        file = counters[side].file if self.probes else None
+                with self._phase(Phase.IMPORT):
+                    for side, server in enumerate(servers):
                         opened = server.case(
-                            case, records=records[side], probes=file, timeout=timeout
+                            self._case,
+                            records=folders[side] if self._functions else None,
+                            probes=self._counters[side].file if self._table.count else None,
+                            timeout=timeout,
                         )
                         with turns.noting(side):
                             turns.processes[side] = processes.enter_context(opened)
-                self._run(turns, found, counters)
-            for seen, folder, problem in zip(found.sides, records, problems, strict=True):
+                self._run_case()
+            for seen, folder, problem in zip(found.sides, folders, problems, strict=True):
                 seen.problem = problem
-                for name in (tracing.SETUP, tracing.TIMED, tracing.ELSEWHERE):
+                for name in (tracing.SETUP, tracing.TIMED) if self._functions else ():
                     text = (folder / name).read_text("utf-8") if (folder / name).exists() else ""
                     seen.records[name] = set(text.splitlines())
         return found
 
-    def _run(self, turns: Turns, found: CaseTrace, counters: Sequence[_Counter]) -> None:
-        with _phase(Phase.SETUP, found, counters):
+    def _run_case(self) -> None:
+        turns, found = self._turns, self._found
+        with self._phase(Phase.SETUP):
             turns.set_up(alone=True)
         found.concurrent, found.loops = turns.concurrent, turns.timing is not None
-        for counter in counters:
-            counter.begin_calls()
-        longest = 0.0
-        with _phase(Phase.FIRST_CALL, found, counters):
-            for side in turns.healthy():
-                started, before = time.perf_counter(), counters[side].read()
-                with turns.noting(side):
-                    found.sides[side].traced = turns.ask(side, Trace(1))
-                seconds = time.perf_counter() - started
-                found.sides[side].modules = found.sides[side].traced.modules
-                found.sides[side].laps = [Lap(seconds, counters[side].since(before))]
-                longest = max(longest, seconds)
-        if turns.timing and longest < LONG_FIRST_CALL_SECONDS:
-            with _phase(Phase.CALLS, found, counters), contextlib.ExitStack() as stack:
-                if not (turns.concurrent or found.case.multiprocess):
-                    stack.enter_context(turns.pinned(frozenset(sorted(self.core)[-1:])))
-                self._call_again(turns, found, counters)
+        with self._phase(Phase.FIRST_CALL):
+            for side, traced in turns.ask_at_once(Trace(1)).items():
+                found.sides[side].traced = traced
+        seconds = found.sides[0].phase_seconds[Phase.FIRST_CALL]
+        for seen in found.sides:
+            seen.laps = [Lap(seconds, seen.phases[Phase.FIRST_CALL])]
+        if turns.timing and seconds < LONG_FIRST_CALL_SECONDS:
+            with self._phase(Phase.CALLS), contextlib.ExitStack() as stack:
+                if not (turns.concurrent or self._case.multiprocess):
+                    stack.enter_context(turns.pinned(frozenset(sorted(self._core)[-1:])))
+                self._count(turns.timing, self._run_laps(turns.timing))
         for side in turns.healthy():
-            found.sides[side].within_change = counters[side].has_unfinished(self.timed)
-        with _phase(Phase.TEARDOWN, found, counters):
-            for side in turns.healthy():
-                with turns.noting(side):
-                    turns.ask(side, Close())
+            found.sides[side].within_change = self._counters[side].has_unfinished(self._table.timed)
+        with self._phase(Phase.TEARDOWN):
+            turns.ask_at_once(Close())
 
-    def _call_again(self, turns: Turns, found: CaseTrace, counters: Sequence[_Counter]) -> None:
-        """Both sides make the same calls, so that their counts can be compared."""
-        assert turns.timing
-        per_call, calls = 0.0, 1
-        until = time.perf_counter() + SLICING_SECONDS
-        for number in range(SLICES + 1 if self.probes else 1):
+    def _run_laps(self, timing: Timing) -> float:
+        """Both sides make the same calls, so their counts compare. Returns a call's seconds."""
+        turns, per_call, calls, started = self._turns, 0.0, 1, time.perf_counter()
+        for number in range(SLICES + 1 if self._table.count else 1):
             laps = {}
             for side in turns.healthy()[:: -1 if number % 2 else 1]:
-                before = counters[side].read()
+                counter = self._counters[side]
+                before = counter.read()
                 with turns.noting(side):
-                    laps[side] = Lap(turns.time(side, calls), counters[side].since(before, calls))
-            for side, lap in laps.items():  # the first two only find the length of a slice
-                found.sides[side].laps = [*found.sides[side].laps, lap] if number > 1 else [lap]
+                    laps[side] = Lap(turns.time(side, calls), counter.since(before, calls))
+            for side, lap in laps.items():  # the first only finds the length of a slice
+                seen = self._found.sides[side]
+                seen.laps = [*seen.laps, lap] if number > 1 else [lap]
             per_call = max((lap.seconds for lap in laps.values()), default=0)
-            calls = calls_for(turns.timing, SLICE_SECONDS, per_call)
-            if time.perf_counter() > until:
+            calls = calls_for(timing, SLICE_SECONDS, per_call)
+            seconds = SLICING_SECONDS_IF_MET if self._has_met_change() else SLICING_SECONDS
+            if time.perf_counter() > started + seconds:
                 break
-        if per_call * turns.timing.cycle > LONG_CALL_SECONDS:
+        return per_call
+
+    def _count(self, timing: Timing, per_call: float) -> None:
+        if per_call * timing.cycle > LONG_CALL_SECONDS:
             return
-        calls = min(
-            calls_for(turns.timing, COUNTING_SECONDS, per_call),
-            max(COUNTED_CALLS, turns.timing.cycle),
-        )
-        with_operations = bool(self.probes) and not (turns.concurrent or found.case.compiles)
-        for side in turns.healthy():
-            with turns.noting(side):
-                found.sides[side].traced = turns.ask(side, Trace(calls, with_operations))
+        most = max(COUNTED_CALLS, timing.cycle)
+        calls = min(calls_for(timing, COUNTING_SECONDS, per_call), most)
+        sides = self._found.sides
+        if self._functions:  # a first call is unlike the others
+            for side, traced in self._turns.ask_at_once(Trace(calls)).items():
+                sides[side].traced = traced
+        if self._table.count and len(sides) > 1 and not self._turns.concurrent:
+            for side, work in self._turns.ask_at_once(CountWork(calls)).items():
+                sides[side].work = work
 
+    def _has_met_change(self) -> bool:
+        return any(counter.has_entered(self._table.changed) for counter in self._counters)
 
-@contextlib.contextmanager
-def _phase(phase: Phase, found: CaseTrace, counters: Sequence[_Counter]) -> Iterator[None]:
-    befores = [counter.read() for counter in counters]
-    yield
-    for side, counter, before in zip(found.sides, counters, befores, strict=True):
-        side.phases[phase] = counter.since(before)
+    @contextlib.contextmanager
+    def _phase(self, phase: Phase) -> Iterator[None]:
+        started = time.perf_counter()
+        befores = [counter.read() for counter in self._counters]
+        yield
+        for side, counter, before in zip(self._found.sides, self._counters, befores, strict=True):
+            side.phases[phase] = counter.since(before)
+            side.phase_seconds[phase] = time.perf_counter() - started

@@ -105,6 +105,19 @@ class Turns:
         with self.turn(side) as process:
             return process.ask(request)
 
+    def ask_at_once(self, request: Message[Reply]) -> dict[int, Reply]:
+        """Of each healthy side, for what is not timed."""
+        self._pause()
+        for side in (sides := self.healthy()):
+            self.processes[side].resume()
+            self.processes[side].send(request)
+        replies = {}
+        for side in sides:
+            with self.noting(side):
+                replies[side] = self.processes[side].reply_to(request)
+            self.processes[side].pause()
+        return replies
+
     def time(self, side: int, calls: int) -> float:
         with self.turn(side) as process:
             return process.time(calls)

@@ -14,6 +14,7 @@ from ..git.repository import Commit
 from ..report.statements import ChangedStatement
 from ..suite.cases import Case
 from ..support.hashing import digest
+from ..support.memory import uncollected
 from . import footprints, shards
 from .contacts import executed_by
 from .footprints import Footprint, Footprints
@@ -72,7 +73,7 @@ class ChangeAnalyzer:
     def renewed(self, build: Build, cases: Sequence[Case], guided: bool = True) -> Footprints:
         """The same, after tracing those of the cases that have no valid footprint."""
         known = self.footprints(build, self.source(build.commit, build), guided)
-        with Tracer(self.context, {BASE: build}, cases) as tracer:
+        with Tracer(self.context, {BASE: build}, cases, None, lambda _: True) as tracer:
             try:
                 for trace in tracer.trace([case for case in cases if not known.is_settled(case)]):
                     known.learn(trace.case, footprint_of(trace.case, trace.sides[0], known.source))
@@ -82,7 +83,8 @@ class ChangeAnalyzer:
 
     def survey(self, base: Build, head: Build, cases: Sequence[Case]) -> Survey:
         old, new = (self.source(build.commit, build) for build in (base, head))
-        changed = edits(old, new, self.native(base.commit, head.commit))
+        with uncollected():
+            changed = edits(old, new, self.native(base.commit, head.commit))
         if base.runtime != head.runtime:
             why = "the sides have different torches"
             changed.append(Edit(f"torch/__init__.py::{MODULE}", unknown_reach=why, everywhere=True))
@@ -99,7 +101,7 @@ class ChangeAnalyzer:
     ) -> Iterator[tuple[Case, set[int]]]:
         """The changed statements that each case executes on head, for as long as any is unseen."""
         unseen = set(statements.on_head())
-        with Tracer(self.context, {HEAD: head}, cases, statements) as tracer:
+        with Tracer(self.context, {HEAD: head}, cases, statements, lambda _: False) as tracer:
             for trace in tracer.trace(cases if unseen else [], lambda: bool(unseen)):
                 found = executed_by(trace.sides[0], statements)
                 unseen.difference_update(found)

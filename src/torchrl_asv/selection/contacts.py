@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,19 +10,19 @@ from ..changes.statements import Statements
 from ..engine.outcomes import SkippedError
 from ..engine.tracing import CaseTrace, Lap, Phase, Side
 from ..worker.probes import WHOLE
-from ..worker.tracing import ELSEWHERE
 
 # As shares of a call: what changed conditions may take, by how much the changed statements may
 # grow, and by how much the whole call may, before the case needs pairs of its own.
 NEGLIGIBLE, RISE_IN_CHANGE, RISE_IN_CALL = 0.01, 0.02, 0.04
-# Outside the calls: by how much the changed statements may grow, as a share and in seconds.
-RISE_ONCE, SECONDS_ONCE = 0.25, 0.01
+# Outside the calls: by how much the changed statements may grow, as a share of all that
+# phase and in seconds.
+RISE_ONCE, SECONDS_ONCE = 0.1, 0.01
 # The most that a timed probe adds to a call.
 PROBE_SECONDS = 1e-6
-# With so many laps, their ends are left out. One alone is taken to be this far off.
-LAPS_FOR_TRIMMING, FEW_LAPS_ERROR = 8, 0.1
+# With so many laps, their ends are left out. With fewer than those, a call's time is chance.
+LAPS_FOR_TRIMMING, LAPS_FOR_CALL = 8, 4
 CALLS = (Phase.FIRST_CALL, Phase.CALLS)
-ONCE = (Phase.SETUP, Phase.FIRST_CALL, Phase.TEARDOWN)
+ONCE = ((Phase.SETUP, Phase.FIRST_CALL), (Phase.TEARDOWN,))
 NOT_EXECUTED = "it executes no changed statement"
 ONLY_CONDITIONS = "it executes only changed conditions, which cost nothing and decide as before"
 
@@ -43,6 +43,7 @@ class Contact:
     # Whether head spends more in the changed statements; and whether anything else may differ.
     costs_more: bool = False
     differs: bool = False
+    has_workers: bool = False
 
     @property
     def edits(self) -> list[str]:
@@ -52,6 +53,11 @@ class Contact:
     def marks(self) -> frozenset[int | str]:
         """All that it meets. Other cases can stand for it only if they meet that too."""
         return self.executed | self.reached
+
+
+def entered_by(side: Side, statements: Statements, phases: Iterable[Phase]) -> set[str]:
+    """The changed functions that it runs, whether or not it executes what has changed."""
+    return {statements.functions[probe] for phase in phases for probe in _entries(side, phase)}
 
 
 def executed_by(side: Side, statements: Statements, phases: Iterable[Phase] = Phase) -> set[int]:
@@ -70,13 +76,8 @@ def contact_of(
     if all(isinstance(side.problem, SkippedError) for side in trace.sides):
         return Contact(cleared=f"each side skips: {head.problem}")
     executed = executed_by(base, statements) | executed_by(head, statements)
-    found = Contact(frozenset(executed), frozenset(reached))
-    busy = {
-        statements.functions[probe]
-        for side in trace.sides
-        for phase in CALLS
-        for probe in _entries(side, phase)
-    }
+    found = Contact(frozenset(executed), frozenset(reached), has_workers=trace.concurrent)
+    busy = entered_by(base, statements, CALLS) | entered_by(head, statements, CALLS)
     in_calls = {name: name in busy for name in map(statements.functions.get, executed) if name}
     for name, is_in_calls in sorted((in_calls | dict(reached)).items()):
         (found.runs if is_in_calls or in_calls.get(name) else found.sets_up).append(name)
@@ -103,10 +104,7 @@ def _compare(found: Contact, trace: CaseTrace, statements: Statements, near_new:
     unknown = base.within_change or head.within_change or found.reached
     found.differs = bool(unknown) or not same_work or (trace.loops and _is_slower(base, head))
     decides = all(statements.changed[probe].only_decides for probe in found.executed)
-    same_path = all(
-        _path(base, phase, trace, statements) == _path(head, phase, trace, statements)
-        for phase in Phase
-    )
+    same_path = _path(base, Phase, trace, statements) == _path(head, Phase, trace, statements)
     cheap = sum(found.shares.values()) <= NEGLIGIBLE
     if decides and same_path and cheap and not (found.costs_more or found.differs):
         found.cleared, found.runs, found.sets_up = ONLY_CONDITIONS, [], []
@@ -117,20 +115,21 @@ def _entries(side: Side, phase: Phase) -> Mapping[int, float]:
     return side.phases[phase].entries if phase in side.phases else {}
 
 
-def _path(side: Side, phase: Phase, trace: CaseTrace, statements: Statements) -> object:
+def _path(side: Side, phases: Iterable[Phase], trace: CaseTrace, statements: Statements) -> object:
     """The unchanged statements that it runs; and how often, unless chance has a part in that."""
-    counts = {p: n for p, n in _entries(side, phase).items() if p not in statements.changed}
+    counts = Counter[int]()
+    for phase in phases:
+        counts.update(
+            {p: round(n) for p, n in _entries(side, phase).items() if p not in statements.changed}
+        )
     return set(counts) if trace.concurrent else counts
 
 
 def _work(side: Side, trace: CaseTrace, statements: Statements) -> object:
-    """What its calls do outside the changed statements. A function may have moved."""
-    calls: dict[str, int] = defaultdict(int)
-    for name, times in side.traced.work.items():
-        calls[name.rpartition("::")[2]] += times
-    beside = {name.rpartition("::")[2] for name in side.records[ELSEWHERE]}
-    paths = [_path(side, phase, trace, statements) for phase in CALLS]
-    return set(calls) if trace.concurrent else calls, beside, paths
+    """What its calls do outside the changed statements. Workers keep to no phase."""
+    if trace.concurrent:
+        return _path(side, Phase, trace, statements)
+    return side.work, _path(side, CALLS, trace, statements)
 
 
 def _shares(trace: CaseTrace, statements: Statements) -> dict[str, float]:
@@ -155,17 +154,25 @@ def _costs_more(base: Side, head: Side) -> bool:
 
 
 def _costs_more_once(base: Side, head: Side) -> bool:
-    old, new = (sum(side.phases[p].seconds.get(WHOLE, 0) for p in ONCE) for side in (base, head))
-    return new > old * (1 + RISE_ONCE) + SECONDS_ONCE
+    for phases in ONCE:
+        old, new = (
+            sum(side.phases[p].seconds.get(WHOLE, 0) for p in phases) for side in (base, head)
+        )
+        whole = sum(base.phase_seconds[phase] for phase in phases)
+        if new - old > RISE_ONCE * whole + SECONDS_ONCE:
+            return True
+    return False
 
 
 def _is_slower(base: Side, head: Side) -> bool:
     """Whether the whole call plainly is: a cheap statement can have a costly effect far away."""
+    if len(base.laps) < LAPS_FOR_CALL:
+        return False
     rises = []
     for old, new in zip(base.laps, head.laps, strict=True):
         probes = sum(new.counts.entries.get(probe, 0) for probe in new.counts.seconds)
         rises.append((new.seconds - PROBE_SECONDS * probes) / (old.seconds or math.inf) - 1)
-    error = statistics.stdev(rises) / math.sqrt(len(rises)) if rises[1:] else FEW_LAPS_ERROR
+    error = statistics.stdev(rises) / math.sqrt(len(rises))
     return statistics.fmean(rises) - 2 * error > RISE_IN_CALL
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -64,8 +64,8 @@ class Footprints:
         self._maps = [self._own, *guides]
         self._current: dict[Case, Footprint | None] = {}
         self._guides: dict[Case, Footprint | None] = {}
-        # The cases that cannot be traced on this Build, and so keep their guides.
-        self._untraceable: set[Case] = set()
+        # The cases that keep their guides, since tracing has no more to show.
+        self._settled: set[Case] = set()
 
     def current(self, case: Case) -> Footprint | None:
         """Its footprint from this Build, or from one with the same code as far as it runs."""
@@ -86,19 +86,29 @@ class Footprints:
         return self.current(case) or self._guides[case]
 
     def is_settled(self, case: Case) -> bool:
-        no_more_to_learn = not self._file or case in self.failures or case in self._untraceable
+        no_more_to_learn = not self._file or case in self.failures or case in self._settled
         return no_more_to_learn or bool(self.current(case))
 
     def learn(self, case: Case, found: Footprint | str | None) -> None:
         """Its footprint; or why it has none; or None if only this Build cannot show it."""
         if found is None:
-            self._untraceable.add(case)
+            self._settled.add(case)
         elif isinstance(found, str):
             self.failures[case] = found
         else:
             found.stamp = self._stamp(found)
             self._current[case] = self._own[case.name] = found
             self._has_news = True
+
+    def amend(self, case: Case, probed: Set[str], runs: Set[str], in_calls: Set[str]) -> None:
+        """Of the `probed` functions, it is seen to run these. Its old footprint has the rest."""
+        if (old := self.best(case)) and not self.current(case):
+            self._settled.add(case)
+            self._guides[case] = dataclasses.replace(
+                old,
+                functions=(old.functions - probed) | runs,
+                timed=(old.timed - probed) | in_calls,
+            )
 
     def save(self) -> None:
         if self._file and self._has_news:

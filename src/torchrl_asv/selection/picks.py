@@ -28,6 +28,8 @@ class Candidates:
     contacts: dict[Case, Contact] = field(default_factory=dict)
     # Those that may be checked for graph breaks.
     compiled: list[Case] = field(default_factory=list)
+    # Those whose timing has begun.
+    timed: set[Case] = field(default_factory=set)
 
     def to_time(self) -> list[Case]:
         """The likeliest to have changed go first."""
@@ -37,6 +39,7 @@ class Candidates:
             if not contact.cleared and (case in self.nominated or not case.compiles)
         ]
         chosen = {case for case in meeting if case in self.nominated and self._needs_pairs(case)}
+        chosen |= self.timed
         by_edit = defaultdict(list)
         for case in meeting:
             for edit in self.contacts[case].edits:
@@ -101,7 +104,7 @@ class Candidates:
             -_order_of(share),
             edit not in contact.runs,
             case not in chosen,
-            case.multiprocess,
+            contact.has_workers,
             -_order_of(self.shares.get(case, 0) / 100),
             self.seconds.get(case, 0),
             case.name,

@@ -28,7 +28,10 @@ class Reserves:
         traced: Collection[Case],
         fits: Callable[[Case], bool],
     ) -> list[Case]:
-        """The edits take turns, and so do the benchmarks that run each."""
+        """The edits take turns, and so do the benchmarks that run each.
+
+        Cases with workers take seconds, so they are tried only for a function that no other runs.
+        """
         places: dict[Case, int] = {}
         for edit in edits:
             probes = self._statements.by_function.get(edit.name, set()).difference(executed)
@@ -36,6 +39,7 @@ class Reserves:
             if not missed:
                 continue
             users = [case for case in self._selector.users_of(edit.name) if not case.compiles]
+            users = [case for case in users if not case.multiprocess] or users
             words = frozenset[str]().union(*(each.words for each in missed))
             for place, case in enumerate(filter(fits, self._by_promise(users, words, traced))):
                 places[case] = min(place, places.get(case, place))

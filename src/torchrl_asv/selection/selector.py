@@ -62,6 +62,12 @@ class Selector:
         selection.traced = {c: selection.left_out[c] for c in self._to_trace(edits, selection)}
         return selection
 
+    def may_meet(self, case: Case, edit: Edit) -> bool:
+        """By its footprint, or by names that lead from there to the edit."""
+        footprint = self._base.best(case)
+        hit = footprint and edit.reaches & footprint.functions
+        return bool(hit) or case in self._near.get(edit.name, ())
+
     def users_of(self, function: str) -> list[Case]:
         known = ((case, self._base.best(case)) for case in self._cases)
         return [case for case, found in known if found and function in found.functions]

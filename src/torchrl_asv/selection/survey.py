@@ -1,18 +1,19 @@
 """The one pass over a change's candidates. It traces them on both sides, a stretch at a time."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Sequence
 
 from ..builds.builder import Build
 from ..changes.change import Edit
-from ..changes.statements import BASE, Statements
+from ..changes.statements import BASE, HEAD, Statements
 from ..engine.context import RunContext
 from ..engine.tracing import CaseTrace, Phase
 from ..suite.cases import OWN, Case
 from ..support.clock import clock
 from . import contacts, reserves, shards
-from .contacts import Contact
+from .contacts import CALLS, Contact
 from .footprints import Footprints
 from .picks import Candidates
 from .selector import Selector
@@ -20,8 +21,8 @@ from .tracing import Tracer, footprint_of
 
 # The search for statements that no candidate executes: so many cases at once, and at least so many
 # in all. After those it ends at this cost. Cases that need the machine have their own count.
-SEARCHED_AT_ONCE, FEWEST_SEARCHED, SEARCH_SECONDS = 8, 24, 6
-MOST_SEARCHED_ALONE = 3
+SEARCHED_AT_ONCE, FEWEST_SEARCHED, SEARCH_SECONDS = 8, 8, 6
+MOST_SEARCHED_ALONE = 2
 
 
 class Survey(contextlib.AbstractContextManager["Survey"]):
@@ -41,8 +42,11 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         self.edits = edits
         self.known = known
         self._builds = builds
-        self._tracer = Tracer(context, dict(enumerate(builds)), cases, statements)
+        self._tracer = Tracer(
+            context, dict(enumerate(builds)), cases, statements, self._wants_functions
+        )
         self._cases = cases
+        self._scratch = {case for case in context.project.suite.cases if case.set == OWN}
         self._durations = shards.durations(context.project.suite)
         self._selector = Selector(cases, known[BASE], self._durations)
         self._traces: dict[Case, CaseTrace] = {}
@@ -85,16 +89,31 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
     def _last(self) -> Case:
         return next(reversed(self._traces))
 
+    def _wants_functions(self, case: Case) -> bool:
+        """Where probes cannot tell: for a case without a footprint, or near an edit with none."""
+        base = self.known[BASE]
+        unprobed = [edit for edit in self.edits if edit.name not in self.statements.probed]
+        if case.set == OWN and case not in self._scratch:  # its footprint holds for one commit only
+            return any(edit.reaches for edit in unprobed)
+        if not (footprint := base.best(case)) or footprint.skipped:
+            return True
+        return not base.current(case) and any(self._selector.may_meet(case, e) for e in unprobed)
+
     def _learn(self, trace: CaseTrace) -> None:
-        self._traces[trace.case] = trace
+        case, statements = trace.case, self.statements
+        self._traces[case] = trace
         for side, known, build in zip(trace.sides, self.known, self._builds, strict=True):
-            if known.current(trace.case):
-                continue
-            found = footprint_of(trace.case, side, known.source)
-            # Without its extension, a case may fail for the lack of that alone.
-            known.learn(
-                trace.case, None if isinstance(found, str) and not build.compiled else found
-            )
+            if side.records and not known.current(case):
+                found = footprint_of(case, side, known.source)
+                # Without its extension, a case may fail for the lack of that alone.
+                known.learn(case, None if isinstance(found, str) and not build.compiled else found)
+            elif side.problem:
+                known.learn(case, None)
+            else:
+                runs = contacts.entered_by(side, statements, set(Phase) - {Phase.IMPORT})
+                known.amend(
+                    case, statements.probed, runs, contacts.entered_by(side, statements, CALLS)
+                )
 
     def _take_stock(self) -> None:
         """Choose anew, by what the traces have added to the map."""
@@ -104,7 +123,11 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         found.shares = selection.shares
         found.contacts = {case: self._contact(trace) for case, trace in self._traces.items()}
         found.compiled = [case for case in selection.traced if case in found.contacts]
-        wanted = [*found.nominated, *selection.chosen, *selection.doubtful]
+        wanted = [
+            *found.nominated,
+            *selection.chosen,
+            *(c for c in selection.doubtful if c.set == "core"),
+        ]
         wanted = sorted(dict.fromkeys(wanted), key=lambda case: -selection.shares.get(case, 0))
         self._nominees = [c for c in (*wanted, *selection.traced) if c not in self._traces]
         for case in selection.unsure.intersection(self._traces):
@@ -127,11 +150,15 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
             return []
         executed = set[int]().union(*(each.executed for each in self.candidates.contacts.values()))
         ranked = self._reserves.ranked(self.edits, executed, self._traces.keys(), fits)
+        near = filter(fits, self.selection.doubtful)
+        in_turns = itertools.chain(*itertools.zip_longest(ranked, near))
+        ranked = list(dict.fromkeys(filter(None, in_turns)))
         return ranked[: 1 if alone else SEARCHED_AT_ONCE]
 
     def _contact(self, trace: CaseTrace) -> Contact:
         case, statements = trace.case, self.statements
-        footprints = [each for known in self.known if (each := known.current(case))]
+        sides = self.known if trace.sides[HEAD].records else self.known[:1]
+        footprints = [each for known in sides if (each := known.best(case))]
         functions = frozenset[str]().union(*(each.functions for each in footprints))
         timed = frozenset[str]().union(*(each.timed for each in footprints))
         on_import = {
@@ -152,7 +179,9 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
             if hit:
                 reached[edit.name] = bool(hit & timed)
         found = contacts.contact_of(trace, statements, reached, near_new)
-        if case.set == OWN or case in self.selection.unsure:
+        # The user has asked for a scratch file, and would like to know a new benchmark's time.
+        asked_for = case in self._scratch or (case.set == OWN and trace.sides[BASE].problem)
+        if asked_for or case in self.selection.unsure:
             found.cleared, found.differs = "", True
         found.runs += [e.name for e in self.edits if not e.read_by_changes.isdisjoint(found.edits)]
         found.runs = list(dict.fromkeys(found.runs))

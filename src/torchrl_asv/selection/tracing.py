@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import shutil
 import threading
 from collections import deque
@@ -9,7 +10,6 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 
 from ..builds.builder import Build
-from ..changes import probing
 from ..changes.source import MODULE, Source
 from ..changes.statements import Statements
 from ..engine import cores
@@ -17,7 +17,7 @@ from ..engine.context import RunContext
 from ..engine.jobs import Jobs
 from ..engine.outcomes import KilledError, MachineFaultError, SkippedError, TimedOutError
 from ..engine.pool import Pool
-from ..engine.tracing import CaseTrace, Side, Tracing
+from ..engine.tracing import CaseTrace, ProbeTable, Side, Tracing
 from ..suite.cases import Case
 from ..support.errors import MachineError
 from ..support.progress import Progress
@@ -39,9 +39,14 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         context: RunContext,
         builds: dict[int, Build],
         cases: Sequence[Case],
-        statements: Statements | None = None,
+        statements: Statements | None,
+        wants_functions: Callable[[Case], bool],
     ) -> None:
-        """`builds` are by side. With `statements`, it traces copies of them that have probes."""
+        """`builds` are by side. With `statements`, it traces copies of them that have probes.
+
+        `wants_functions` says of a case whether all the functions that it runs are recorded.
+        """
+        self._wants_functions = wants_functions
         self._context = dataclasses.replace(context, method="forkserver")
         self._builds = builds
         # Each server imports for all, so that a footprint does not depend on its company.
@@ -79,7 +84,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         self, cases: Sequence[Case], go_on: Callable[[], bool]
     ) -> Generator[CaseTrace, None, None]:
         waiting = deque(case for case in cases if not self.needs_machine(case))
-        lock = threading.Lock()
+        lock, hurried = threading.Lock(), len(waiting) > 1
 
         def take() -> Case | None:
             with lock:
@@ -87,8 +92,8 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
 
         def work(core: cores.Cpus) -> Generator[CaseTrace, None, None]:
             while case := take():
-                found = self._tracing(core).trace(case, PATIENCE_SECONDS)
-                if all(isinstance(s.problem, TimedOutError) for s in found.sides[:1]):
+                found = self._trace(case, core, PATIENCE_SECONDS if hurried else math.inf)
+                if hurried and isinstance(found.sides[0].problem, TimedOutError):
                     self._put_off.add(case)
                 else:
                     yield found
@@ -99,13 +104,14 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
             yield from work(self._cores[0])
         for case in filter(self.needs_machine, cases):
             if go_on():
-                yield self._tracing(self._cores[0]).trace(case)
+                yield self._trace(case, self._cores[0])
 
-    def _tracing(self, core: cores.Cpus) -> Tracing:
+    def _trace(self, case: Case, core: cores.Cpus, timeout: float = math.inf) -> CaseTrace:
         servers = self._pool.started(self._traced_builds, self._cases, 0, self._cores.index(core))
-        if not (statements := self._statements):
-            return Tracing(servers, core)
-        return Tracing(servers, core, len(statements.functions), statements.timed)
+        table = ProbeTable()
+        if statements := self._statements:
+            table = ProbeTable(len(statements.functions), statements.changed, statements.timed)
+        return Tracing(case, table, self._wants_functions(case), core).run(servers, timeout)
 
     def _probed(self, side: int, build: Build) -> Build:
         if not self._statements:
@@ -117,7 +123,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
             (folder / path).write_text(text, "utf-8")
         runtime = Path(probes.__file__).read_text("utf-8")
         start = f"start({len(self._statements.functions) + 1})"
-        (folder / f"{probing.MODULE}.py").write_text(f"{runtime}\n{start}\n", "utf-8")
+        (folder / f"{probes.MODULE}.py").write_text(f"{runtime}\n{start}\n", "utf-8")
         return dataclasses.replace(build, torchrl_folder=folder)
 
 
@@ -144,4 +150,4 @@ def footprint_of(case: Case, side: Side, source: Source) -> Footprint | str:
         return Footprint(case.version, set_up) if case.compiles and set_up else str(side.problem)
     timed = existing(side.records[TIMED])
     shares = {name: share for name, share in side.traced.shares.items() if share and name in timed}
-    return Footprint(case.version, timed | set_up | frozenset(side.modules), timed, shares)
+    return Footprint(case.version, timed | set_up | frozenset(side.traced.modules), timed, shares)

@@ -89,6 +89,10 @@ class Judgement:
         """Whether it looks like a change, proven or not."""
         return self.large and not (self.low or 1) <= 1 <= (self.high or 1)
 
+    @property
+    def looks_slower(self) -> bool:
+        return self.suspicious and (self.as_cost().ratio or 1) > 1
+
     def alarming(self, margin: float) -> bool:
         """Undecided, but its interval lies above the margin, or cannot rule out twice the time."""
         cost = self.as_cost()

@@ -17,7 +17,7 @@ from asv_runner._aux import update_sys_path
 from asv_runner.benchmarks._base import _get_first_attr
 
 from ..worker.benchmarks import benchmarks_in, combinations, suite_modules
-from .bytecode import check_by_hash
+from ..worker.bytecode import check_by_hash
 from .contents import ListedBenchmark, ListedCase, ListedModule, Listing
 from .stand_ins import StandIns
 

@@ -24,6 +24,8 @@ class Task:
     reading: Reading = Reading.VALUE
     # The variant that the base side runs in the case's place.
     baseline: Case | None = None
+    # Whether a trace has shown that it starts threads or processes.
+    has_workers: bool = False
 
     @property
     def sides(self) -> tuple[Case, Case]:
@@ -66,4 +68,8 @@ class Task:
     def needs_machine(self) -> bool:
         """Whether no other pair may run beside it."""
         compiles = any(case.compiles for case in self.sides)
-        return self.multiprocess or (compiles and "no compiler" not in self.conditions)
+        return (
+            self.multiprocess
+            or self.has_workers
+            or (compiles and "no compiler" not in self.conditions)
+        )

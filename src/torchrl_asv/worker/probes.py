@@ -9,9 +9,8 @@ import os
 import threading
 from time import perf_counter
 
-FILE = "ASV_PROBES"
-# In place of a probe's number. Its seconds are those of all outermost timed probes, and the driver
-# sets its entries when the calls begin.
+MODULE, FILE = "_asv_probes", "ASV_PROBES"
+# In place of a probe's number. Its seconds are those of all outermost timed probes.
 WHOLE = 0
 ROWS = 3
 

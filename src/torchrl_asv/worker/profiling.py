@@ -1,6 +1,7 @@
 """Counts and profiles, which never run inside a timed sample."""
 
 import cProfile
+import gc
 import hashlib
 import itertools
 import os
@@ -8,7 +9,7 @@ import sys
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 from .origins import package_folders
@@ -35,7 +36,7 @@ def enable(profile: cProfile.Profile) -> None:
 
 
 def tensor_operations(
-    call: Callable[[], object], with_shapes: bool = False, skipped: Callable[[], bool] = bool
+    call: Callable[[], object], with_shapes: bool = False, skipped: Callable[[], object] = bool
 ) -> dict[str, int] | None:
     """Those of one call, but for the times at which `skipped` says yes."""
     if "torch" not in sys.modules:
@@ -59,6 +60,31 @@ def tensor_operations(
     except RuntimeError:  # memory-mapped tensors cannot be made under a dispatch mode
         return None
     return counts
+
+
+def function_calls(
+    call: Callable[[], object], calls: int, skipped: Callable[[], object]
+) -> dict[str, int]:
+    """Those of the measured packages, by a name that stays when a function moves."""
+    counts, codes = Counter[int](), {}
+
+    def on_call(frame: FrameType, *_: object) -> None:
+        if not skipped():
+            counts[id(frame.f_code)] += 1
+            codes[id(frame.f_code)] = frame.f_code
+
+    gc.disable()  # what a collection runs differs by chance
+    sys.settrace(on_call)
+    try:
+        sampled(call, calls)
+    finally:
+        sys.settrace(None)
+        gc.enable()
+    found, folders = Counter[str](), tuple(package_folders())
+    for key, code in codes.items():
+        if code.co_filename.startswith(folders):
+            found[code.co_qualname] += counts[key]
+    return dict(found)
 
 
 def _has_shape(value: Any) -> bool:

@@ -199,9 +199,6 @@ class Traced:
     # The whole percentage of a call's time that is spent in each function and below it.
     shares: dict[str, int] = field(default_factory=dict)
     modules: list[str] = field(default_factory=list)
-    # Outside the changed statements: the main thread's calls by function, and its tensor
-    # operations with their shapes.
-    work: dict[str, int] = field(default_factory=dict)
 
 
 # Requests
@@ -345,11 +342,19 @@ class Sample(Message[None]):
 
 @dataclass(frozen=True)
 class Trace(Message[Traced]):
-    """Calls in which the functions that run are recorded."""
+    """Calls in which the functions that run are recorded, if the case has a folder for that."""
 
     calls: int
-    # Whether one more call counts the tensor operations.
-    with_operations: bool = False
+
+
+@dataclass(frozen=True)
+class CountWork(Message[dict[str, int]]):
+    """What so many calls do outside the changed statements: calls by function, in the main thread.
+
+    One more call adds the tensor operations, with their shapes.
+    """
+
+    calls: int
 
 
 @dataclass(frozen=True)

@@ -101,8 +101,10 @@ class Session:
             case p.Sample(calls):
                 self._workload.sample(calls)
                 answer(request, None)
-            case p.Trace():
-                answer(request, self._workload.trace(request))
+            case p.Trace(calls):
+                answer(request, self._workload.trace(calls))
+            case p.CountWork(calls):
+                answer(request, self._workload.count_work(calls))
             case _:
                 raise TypeError(f"{request} is no request to a case")
 

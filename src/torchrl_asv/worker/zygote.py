@@ -2,13 +2,17 @@
 
 import contextlib
 import importlib
+import importlib.util
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from . import children, server
+from .benchmarks import suite_modules
+from .bytecode import check_by_hash
 from .channel import Channel
 from .protocol import Died, ForkServer, Preload
 from .system import SYSTEM
@@ -44,6 +48,10 @@ def serve(control: Channel) -> NoReturn:
 
 def _preload(packages: Sequence[str]) -> None:
     """The suite's packages go first, for the variables that they set. Servers report any error."""
+    for spec in filter(None, map(importlib.util.find_spec, packages)):
+        if spec.origin and Path(spec.origin).parent.is_symlink():  # a suite, which its user edits
+            for source in suite_modules(Path(spec.origin).parent).values():
+                check_by_hash(source)
     if not (SYSTEM.forks and packages):
         return
     sys.modules["torchrl"] = None  # type: ignore[assignment]  # each server has its own

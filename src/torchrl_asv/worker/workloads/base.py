@@ -5,8 +5,8 @@ import importlib
 import os
 from collections.abc import Callable
 
-from .. import ptracer, tracing
-from ..protocol import Costs, Open, Ready, Slice, Summarize, Summary, Trace, Traced
+from .. import probes, ptracer
+from ..protocol import Costs, Open, Ready, Slice, Summarize, Summary, Traced
 
 
 class Workload(abc.ABC):
@@ -20,7 +20,7 @@ class Workload(abc.ABC):
         if request.profiled:
             ptracer.allow(request.driver)
         if request.probes:
-            importlib.import_module(tracing.PROBES).attach(request.probes)
+            importlib.import_module(probes.MODULE).attach(request.probes)
 
     def make_cache(self) -> None:
         raise TypeError("this kind of case has no setup_cache")
@@ -48,12 +48,15 @@ class Workload(abc.ABC):
     def sample(self, calls: int) -> None: ...
 
     @abc.abstractmethod
-    def trace(self, request: Trace) -> Traced: ...
+    def trace(self, calls: int) -> Traced: ...
 
     # The rest is asked only of a case whose `Ready` has a timing.
 
     def time(self, calls: int) -> Slice:
         raise TypeError("this kind of case is not timed in a loop")
+
+    def count_work(self, calls: int) -> dict[str, int]:
+        return {}
 
     def look(self, calls: int) -> Costs:
         return Costs()

@@ -24,11 +24,11 @@ from asv_runner.benchmarks._maxrss import get_maxrss
 from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from .. import devices, dynamo, heap, leftovers, profiling, speculation, tracing
+from .. import devices, dynamo, heap, leftovers, probes, profiling, speculation, tracing
 from ..errors import UnusableError
 from ..meter import Meter, core_waits
 from ..origins import origins, package_folders
-from ..protocol import Costs, Open, PerCall, Ready, Slice, Summarize, Summary, Timing, Trace, Traced
+from ..protocol import Costs, Open, PerCall, Ready, Slice, Summarize, Summary, Timing, Traced
 from ..quick_spawn import WorkerForkServer
 from ..system import SYSTEM
 from ..witnesses import WITNESSES
@@ -58,8 +58,10 @@ class Benchmark(Workload):
         if request.profiled == "bytes":  # its clock is the most memory that this process has held
             self._profiler = cProfile.Profile(get_maxrss, 1.0, builtins=False)
         _establish(request)
-        if request.records:
+        self._tracer: tracing.Tracer | None = None
+        if request.records or request.probes:
             _seed()
+        if request.records:
             suite = sys.modules.get(request.spec.module.partition(".")[0])
             own = [os.path.dirname(suite.__file__)] if suite and suite.__file__ else []
             self._tracer = tracing.Tracer(request.records, *package_folders(), *own)
@@ -188,42 +190,43 @@ class Benchmark(Workload):
         return dataclasses.replace(summary, operations=profiling.tensor_operations(self.call()))
 
     def sample(self, calls: int) -> None:
-        if isinstance(self.benchmark, TimerawBenchmark):
-            profiling.sampled(lambda: self.time(1), calls)
-        else:
-            profiling.sampled(self.call(), calls)
+        profiling.sampled(self._any_call(), calls)
 
-    def trace(self, request: Trace) -> Traced:
-        tracer = self._tracer
+    def trace(self, calls: int) -> Traced:
+        call = self._any_call()
+        if not (tracer := self._tracer):
+            profiling.sampled(call, calls)
+            return Traced()
         Path(tracer.folder, tracing.BEGUN).touch()
-        first = not tracer.timed
-        call = self.call()
-        if isinstance(self.benchmark, TimerawBenchmark):
-            call = functools.partial(self.time, 1)
-        tracer.timed = True
-        tracer.calls.clear()
         self._profiler.clear()
-        gc.disable()  # what a collection runs differs by chance
-        tracer.start()
+        tracer.begin_timed()
         try:
-            self._count(call, request.calls)
+            self._count(call, calls)
         finally:
             sys.settrace(None)
-            gc.enable()
-        work = dict(tracer.calls)
-        if request.with_operations:
-            skipped = tracer.in_changed_statement
+        return Traced(profiling.shares(self._profiler, tracer.packages), _modules())
+
+    def count_work(self, calls: int) -> dict[str, int]:
+        thread = sys.modules[probes.MODULE].thread
+        work = profiling.function_calls(self._any_call(), calls, skipped=lambda: thread.depth)
+        if not (self.request.compiles or self._concurrent):
+            call = self._any_call()
             work |= (
-                profiling.tensor_operations(self.call(), with_shapes=True, skipped=skipped) or {}
+                profiling.tensor_operations(call, with_shapes=True, skipped=lambda: thread.depth)
+                or {}
             )
-        shares = profiling.shares(self._profiler, tracer.packages)
-        return Traced(shares, _modules() if first else [], work)
+        return work
 
     def tear_down(self) -> None:
-        if self.request.records:
-            self._tracer.timed = False
-            self._tracer.start()
+        if self._tracer:
+            self._tracer.begin_teardown()
         self.benchmark.do_teardown()
+
+    def _any_call(self) -> Callable[[], object]:
+        """Also of a benchmark whose code is a text for another Python."""
+        if isinstance(self.benchmark, TimerawBenchmark):
+            return functools.partial(self.time, 1)
+        return self.call()
 
 
 def _modules() -> list[str]:
@@ -250,7 +253,7 @@ def _establish(request: Open) -> None:
     """The conditions under which this process is to run."""
     if request.compiles:
         WITNESSES.restore_functions()
-        if request.records:  # compiled code runs no Python function that could be traced
+        if request.records or request.probes:  # compiled code runs no Python that we could see
             os.environ["TORCHDYNAMO_DISABLE"] = "1"
     if "no compiler" in request.conditions:
         dynamo.without_compiler()

@@ -19,12 +19,12 @@ from typing import IO
 import psutil
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
-from .. import figures, ptracer, tracing
+from .. import figures, probes, ptracer
 from ..children import adopt_orphans
 from ..errors import ABSENT, UnusableError
 from ..meter import peak_bytes
 from ..origins import origins
-from ..protocol import Costs, Measure, Open, Ready, ScriptSpec, Summarize, Summary, Trace, Traced
+from ..protocol import Costs, Measure, Open, Ready, ScriptSpec, Summarize, Summary, Traced
 from ..script_main import Notes, Runner
 from .base import Workload, is_older_than
 
@@ -37,7 +37,7 @@ Runner(*sys.argv[2:4]).run(sys.argv[4:])
 """
 # The rest of this process's variables are those that make timing quiet, and unlike a user's.
 INHERITED: tuple[str, ...] = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "PYTHONHASHSEED", "ASV_COMMIT")
-INHERITED += (ptracer.DRIVER, ptracer.SCRIPT, tracing.PROBES_FILE)
+INHERITED += (ptracer.DRIVER, ptracer.SCRIPT, probes.FILE)
 WATCH_SECONDS = 0.25
 KEPT_OUTPUT_BYTES = 2**24
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -84,7 +84,7 @@ class Script(Workload):
     def sample(self, calls: int) -> None:
         self._run()
 
-    def trace(self, request: Trace) -> Traced:
+    def trace(self, calls: int) -> Traced:
         """Only probes show what it runs."""
         self._run()
         return Traced()
