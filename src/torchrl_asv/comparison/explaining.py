@@ -15,12 +15,14 @@ from ..report.model import Why
 from ..stats.measures import Source
 from ..stats.rule import CHANGES, Verdict
 from ..stats.samples import Pair
+from ..support.clock import clock
 from ..support.progress import Progress
 from . import rows
 from .evidence import Evidence
 
-# Stack samples take some seconds a case. So many benchmarks get them for their largest change.
-SAMPLED_BENCHMARKS = 6
+# Stack samples take some seconds a case. Each benchmark's largest change gets them, until
+# explaining has taken this long.
+SAMPLING_SECONDS = 6
 LISTED_FUNCTIONS = 3
 
 
@@ -37,17 +39,17 @@ def explain_all(
         return
     ordered = sorted(changed, key=lambda found: -abs(math.log(found.judgement.ratio or math.inf)))
     leads = {(found.case.family, found.task.measure): found for found in reversed(ordered)}.values()
-    sampled = [found for found in ordered if found in leads][:SAMPLED_BENCHMARKS]
+    sampled = [found for found in ordered if found in leads]
     sampled += [found for found in ordered if executor.has_workers(found.task)]
     servers = executor.servers(builds, [found.task for found in ordered])
+    until = clock.now() + SAMPLING_SECONDS
     with Progress() as line:
         for done, found in enumerate(ordered):
             line.show(f"Profiling changed case {done + 1} of {len(ordered)}")
             known = changed[found].why
+            in_depth = found in sampled and clock.now() < until
             try:
-                known[found] = why(
-                    servers, builds, found, found.judgement.verdict, found in sampled
-                )
+                known[found] = why(servers, builds, found, found.judgement.verdict, in_depth)
             except NotMeasuredError as problem:
                 known[found] = f"no profile: {problem}"
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..engine.outcomes import HEAD, FailedError, KilledError, MachineFaultError
+from ..engine.outcomes import BASE, HEAD, FailedError, KilledError, MachineFaultError, TimedOutError
 from ..engine.sampler import Measurement
 from ..stats.findings import CLOSED_BY, Finding, State
 from ..stats.measures import Measure, Source
@@ -135,6 +135,16 @@ def _without_value(found: Measurement, terms: Terms) -> Verdict:
         return Verdict.BROKEN
     if found.pairs:
         return Verdict.UNDECIDED
+    if found.task.measure == Measure.GRAPH_BREAKS and _base_cannot_compile(found):
+        return Verdict.SKIPPED
     if fails:
         return Verdict.FAILED
     return Verdict.SKIPPED if found.problems and found.problems[HEAD] else Verdict.NEW
+
+
+def _base_cannot_compile(found: Measurement) -> bool:
+    """Then head can break no graph of its. A timeout or a full machine shows no such thing."""
+    problem = found.problems[BASE] if found.problems else None
+    return isinstance(problem, FailedError) and not isinstance(
+        problem, TimedOutError | MachineFaultError
+    )

@@ -68,6 +68,8 @@ class Measurement:
         absent = problems[0] and not any(isinstance(p, FailedError) for p in problems)
         timed_out = any(isinstance(problem, TimedOutError) for problem in problems)
         needed = ATTEMPTS_AT_TIMEOUT if timed_out else ATTEMPTS
+        if problems[0] and not timed_out and "no compiler" in self.task.conditions:
+            needed = 1  # each try is long, and base has no graph that head could break
         if self.task.case.error or (absent and not self.pairs) or self._failing >= needed:
             self.problems = problems
 

@@ -14,7 +14,7 @@ from .footprints import Footprint, Footprints
 from .selection import Selection
 from .shards import expected
 
-# For each edit, beside the core cases.
+# For each edit, beside the quick core cases.
 OTHER_CASES = 3
 # A case is no use for an edit when another spends this many times its share there.
 OUTWEIGHED = 10
@@ -22,6 +22,8 @@ OUTWEIGHED = 10
 SLIGHT_SHARE, SETUP_SHARE = 0.5, 0.01
 # For an edit that no old footprint holds: the nearest cases to trace at once, and in all.
 NEAR_AT_ONCE, MOST_NEAR = 6, 24
+# A case that takes longer to compare is chosen by its share alone, even if it is a core case.
+COSTLY_SECONDS = 15
 # The most compiled cases that are traced for graph breaks.
 MOST_TRACED = 4
 
@@ -68,6 +70,13 @@ class Selector:
         hit = footprint and edit.reaches & footprint.functions
         return bool(hit) or case in self._near.get(edit.name, ())
 
+    def is_costly(self, case: Case) -> bool:
+        return case.multiprocess or self.seconds[case] > COSTLY_SECONDS
+
+    def is_staple(self, case: Case) -> bool:
+        """Whether every edit that reaches it chooses it."""
+        return case.set == "core" and not self.is_costly(case)
+
     def users_of(self, function: str) -> list[Case]:
         known = ((case, self._base.best(case)) for case in self._cases)
         return [case for case, found in known if found and function in found.functions]
@@ -110,8 +119,8 @@ class Selector:
                     found[case] = SETUP_SHARE
                 elif modules & footprint.timed and not case.compiles:
                     importers.append(case)
-        if modules and not importers:
-            importers = self._users_of_file(split(edit.name)[0])
+        if modules and all(case.multiprocess for case in importers):
+            importers += self._users_of_file(split(edit.name)[0])
         return found | dict.fromkeys(sorted(importers, key=self._cost)[:1], math.inf)
 
     def _users_of_file(self, path: str) -> list[Case]:
@@ -149,7 +158,7 @@ class Selector:
     def _chosen(self, reached: Iterable[Mapping[Case, float]]) -> set[Case]:
         chosen: set[Case] = set()
         for shares in reached:
-            chosen |= {c for c, share in shares.items() if c.set == "core" or share == math.inf}
+            chosen |= {c for c, share in shares.items() if self.is_staple(c) or share == math.inf}
             eager = {c: share for c, share in shares.items() if not c.compiles and share < math.inf}
             if eager:
                 chosen.update(self._most_dependent(eager, chosen))
@@ -158,7 +167,7 @@ class Selector:
         return chosen
 
     def _most_dependent(self, shares: Mapping[Case, float], chosen: set[Case]) -> list[Case]:
-        """The cases outside the core set that spend the largest share of their time in an edit.
+        """The cases beside the staples that spend the largest share of their time in an edit.
 
         Of like shares, one that is measured anyway goes first. Cases on one path count once.
         """
@@ -168,7 +177,9 @@ class Selector:
             return case.erratic, -doublings, case not in chosen, self._cost(case)
 
         least = max(shares.values()) / OUTWEIGHED
-        ranked = sorted((c for c in shares if c.set != "core" and shares[c] >= least), key=rank)
+        ranked = sorted(
+            (c for c in shares if not self.is_staple(c) and shares[c] >= least), key=rank
+        )
         paths = {getattr(self._base.best(case), "timed", None): case for case in ranked[::-1]}
         return sorted(ranked, key=lambda case: case not in paths.values())[:OTHER_CASES]
 

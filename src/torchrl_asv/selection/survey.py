@@ -9,6 +9,7 @@ from ..builds.builder import Build
 from ..changes.change import Edit
 from ..changes.statements import BASE, HEAD, Statements
 from ..engine.context import RunContext
+from ..engine.outcomes import FailedError
 from ..engine.tracing import CaseTrace, Phase
 from ..suite.cases import OWN, Case
 from ..support.clock import clock
@@ -20,9 +21,9 @@ from .selector import Selector
 from .tracing import Tracer, footprint_of
 
 # The search for statements that no candidate executes: so many cases at once, and at least so many
-# in all. After those it ends at this cost. Cases that need the machine have their own count.
+# in all. After those it ends at this cost. Costly cases have their own count.
 SEARCHED_AT_ONCE, FEWEST_SEARCHED, SEARCH_SECONDS = 8, 8, 6
-MOST_SEARCHED_ALONE = 2
+MOST_COSTLY_SEARCHED = 2
 
 
 class Survey(contextlib.AbstractContextManager["Survey"]):
@@ -78,7 +79,7 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
             if seconds < math.inf and had_others and self._tracer.needs_machine(batch[0]):
                 return
             started, is_search = clock.now(), batch[0] not in self._nominees
-            for trace in self._tracer.trace(batch, lambda: clock.now() < until):
+            for trace in self._tracer.trace(batch, lambda: clock.now() < until, is_search):
                 self._learn(trace)
             if is_search:
                 self._searched += [case for case in batch if case in self._traces]
@@ -121,12 +122,16 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         found = self.candidates
         found.nominated |= {c: e for c, e in selection.chosen.items() if c not in selection.unsure}
         found.shares = selection.shares
-        found.contacts = {case: self._contact(trace) for case, trace in self._traces.items()}
+        found.contacts = {
+            case: self._contact(trace)
+            for case, trace in self._traces.items()
+            if case in selection.chosen or case in found.nominated or not _fails_on_base(trace)
+        }
         found.compiled = [case for case in selection.traced if case in found.contacts]
         wanted = [
             *found.nominated,
             *selection.chosen,
-            *(c for c in selection.doubtful if c.set == "core"),
+            *filter(self._selector.is_staple, selection.doubtful),
         ]
         wanted = sorted(dict.fromkeys(wanted), key=lambda case: -selection.shares.get(case, 0))
         self._nominees = [c for c in (*wanted, *selection.traced) if c not in self._traces]
@@ -139,12 +144,12 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         """The nominees of that kind; or else some that may execute what no case has so far."""
 
         def fits(case: Case) -> bool:
-            return case not in self._traces and self._tracer.needs_machine(case) == alone
+            return case not in self._traces and self._selector.is_costly(case) == alone
 
-        if nominees := list(filter(fits, self._nominees)):
+        if nominees := [c for c in self._nominees if self._tracer.needs_machine(c) == alone]:
             return nominees
-        done = sum(self._tracer.needs_machine(case) == alone for case in self._searched)
-        if alone and done >= MOST_SEARCHED_ALONE:
+        done = sum(self._selector.is_costly(case) == alone for case in self._searched)
+        if alone and done >= MOST_COSTLY_SEARCHED:
             return []
         if not alone and done >= FEWEST_SEARCHED and self._search_seconds > SEARCH_SECONDS:
             return []
@@ -186,3 +191,8 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         found.runs += [e.name for e in self.edits if not e.read_by_changes.isdisjoint(found.edits)]
         found.runs = list(dict.fromkeys(found.runs))
         return found
+
+
+def _fails_on_base(trace: CaseTrace) -> bool:
+    """Such a case can show no slowdown, so it is no use to have tried it."""
+    return isinstance(trace.sides[BASE].problem, FailedError)

@@ -66,13 +66,20 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         return case.multiprocess or case in self._put_off
 
     def trace(
-        self, cases: Sequence[Case], go_on: Callable[[], bool] = lambda: True
+        self,
+        cases: Sequence[Case],
+        go_on: Callable[[], bool] = lambda: True,
+        optional: bool = False,
     ) -> Iterator[CaseTrace]:
-        """In their order, but those that need the machine last. It starts none unless `go_on`."""
+        """In their order, but those that need the machine last. It starts none unless `go_on`.
+
+        An `optional` case that is slow on base has that as its problem, and gets no second try.
+        """
         if cases and not self._traced_builds:
             self._traced_builds = [self._probed(side, b) for side, b in self._builds.items()]
         left = len(cases)
-        with Progress() as progress, contextlib.closing(self._traces(cases, go_on)) as traces:
+        traces = self._traces(cases, go_on, optional)
+        with Progress() as progress, contextlib.closing(traces):
             for found in traces:
                 for side in found.sides:
                     _require_sound_machine(found.case, side)
@@ -81,10 +88,10 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
                 yield found
 
     def _traces(
-        self, cases: Sequence[Case], go_on: Callable[[], bool]
+        self, cases: Sequence[Case], go_on: Callable[[], bool], optional: bool
     ) -> Generator[CaseTrace, None, None]:
         waiting = deque(case for case in cases if not self.needs_machine(case))
-        lock, hurried = threading.Lock(), len(waiting) > 1
+        lock, hurried = threading.Lock(), len(waiting) > 1 or optional
 
         def take() -> Case | None:
             with lock:
@@ -93,7 +100,8 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         def work(core: cores.Cpus) -> Generator[CaseTrace, None, None]:
             while case := take():
                 found = self._trace(case, core, PATIENCE_SECONDS if hurried else math.inf)
-                if hurried and isinstance(found.sides[0].problem, TimedOutError):
+                late = [isinstance(side.problem, TimedOutError) for side in found.sides]
+                if hurried and any(late) and not (optional and late[0]):
                     self._put_off.add(case)
                 else:
                     yield found
