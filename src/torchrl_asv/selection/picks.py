@@ -2,12 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..suite.cases import Case
 from .contacts import NEGLIGIBLE, Contact
 from .selection import Selection
+from .selector import COSTLY_SECONDS, OUTWEIGHED
 
 # For each edit.
 ALWAYS_TIMED = 3
@@ -46,7 +47,8 @@ class Candidates:
                 by_edit[edit].append(case)
         for edit, cases in by_edit.items():
             cases.sort(key=lambda case: self._rank(case, edit, chosen))
-            chosen.update([case for case in cases if not case.erratic][:ALWAYS_TIMED])
+            steady = [case for case in cases if not case.erratic]
+            chosen.update(self._with_one_costly(steady, edit)[:ALWAYS_TIMED])
         met = self.marks_of(chosen)
         for case in sorted(meeting, key=lambda case: self._rank(case, None, chosen)):
             contact = self.contacts[case]
@@ -90,6 +92,17 @@ class Candidates:
         contact = self.contacts[case]
         share = max(contact.shares.values(), default=0)
         return not contact.costs_more, -_order_of(share), -self.shares.get(case, 0)
+
+    def _with_one_costly(self, cases: Sequence[Case], edit: str) -> list[Case]:
+        """Of the costly cases that spend next to nothing in the edit, one shows its far effects."""
+
+        def share(case: Case) -> float:
+            return self.contacts[case].shares.get(edit, 0)
+
+        slight = [c for c in cases if self.seconds[c] > COSTLY_SECONDS and share(c) <= NEGLIGIBLE]
+        most = max(map(share, slight), default=0)
+        kept = next((case for case in slight if share(case) >= most / OUTWEIGHED), None)
+        return [case for case in cases if case == kept or case not in slight]
 
     def _needs_pairs(self, case: Case) -> bool:
         contact = self.contacts[case]

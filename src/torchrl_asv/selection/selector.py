@@ -121,7 +121,8 @@ class Selector:
                     importers.append(case)
         if modules and all(case.multiprocess for case in importers):
             importers += self._users_of_file(split(edit.name)[0])
-        return found | dict.fromkeys(sorted(importers, key=self._cost)[:1], math.inf)
+        importers.sort(key=lambda case: (case.multiprocess, self._cost(case)))
+        return found | dict.fromkeys(importers[:1], math.inf)
 
     def _users_of_file(self, path: str) -> list[Case]:
         """The cases that run a function of the file. Their `import` or `setup` holds its import."""
@@ -169,7 +170,8 @@ class Selector:
     def _most_dependent(self, shares: Mapping[Case, float], chosen: set[Case]) -> list[Case]:
         """The cases beside the staples that spend the largest share of their time in an edit.
 
-        Of like shares, one that is measured anyway goes first. Cases on one path count once.
+        Of like shares, one that is measured anyway goes first. Cases on one path count once,
+        and so do the costly cases of one benchmark.
         """
 
         def rank(case: Case) -> tuple[object, ...]:
@@ -180,6 +182,8 @@ class Selector:
         ranked = sorted(
             (c for c in shares if not self.is_staple(c) and shares[c] >= least), key=rank
         )
+        firsts = {case.family: case for case in reversed(ranked)}.values()
+        ranked = [case for case in ranked if case in firsts or not self.is_costly(case)]
         paths = {getattr(self._base.best(case), "timed", None): case for case in ranked[::-1]}
         return sorted(ranked, key=lambda case: case not in paths.values())[:OTHER_CASES]
 
