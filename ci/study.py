@@ -10,6 +10,7 @@ from pathlib import Path
 from studies import (
     causes,
     costs,
+    far_effects,
     harmless,
     histories,
     kinds_of_change,
@@ -49,6 +50,7 @@ STUDIES = (
     Study("costs", Planted(costs.cost, EXIT_1), 27, "nine costs that a warm loop hides"),
     Study("causes", Planted(causes.cause, NAMED_FIRST), 20, "one slower function of three edited"),
     Study("changes", Planted(kinds_of_change.change, EXIT_1), 12, "each kind of change; no flags"),
+    Study("far", Planted(far_effects.far_effect, EXIT_1), 25, "cheap statements with far effects"),
     Study("search", Planted(search.search, BLAMED), 13, "`asv find`, with a step or without"),
     Study("misses", misses.study, 300, "the cases chosen for N functions, against a fresh trace"),
     Study("history", stored_history.study, 20, "N commits, stored under changing load"),

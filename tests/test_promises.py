@@ -218,7 +218,10 @@ def test_every_case_keeps_its_name_set_version_and_recipe():
 def test_default_set_reports_keep_their_fields_and_answers(project, littering, name, variables):
     old = of_1149bb6(name)
     project.asv("continuous", "HEAD~2", "HEAD", status=old["exit_status"], **variables)
-    assert_kept(old, project.report())
+    new = project.report()
+    for report in (old, new) if variables else ():  # only the merge knows all that are unaffected
+        report["cases"] = [row for row in report["cases"] if not row["unaffected"]]
+    assert_kept(old, new)
 
 
 @pytest.mark.parametrize("command", ["versus HEAD -b Work --over kind", "affected HEAD~2 HEAD"])

@@ -19,6 +19,7 @@ from typing import cast
 from tabulate import tabulate
 
 from torchrl_asv.builds.builder import Build
+from torchrl_asv.comparison.choosing import Choosing
 from torchrl_asv.comparison.evidence import Evidence
 from torchrl_asv.comparison.judging import Terms
 from torchrl_asv.comparison.request import Request
@@ -104,12 +105,21 @@ def reported(
     cases: Sequence[Case],
     policy: UntilCount,
     accepted: Sequence[Acceptance] = (),
+    choose: Callable[[Sampling], Choosing] | None = None,
 ) -> ComparisonReport:
+    """Every case is timed, unless `choose` goes by their traces."""
     evidence = [Evidence(Measurement(Task(each, None, Reading.COSTS))) for each in cases]
     terms, ending = Terms(policy.judge.rule, accepted), Ending()
     no_builds = cast(list[Build], [None, None])
+    sampling = Sampling(executor, no_builds, policy, terms)
+    choosing = choose(sampling) if choose else None
     with contextlib.redirect_stdout(io.StringIO()), ending.within(Budget()):
-        Sampling(executor, no_builds, policy, terms).gather(evidence)
+        if choosing:
+            choosing.run()
+        else:
+            sampling.gather(evidence)
+    if choosing:
+        evidence = choosing.evidence()
     side = Side("0" * 40, "label", "revision", None)
     report = ComparisonReport(
         base=side,

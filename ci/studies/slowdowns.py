@@ -40,7 +40,7 @@ def siblings(experiment: Experiment, number: int) -> Trial:
     family = [case for case in eager_cases(experiment) if case.family.startswith("envs.StepMdp")]
     start = SLOWED_SIBLINGS * number % len(family)
     slowed = random.Random(0).sample(family, len(family))[start : start + SLOWED_SIBLINGS]
-    keys = list(map(_sibling_key, slowed))
+    keys = list(map(sibling_key, slowed))
     code = SIBLING_KEY.format(keys=set(keys))
     code += "".join(SIBLING_PLANT.format(key=key) for key in keys)
     head = experiment.planter.editing(Code(code).edit("torchrl/envs/utils.py::step_mdp"))
@@ -69,7 +69,7 @@ def _dominant_methods(experiment: Experiment) -> dict[str, Case]:
     return chosen
 
 
-def _sibling_key(case: Case) -> tuple[object, ...]:
+def sibling_key(case: Case) -> tuple[object, ...]:
     layout, other, *others = case.parameters.values()
     action = "action" if layout == "flat" else ("agent", "action")
     return action, other == "keep_other", *(each.startswith("drop") for each in others)

@@ -91,7 +91,7 @@ def test_a_footprint_follows_its_functions(source):
     case = Case("case", "", {"version": "1"}, 0, "")
     old = frozenset({f"{OLD}::Store.get", f"{USER}::use"})
     guide = {"case": Footprint("1", old, old, {f"{OLD}::Store.get": 90})}
-    found = Footprints(source(SPLIT), None, None, [guide], "").best(case)
+    found = Footprints(source(SPLIT), None, [guide], "").best(case)
     assert found.timed == {f"{NEW}::Store.get", f"{USER}::use"}
     assert found.shares == {f"{NEW}::Store.get": 90}
 

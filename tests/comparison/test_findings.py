@@ -8,6 +8,7 @@ import msgspec
 import pytest
 from simulate import SimulatedExecutor, case, normal, reported
 
+from torchrl_asv.comparison.choosing import Choosing
 from torchrl_asv.comparison.request import Request
 from torchrl_asv.engine.outcomes import (
     HEAD,
@@ -20,6 +21,8 @@ from torchrl_asv.engine.outcomes import (
 from torchrl_asv.github import comment
 from torchrl_asv.report.merge import merge
 from torchrl_asv.report.model import Shard
+from torchrl_asv.selection.contacts import NOT_EXECUTED, Contact
+from torchrl_asv.selection.picks import Candidates
 from torchrl_asv.stats.findings import Finding, State, exit_status
 from torchrl_asv.stats.measures import MEASURES, MIB, Measure, Source
 from torchrl_asv.suite.acceptance import Acceptance
@@ -64,10 +67,13 @@ class World(SimulatedExecutor):
                 costs.signs[row.witnesses[0].sign] = {"f": sign}
         return costs
 
-    def outcome(self, task, round_number):
-        if (left := self.tries_left) <= 0:
+    def spend_try(self):
+        if self.tries_left <= 0:
             raise self.ending
-        self.tries_left = left - 1
+        self.tries_left -= 1
+
+    def outcome(self, task, round_number):
+        self.spend_try()
         if task.case == self.culprit:
             self.healthy_tries -= 1
             if self.healthy_tries < 0:
@@ -81,6 +87,28 @@ def drawn_case(draw, number):
     workers = kind == WHOLE_RUN or draw.random() < 0.1
     spec = SuiteSpec(f"module{number}", made.name)
     return dataclasses.replace(made, spec=spec, multiprocess=workers)
+
+
+def by_traces(draw, world, cases):
+    """The cases are traced a few at a time, and the run may end there too."""
+    candidates = Candidates(nominated={each: ["edit"] for each in cases})
+    candidates.waiting = dict(candidates.nominated)
+
+    def contact(each):
+        if each == world.culprit:  # it executes a statement of its own, or its trace shows a cost
+            sign = draw.choice([{"reached": frozenset("x")}, {"costs_more": True}])
+            return Contact(frozenset([1]), runs=["edit"], **sign)
+        if each != cases[0] and draw.random() < 0.3:
+            return Contact(cleared=NOT_EXECUTED)
+        return Contact(frozenset([draw.choice([1, 2])]), runs=["edit"], shares={"edit": 0.5})
+
+    def advance(_):
+        for each in list(candidates.waiting)[:4]:
+            world.spend_try()
+            candidates.contacts[each] = contact(each)
+            del candidates.waiting[each]
+
+    return lambda sampling: Choosing(sampling, candidates, advance)
 
 
 def run(draw, folder, planted=True, ended=True, percent=None):
@@ -105,7 +133,8 @@ def run(draw, folder, planted=True, ended=True, percent=None):
             error = draw.choice(FAILURES)("it ended")
             world.healthy_tries = draw.randrange(6)
             world.problems = draw.choice([(error, error), (error, None), (None, error)])
-        report = reported(world, part, Request("a", "b").policy(len(cases)), accepted)
+        choose = draw.choice([None, by_traces(draw, world, part)])
+        report = reported(world, part, Request("a", "b").policy(len(cases)), accepted, choose)
         report.shard = Shard(number, [{each.name: [] for each in some} for some in parts])
         (folder / f"{number}.json").write_bytes(msgspec.json.encode(report))
     merged = merge([folder / f"{number}.json" for number in range(1, shards + 1)])

@@ -110,6 +110,14 @@ def test_a_witness_brings_the_conditions_that_show_its_cost(compare, sample, mea
     assert cause in output
 
 
+def test_a_measure_that_got_better_is_shown(project, checkout, compare):
+    checkout.commit({"torchrl/work.py": WORK.format(init="pass", sample=CYCLE)})
+    output, row = compare(0)
+    assert row["measures"]["garbage"]["verdict"] == "faster"
+    assert project.report()["summary"].startswith("Costs less (garbage")
+    assert "garbage" in output.partition("Base:")[2]
+
+
 def test_a_merge_of_shards_keeps_a_worse_measure(project, compare, tmp_path):
     compare(1, sample=CYCLE, TORCHRL_ASV_SHARD="1/1")
     shard = shutil.copy(project.path / ".asv/reports/latest.json", tmp_path)

@@ -48,6 +48,16 @@ def test_a_measure_that_doubles_beside_an_unchanged_time_fails(measure):
     assert (report.exit_status, row.verdict, row.measures[measure].ratio) == (1, "same", 2)
 
 
+@pytest.mark.parametrize(
+    ("measure", "values"),
+    [(Measure.THREADS, [8, 1]), (Measure.PAGE_FAULTS, [1e5, 1e6]), (Measure.GRAPH_BREAKS, [0, 1])],
+)
+def test_a_count_that_gets_worse_beside_an_unchanged_time_fails(measure, values):
+    report = comparison([lambda: 1], costs=lambda _, side: Costs({measure: values[side]}))
+    (row,) = report.cases
+    assert (report.exit_status, row.verdict, row.measures[measure].verdict) == (1, "same", "slower")
+
+
 @pytest.mark.parametrize("kind", ["5%, quiet", "5%, noisy"])
 def test_a_true_5_percent_is_seldom_same(kind):
     assert simulate.misses(2000, 1, kind)[0] <= 0.02

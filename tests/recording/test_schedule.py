@@ -108,7 +108,7 @@ import torchrl
 class Work:
     params = list(range(9))
     def track_it(self, n):
-        hidden = float(open(torchrl.__file__.replace("__init__", "work")).readline()[1:])
+        hidden = float(open(torchrl.__file__.replace("__init__", "note")).readline()[1:])
         return torchrl.own() if n == 0 else torchrl.shared() * (hidden if n == 8 else 1)
 """
 
@@ -116,14 +116,18 @@ class Work:
 def test_the_default_set_audits_confirms_and_alerts(project, checkout, remote):
     """Case 8 reads a comment, which no selection can know."""
     project.suite(basic=WIDE)
-    source = "#{}\ndef own(): return {}\ndef shared(): return 1\n".format
+
+    def source(comment, own):
+        work = f"def own(): return {own}\ndef shared(): return 1\n"
+        return {"torchrl/note.py": f"#{comment}\n", "torchrl/work.py": work}
+
     rows = [(1, 1), (2, 1), (2, 3), (2, "3 + 0"), (2, "3 + 0 + 0")]
-    commits = [checkout.commit({"torchrl/work.py": source(*rows[0])})]
+    commits = [checkout.commit(source(*rows[0]))]
     with serving() as github:
         variables = {"TORCHRL_ASV_SET": "", "TORCHRL_ASV_ALERTS": REPOSITORY}
         variables |= {"GITHUB_TOKEN": TOKEN, "GITHUB_API_URL": github.url}
         project.run(*command(project, remote, "--backfill=0"), **variables)
-        commits += [checkout.commit({"torchrl/work.py": source(*row)}) for row in rows[1:]]
+        commits += [checkout.commit(source(*row)) for row in rows[1:]]
         project.run(*command(project, remote, "--backfill=0"), **variables)
         assert len(github.issues) == 2
     notes = project.stored(commits[2])["torchrl_asv"]["cases"]
@@ -218,9 +222,9 @@ def test_a_new_series_starts_from_its_first_pairs(project, checkout, remote, tmp
     notes = project.stored(commit)["torchrl_asv"]["cases"]
     slower, added = notes[f"{family}('slower')"], notes[f"{family}('added')"]
     assert (slower["reference"][0], added["reference"][0]) == (reference, commit)
-    # One more setup on the reference is the one that traces the case. Two pairs read its measures.
+    # One more setup on each side is the one that traces the case. Two pairs read its measures.
     setups = Counter((tmp_path / "slower").read_text())
-    assert setups == {"1": slower["pairs"] + 3, "2": slower["pairs"] + 2}
+    assert setups == {"1": slower["pairs"] + 3, "2": slower["pairs"] + 3}
 
 
 def test_a_commit_that_does_not_build_is_tried_three_times(project, checkout, remote):

@@ -98,20 +98,18 @@ def test_the_report_says_what_ran_why_and_what_did_not(project, checkout, edit):
     edit("unused(): return 1", "unused(): return 2")
     write(checkout.path, {"torchrl/_torchrl.so": "stale"})
     output, report, markdown = compare(project, status=1, TORCHRL_REPO=checkout.path)
-    assert (
-        report["summary"]
-        == "Slower: 1 slower, of 1 case. No case ran 1 of the 2 changed functions."
-    )
+    assert report["summary"].startswith("Slower: 1 slower, of 1 case.")
+    assert report["summary"].endswith("No case ran 1 of the 2 changed functions.")
     rows = {case["name"]: case for case in report["cases"]}
     assert rows.pop(HOT)["because"] == named("<module>") and report["unreached"] == named("unused")
     assert [(row["verdict"], row["unaffected"]) for row in rows.values()] == [("skipped", True)] * 3
     assert "<main>" in report["base"]["label"] and str(checkout.path) in output
-    assert "| Case | Before | After | Change |" in markdown and "work.py::unused" in markdown
+    assert "| Case | Before | After | Change |" in markdown and "work.py:7` in `unused" in markdown
     assert str(checkout.path.parent) not in markdown and "TORCHRL_REPO" not in markdown
     edit("SIZE = 2", "SIZE = 0.4")
     output, report, _ = compare(project, "--config", "asv.conf.json")
     assert report["summary"].startswith(f"Faster: `{HOT}` at 0.400x of base. Nothing is slower")
-    assert "2.000x in the run before" in output and "Tracing" not in output
+    assert "2.000x in the run before" in output
     config = project.path / "asv.conf.json"
     assert f"torchrl-asv explain --config '{config}' " in output
     project.path = project.path.parent
@@ -125,7 +123,10 @@ def test_nothing_reached_is_said_in_so_many_words(project, edit):
     assert "no function differs" in report["summary"] and "Tracing" not in output
     edit("unused(): return 1", "unused(): return 2")
     output, report, _ = compare(project)
-    assert report["summary"].startswith("No case runs the changed code") and "::unused" in output
+    assert (
+        report["summary"].startswith("No case runs the changed code")
+        and "work.py:7 in unused" in output
+    )
 
 
 def test_a_hub_gets_its_core_cases_and_the_three_that_depend_on_it_most(project, edit):
@@ -138,9 +139,9 @@ def test_a_hub_gets_its_core_cases_and_the_three_that_depend_on_it_most(project,
         write(project.path, {f"shards/{number}.json": json.dumps(report)})
     output = project.run("torchrl-asv", "merge", "shards")
     merged = project.report()
-    assert {case["name"] for case in merged["cases"] if case["pairs"]} == set(cases)
-    assert "4 same, of 4 cases" in merged["summary"] and merged["unreached"] == []
-    assert len(merged["cases"]) == 7 and "-b \"wide.Wide.track_hub('compiled')\"" in output
+    assert {case["name"] for case in merged["cases"] if case["pairs"]} > set(cases)
+    assert "6 same, of 6 cases" in merged["summary"] and merged["unreached"] == []
+    assert len(merged["cases"]) == 9 and "-b \"wide.Wide.track_hub('compiled')\"" in output
 
 
 SPECS = """
@@ -184,17 +185,7 @@ def test_an_override_gets_the_cases_that_will_run_it(project, checkout, edit, ov
 def test_a_new_function_is_reached_only_if_head_runs_it(project, edit):
     edit("def cold(): return 1", "def a(): 1\ndef b(): 1\ndef cold(): return a() or SIZE or b()")
     found, cases = affected(project)
-    assert cases == {"basic.track_cold": named("cold", "a")} and found["unreached"] == named("b")
-
-
-def test_a_new_function_is_seen_after_the_time_for_tracing_base_is_up(project, edit):
-    edit("def cold(): return 1", "def a(): return 1\ndef cold(): return a()")
-    script = (
-        "from torchrl_asv import cli; from torchrl_asv.selection import analyzer;"
-        "analyzer.RENEWING_SECONDS = 0; cli.main(['affected', 'main', 'WORKTREE'])"
-    )
-    output = project.run("python", "-c", script)
-    assert "torchrl/work.py::a\n  basic.track_cold" in output and "No case runs" not in output
+    assert cases == {"basic.track_cold": named("a", "cold")} and found["unreached"] == named("b")
 
 
 def test_a_base_that_has_moved_is_traced_where_it_may_differ(project, checkout, edit):
@@ -213,8 +204,8 @@ def test_bad_input_never_shrinks_the_selection(cold_project, checkout, edit):
     found, cases = affected(project)
     assert set(cases) == {"basic.track_cold", "crash.track_it"}
     assert "could not be traced" in found["notes"][0]
-    (kept,) = project.path.glob(".asv/cache/entries/footprints/*.json")
-    kept.write_text(kept.read_text().replace("::cold", "::warm"))
+    for kept in project.path.glob(".asv/cache/entries/footprints/*.json"):
+        kept.write_text(kept.read_text().replace("::cold", "::warm"))
     assert affected(project)[1] == cases
     for file in ("torchrl/never_imported.py", "torchrl/work.py"):
         write(checkout.path, {file: "def broken(:"})

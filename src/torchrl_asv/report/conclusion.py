@@ -39,9 +39,7 @@ def _extent(report: ComparisonReport) -> str:
     if not any(case.pairs or case.head for case in report.chosen):
         return ""
     text = f" Measured: {statements.share(report.statements)}." if report.statements else ""
-    with_statements = {each.function for each in report.statements or ()}
-    others = [name for name in report.unreached or () if name not in with_statements]
-    if report.changed and (others or report.set_up_only):
+    if report.changed and report.unreached:
         share = f"{len(report.unreached or ())} of the {len(report.changed)} changed functions"
         some = share if report.changed[1:] else "the changed function"
         text += f" No case ran {some}{' outside setup' if report.set_up_only else ''}."

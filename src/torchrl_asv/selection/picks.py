@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..suite.cases import Case
 from .contacts import NEGLIGIBLE, Contact
 from .selection import Selection
-from .selector import COSTLY_SECONDS, OUTWEIGHED
+from .selector import OUTWEIGHED
 
 # For each edit.
 ALWAYS_TIMED = 3
@@ -18,8 +18,9 @@ ALWAYS_TIMED = 3
 class Candidates:
     """What the pass has shown so far."""
 
-    # About how long each case takes to compare.
+    # About how long each case takes to compare, and those that are known to take long.
     seconds: Mapping[Case, float] = field(default_factory=dict)
+    slow: Collection[Case] = ()
     # The cases that the map has chosen, and those still to be traced, each with its edits.
     nominated: dict[Case, list[str]] = field(default_factory=dict)
     waiting: dict[Case, list[str]] = field(default_factory=dict)
@@ -48,7 +49,7 @@ class Candidates:
         for edit, cases in by_edit.items():
             cases.sort(key=lambda case: self._rank(case, edit, chosen))
             steady = [case for case in cases if not case.erratic]
-            chosen.update(self._with_one_costly(steady, edit)[:ALWAYS_TIMED])
+            chosen.update(self._with_one_slow(steady, edit)[:ALWAYS_TIMED])
         met = self.marks_of(chosen)
         for case in sorted(meeting, key=lambda case: self._rank(case, None, chosen)):
             contact = self.contacts[case]
@@ -93,13 +94,13 @@ class Candidates:
         share = max(contact.shares.values(), default=0)
         return not contact.costs_more, -_order_of(share), -self.shares.get(case, 0)
 
-    def _with_one_costly(self, cases: Sequence[Case], edit: str) -> list[Case]:
-        """Of the costly cases that spend next to nothing in the edit, one shows its far effects."""
+    def _with_one_slow(self, cases: Sequence[Case], edit: str) -> list[Case]:
+        """Of the slow cases that spend next to nothing in the edit, one shows its far effects."""
 
         def share(case: Case) -> float:
             return self.contacts[case].shares.get(edit, 0)
 
-        slight = [c for c in cases if self.seconds[c] > COSTLY_SECONDS and share(c) <= NEGLIGIBLE]
+        slight = [c for c in cases if c in self.slow and share(c) <= NEGLIGIBLE]
         most = max(map(share, slight), default=0)
         kept = next((case for case in slight if share(case) >= most / OUTWEIGHED), None)
         return [case for case in cases if case == kept or case not in slight]

@@ -23,7 +23,7 @@ SLIGHT_SHARE, SETUP_SHARE = 0.5, 0.01
 # For an edit that no old footprint holds: the nearest cases to trace at once, and in all.
 NEAR_AT_ONCE, MOST_NEAR = 6, 24
 # A case that takes longer to compare is chosen by its share alone, even if it is a core case.
-COSTLY_SECONDS = 15
+SLOW_SECONDS = 15
 # The most compiled cases that are traced for graph breaks.
 MOST_TRACED = 4
 
@@ -32,11 +32,18 @@ class Selector:
     """It goes by the footprints as they are, and traces nothing."""
 
     def __init__(
-        self, cases: Sequence[Case], base: Footprints, durations: Mapping[str, float]
+        self,
+        cases: Sequence[Case],
+        base: Footprints,
+        durations: Mapping[str, float],
+        elsewhere: Collection[Case] = (),
     ) -> None:
+        """`elsewhere` are the cases of other shards."""
         self._cases = cases
+        self._elsewhere = elsewhere
         self._base = base
         self.seconds = expected(cases, durations)
+        self.slow = {case for case in cases if durations.get(case.name, 0) > SLOW_SECONDS}
         self._near: dict[str, list[Case]] = {}
 
     def select(self, edits: Sequence[Edit]) -> Selection:
@@ -46,7 +53,9 @@ class Selector:
             selection.chosen = selection.runs = {c: [] for c in self._cases if c.set == OWN}
             return selection
         reached = {edit.name: self._reached(edit) for edit in edits}
-        chosen = self._chosen([*reached.values(), *self._own_groups(edits)])
+        chosen = self._chosen(
+            [*(self._timeable(e, reached[e.name]) for e in edits), *self._own_groups(edits)]
+        )
         selection.doubtful = self._doubtful(edits, reached, chosen)
         unsure = self._chosen_to_be_safe(edits, selection.notes)
         selection.unsure = set(unsure)
@@ -71,7 +80,7 @@ class Selector:
         return bool(hit) or case in self._near.get(edit.name, ())
 
     def is_costly(self, case: Case) -> bool:
-        return case.multiprocess or self.seconds[case] > COSTLY_SECONDS
+        return case.multiprocess or case in self.slow
 
     def is_staple(self, case: Case) -> bool:
         """Whether every edit that reaches it chooses it."""
@@ -80,6 +89,13 @@ class Selector:
     def users_of(self, function: str) -> list[Case]:
         known = ((case, self._base.best(case)) for case in self._cases)
         return [case for case, found in known if found and function in found.functions]
+
+    def _timeable(self, edit: Edit, reached: Mapping[Case, float]) -> Mapping[Case, float]:
+        """No case that compiles is timed where another shard has one that does not."""
+        others = (self._base.best(case) for case in self._elsewhere if not case.compiles)
+        if any(found and edit.reaches & found.functions for found in others):
+            return {case: share for case, share in reached.items() if not case.compiles}
+        return reached
 
     def _in_setup(self, case: Case, edit: Edit) -> bool:
         """Whether the case meets the edit in `setup`, and not in its calls."""

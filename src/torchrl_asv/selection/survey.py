@@ -49,12 +49,13 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         self._cases = cases
         self._scratch = {case for case in context.project.suite.cases if case.set == OWN}
         self._durations = shards.durations(context.project.suite)
-        self._selector = Selector(cases, known[BASE], self._durations)
+        self._elsewhere = set(context.project.runnable()).difference(cases)
+        self._selector = Selector(cases, known[BASE], self._durations, self._elsewhere)
         self._traces: dict[Case, CaseTrace] = {}
         self._searched: list[Case] = []
         self._search_seconds = 0.0
         self._reserves = reserves.Reserves(self._selector, known[BASE], statements)
-        self.candidates = Candidates(self._selector.seconds)
+        self.candidates = Candidates(self._selector.seconds, self._selector.slow)
         self._take_stock()
 
     def __exit__(self, *_: object) -> None:
@@ -69,7 +70,9 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         """What the map says of any shard's cases."""
         if cases is self._cases:
             return list(self.selection.chosen)
-        return list(Selector(cases, self.known[BASE], self._durations).select(self.edits).chosen)
+        elsewhere = self._elsewhere.union(self._cases).difference(cases)
+        selector = Selector(cases, self.known[BASE], self._durations, elsewhere)
+        return list(selector.select(self.edits).chosen)
 
     def advance(self, seconds: float = math.inf) -> None:
         """Trace for about that long, or until only cases with workers are left after others."""

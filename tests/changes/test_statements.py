@@ -1,0 +1,100 @@
+"""Which statements of an edited function count as changed, and that probes change no behaviour."""
+
+import sys
+import textwrap
+
+import pytest
+
+from torchrl_asv.changes.change import edits
+from torchrl_asv.changes.files import File, Outlines
+from torchrl_asv.changes.source import Source
+from torchrl_asv.changes.statements import BASE, HEAD, Statements
+from torchrl_asv.report.statements import ChangedStatement, unexecuted
+from torchrl_asv.worker import probes
+
+PATH = "torchrl/work.py"
+OLD = '''\
+def work(items, scale=1):
+    """Doc."""
+    total = 0
+    for item in items:
+        if item > 2:
+            total += item * scale
+        else:
+            total -= 1
+    try:
+        yield total
+    finally:
+        items.clear()
+'''
+
+
+@pytest.fixture
+def compared(tmp_path):
+    def source(text):
+        data = textwrap.dedent(text).encode()
+        return Source({PATH: File(str(hash(data)), lambda: data)}, Outlines(tmp_path))
+
+    def statements(*replacements):
+        new = OLD
+        for old_text, new_text in replacements:
+            assert old_text in new
+            new = new.replace(old_text, new_text)
+        base, head = source(OLD), source(new)
+        return Statements(base, head, edits(base, head))
+
+    return statements
+
+
+def lines(statements, side=HEAD):
+    return sorted(each.first for each in statements.changed.values() if each.side == side)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "on_base", "on_head"),
+    [
+        ("Doc.", "Other\n    words.", [], []),
+        ("total = 0", "total: int = 0  # A comment.", [], []),
+        ("total -= 1", "total -= 2", [8], [8]),
+        ("item > 2", "item > 3", [5], [5]),
+        ("total = 0", "total = 0\n    more = 1", [], [4]),
+        ("    total = 0\n", "", [3], []),
+        ("scale=1", "scale=2", [1], [1]),
+        ("items.clear()", "del items[:]", [12], [12]),
+    ],
+)
+def test_only_what_differs_is_changed(compared, old, new, on_base, on_head):
+    statements = compared((old, new))
+    assert (lines(statements, BASE), lines(statements)) == (on_base, on_head)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "only_decides"),
+    [
+        ("item > 2", "item > 2 and scale", True),
+        ("scale=1", "scale=1, verbose=False", True),
+        ("item > 2", "(scale := item) > 2", False),
+        ("scale=1", "scale=2", False),
+        ("scale=1", "first=0, scale=1", False),
+    ],
+)
+def test_what_only_decides(compared, old, new, only_decides):
+    changed = compared((old, new)).on_head().values()
+    assert [each.only_decides for each in changed] == [only_decides]
+
+
+def test_probed_code_does_the_same_and_counts_what_ran(compared, monkeypatch):
+    statements = compared(("item > 2", "item > 1"), ("total -= 1", "total -= 5"))
+    monkeypatch.setitem(sys.modules, probes.MODULE, probes)
+    probes._use(bytearray(8 * probes.ROWS * (len(statements.functions) + 1)))
+    module, items = {}, [1, 2, 3]
+    exec(statements.probed_files(HEAD)[PATH], module)
+    assert (list(module["work"](items)), items, module["work"].__doc__) == ([0], [], "Doc.")
+    counts = {each.first: probes.entries[probe] for probe, each in statements.on_head().items()}
+    assert counts == {5: 3, 8: 1}
+
+
+def test_neighbours_make_one_range():
+    rows = [(3, False), (4, False), (6, False), (7, True), (8, False), (20, False)]
+    found = unexecuted([ChangedStatement("f", PATH, n, n, measured) for n, measured in rows])
+    assert [(each.first, each.last) for each in found] == [(3, 6), (8, 8), (20, 20)]

@@ -1,0 +1,161 @@
+"""Only cases that execute a changed statement are timed. The stand-in keeps its own clock."""
+
+import json
+
+import pytest
+from fakes import write
+
+WORK = """\
+import functools, multiprocessing
+NOW = [0.0]
+WAIT = 0
+def spend(seconds): NOW[0] += seconds
+@functools.cache
+def looked_up(): spend(0.001)
+def pause(seconds=0): spend(seconds)
+def in_worker(): return 1 + WAIT
+def add(kind, size=1):
+    cached = True
+    looked_up() if cached else looked_up.__wrapped__()
+    pause()
+    for _ in range(size):
+        sum(range(4000))
+        spend(0.001)
+    if kind == "rare":
+        spend(0.001)
+    elif kind == "never":
+        spend(0.002)
+        spend(0.003)
+"""
+SUITE = """
+import collections, torchrl
+About = collections.namedtuple("About", "set")
+class Add:
+    params = {kinds}
+    def about(self, kind): return About("core" if kind == "plain" else "extended")
+    def timer(self): return torchrl.NOW[0]
+    def time_add(self, kind): torchrl.add(kind)
+"""
+IN_WORKER = """
+import multiprocessing, torchrl
+def track_worker():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(torchrl.in_worker)
+"""
+PLAIN, RARE = (f"basic.Add.time_add({kind!r})" for kind in ("plain", "rare"))
+NEVER = {"function": "torchrl/work.py::add", "file": "torchrl/work.py", "first": 19, "last": 20}
+NEVER_EDIT = "spend(0.002)\n        spend(0.003)", "spend(0.004)\n        spend(0.005)"
+RARE_EDIT = '"rare":\n        spend(0.001)', '"rare":\n        spend(0.002)'
+
+
+@pytest.fixture
+def compare(project, checkout):
+    del project.variables["TORCHRL_ASV_SET"]
+    project.suite(basic=SUITE.format(kinds=["plain", *"abcdef", "rare"]))
+    checkout.commit({"torchrl/work.py": WORK})
+
+    def compared(*edits, status=0, options=(), **variables):
+        text = WORK
+        for old, new in edits:
+            assert old in text
+            text = text.replace(old, new)
+        write(checkout.path, {"torchrl/work.py": text})
+        output = project.asv("continuous", "main", "WORKTREE", *options, status=status, **variables)
+        report = project.report()
+        return output, report, {row["name"]: row for row in report["cases"]}
+
+    return compared
+
+
+def test_cases_that_skip_the_edit_are_cleared_and_give_no_comfort(project, checkout, compare):
+    output, report, rows = compare(NEVER_EDIT)
+    assert all(row["cleared"] and not row["pairs"] for row in rows.values())
+    assert {row["verdict"] for row in rows.values()} == {"skipped"}
+    assert report["unexecuted"] == [NEVER] and "torchrl/work.py:19-20" in output
+    assert report["summary"].startswith("No case runs the changed code")
+    assert project.json("affected", "main", "WORKTREE")["unexecuted"] == [NEVER]
+    checkout.commit({})
+    assert project.json("coverage", "--edits", "main~1..main")["unexecuted"] == [NEVER]
+
+
+def test_the_one_case_that_takes_a_changed_branch_is_found(compare):
+    _, report, rows = compare(RARE_EDIT, NEVER_EDIT, status=1)
+    assert [name for name, row in rows.items() if row["pairs"]] == [RARE]
+    assert rows[RARE]["ratio"] == pytest.approx(1.5) and rows[PLAIN]["cleared"]
+    assert report["unexecuted"] == [NEVER] and "1 of 3 changed statements" in report["summary"]
+
+
+def test_named_cases_say_what_they_left_unexecuted(compare):
+    _, report, rows = compare(NEVER_EDIT, options=["-b", PLAIN])
+    assert rows[PLAIN]["verdict"] == "same" and report["unexecuted"] == [NEVER]
+    assert "Nothing is slower" not in report["summary"]
+
+
+def test_shards_leave_unexecuted_only_what_none_has_measured(project, compare):
+    for number in (1, 2, 3):
+        _, report, _ = compare(
+            RARE_EDIT, NEVER_EDIT, status=(0, 1), TORCHRL_ASV_SHARD=f"{number}/3"
+        )
+        write(project.path, {f"shards/{number}.json": json.dumps(report)})
+    project.run("torchrl-asv", "merge", "shards", status=1)
+    assert project.report()["unexecuted"] == [NEVER]
+
+
+def test_a_condition_that_decides_otherwise_is_timed(compare):
+    _, _, rows = compare(('kind == "never"', 'kind != "rare"'), status=1)
+    assert rows[PLAIN]["ratio"] == pytest.approx(6)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("cached = True", "cached = False"),
+        ("seconds=0", "seconds=0.001"),
+        ("size=1", "size=2"),
+        ("@functools.cache\n", ""),
+    ],
+    ids=["cache off", "default", "default of the caller", "decorator"],
+)
+def test_a_cheap_statement_with_a_far_effect_is_found(compare, edit):
+    assert compare(edit, status=1)[2][PLAIN]["ratio"] == pytest.approx(2)
+
+
+def test_a_constant_that_a_worker_reads_is_found(project, compare):
+    project.suite(worker=IN_WORKER)
+    assert compare(("WAIT = 0", "WAIT = 1"), status=1)[2]["worker.track_worker"]["ratio"] == 2
+
+
+def test_three_siblings_stand_for_the_others_but_not_for_one_whose_data_costs_more(
+    project, compare
+):
+    kinds = [f"kind{number}" for number in range(12)]
+    project.suite(basic=SUITE.format(kinds=kinds).replace('kind == "plain"', "True"))
+    _, _, rows = compare(("cached = True", "cached = 1"))
+    assert sum(bool(row["stood_for_by"]) for row in rows.values()) > 0
+    _, _, rows = compare(("cached = True", 'cached = kind != "kind7"'), status=1)
+    assert rows["basic.Add.time_add('kind7')"]["ratio"] == pytest.approx(2)
+
+
+COMPILED = """
+import collections, torch, torchrl
+About = collections.namedtuple("About", "set compiles")
+class Scale:
+    params = ["eager", "compiled"]
+    def about(self, how): return About("core" if how == "eager" else how, how == "compiled")
+    def timer(self): return torchrl.NOW[0]
+    def setup(self, how):
+        self.scale = torchrl.scale if how == "eager" else torch.compile(torchrl.scale)
+    def time_scale(self, how): self.scale(torch.ones(2)), torchrl.spend(0.001)
+"""
+
+
+def test_a_compiled_case_is_traced_for_its_graph_breaks(project, checkout, real_state, compare):
+    (project.path / ".asv/env").unlink()
+    (project.path / ".asv/env").symlink_to(real_state["env"])  # dynamo needs more than torch
+    project.suite(basic=COMPILED)
+    checkout.commit({"torchrl/work.py": WORK + "def scale(x): return x * 2"})
+    branching = "def scale(x): return x * 2 if x.sum() > 0 else x\ndef spend"
+    _, _, rows = compare(("def spend", branching), status=1)
+    row = rows["basic.Scale.time_scale('compiled')"]
+    breaks = row["measures"]["graph_breaks"]
+    assert (row["pairs"], breaks["verdict"], breaks["base"]) == (0, "slower", 0)
