@@ -17,7 +17,7 @@ from ..support.errors import Error
 
 PREFIX = "TORCHRL_ASV_"
 AFFECTED = "affected"
-Set = Literal["core", "compiled", "extended", "extended-eager", "all", "affected"]
+Set = Literal["core", "compiled", "extended", "extended-eager", "overview", "all", "affected"]
 MOST_SHARDS = 256
 
 # Each description ends the sentence "Set it to ...".

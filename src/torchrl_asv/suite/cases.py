@@ -15,6 +15,8 @@ from ..worker.protocol import Spec, SuiteSpec
 UNREADABLE = "unreadable"
 # The set of the cases that a user brings.
 OWN = "own"
+# The set of the cases that stand for the areas, which this file of the suite names.
+OVERVIEW, AREAS = "overview", "areas.json"
 # Beside asv's types of benchmark: one whose value is the time of a single run.
 WHOLE_RUN = "whole run"
 DEVICES = ("cpu", "cuda")
@@ -110,6 +112,8 @@ class Suite:
     cases: tuple[Case, ...]
     # The upstream ids that have no case, by the reason.
     left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # The names of each area's cases. Together they are the set `OVERVIEW`.
+    areas: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def versions(self) -> dict[str, str]:

@@ -16,7 +16,7 @@ from ..support.errors import BuildError, Error
 from ..support.processes import cause_in, clean_environ
 from ..support.scratch import temporary_folder
 from ..worker.protocol import SuiteSpec
-from .cases import UNREADABLE, Case, Suite
+from .cases import AREAS, UNREADABLE, Case, Suite
 from .contents import ListedModule, Listing
 
 LISTING_SECONDS = 120
@@ -73,7 +73,8 @@ def discover(folder: Path, libraries: Libraries | None = None) -> Suite:
             if not module.error or modules[name].error or not modules[name].benchmarks:
                 modules[name] = module
     cases = (case for name, module in modules.items() for case in _cases(name, module))
-    return Suite(folder, tuple(cases), reasons_in(folder / LEFT_OUT, "upstream ids"))
+    left_out = reasons_in(folder / LEFT_OUT, "upstream ids")
+    return Suite(folder, tuple(cases), left_out, reasons_in(folder / AREAS, "cases", "areas"))
 
 
 def _list_really(folder: Path, libraries: Libraries) -> dict[str, ListedModule]:
@@ -148,7 +149,7 @@ def _failed_cases(name: str, module: ListedModule) -> Iterator[Case]:
         yield Case(family, spec, record, 0, "Its module fails to import.", error=module.error)
 
 
-def reasons_in(path: Path, of: str) -> dict[str, list[str]]:
+def reasons_in(path: Path, of: str, keys: str = "reasons") -> dict[str, list[str]]:
     try:
         reasons = json.loads(path.read_bytes())
         if not all(ids == list(map(str, ids)) for ids in reasons.values()):
@@ -157,6 +158,6 @@ def reasons_in(path: Path, of: str) -> dict[str, list[str]]:
         return {}
     except (ValueError, TypeError, AttributeError) as error:
         raise Error(
-            f"{path} must map reasons to lists of {of}: {error}. Correct or delete it."
+            f"{path} must map {keys} to lists of {of}: {error}. Correct or delete it."
         ) from None
     return reasons

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..support.console import count, say
 from ..support.errors import Error
-from .cases import OWN, Case, Suite
+from .cases import AREAS, OVERVIEW, OWN, Case, Suite
 
 # The name of a case that comes from elsewhere starts with its kind: `pytest:`.
 OTHER_KIND = re.compile(r"[a-z]+:(?!:)")
@@ -17,8 +17,9 @@ def select(suite: Suite, patterns: Sequence[str], set_name: str, device: str) ->
         wanted = {case for pattern in patterns for case in matching(suite, pattern)}
         chosen = [case for case in suite.cases if case in wanted]
     else:
+        named = _of_areas(suite) if set_name == OVERVIEW else set()
         # The cases of a module that cannot be read may belong to any set.
-        chosen = [case for case in suite.cases if _in_set(case, set_name) or case.error]
+        chosen = [c for c in suite.cases if _in_set(c, set_name) or c.name in named or c.error]
     if not chosen:
         raise Error(
             f"The {set_name} set of {suite.folder} has no cases. Set TORCHRL_ASV_SET to another."
@@ -33,6 +34,16 @@ def select(suite: Suite, patterns: Sequence[str], set_name: str, device: str) ->
     if left_out := len(chosen) - len(on_device):
         say(f"Left out, as CPU-only: {count(left_out, 'case')}")
     return on_device
+
+
+def _of_areas(suite: Suite) -> set[str]:
+    names = {name for cases in suite.areas.values() for name in cases}
+    unknown = names - {case.name for case in suite.cases}
+    if unknown and not any(case.error for case in suite.cases):
+        raise Error(
+            f"{suite.folder / AREAS} names {min(unknown)}, which is no case. Correct or remove it."
+        )
+    return names
 
 
 def _in_set(case: Case, name: str) -> bool:
