@@ -18,13 +18,14 @@ COMMITS, NEW_TORCH_AT = 60, 56
 GAP = range(31, 34)
 STEP_MDP = "envs.StepMdp.time_step_mdp"
 DQN = "losses.DQN.time_loss('eager', 'forward')"
+PPO = "losses.PPO.time_loss('eager', 'forward')"
 SERIES = {
     DQN: lambda n: 1 + 0.2 * (n >= 10) + 0.3 * (n >= 45),
     "losses.SAC.time_loss('eager', 'backward')": lambda n: 1 + 0.015 * min(max(n - 14, 0), 14),
     "losses.TD3.time_loss('eager', 'forward')": lambda n: 1.4 if n >= 32 else 1,
     "losses.IQL.time_loss('eager', 'forward')": lambda n: 1.08 if n >= 38 else 1,
     "losses.CQL.time_loss('eager', 'forward')": lambda n: 1.5 if 5 <= n < 20 else 1,
-    "losses.PPO.time_loss('eager', 'forward')": lambda n: 1 if n < 50 else None,
+    PPO: lambda n: 1 if n < 50 else None,
     "losses.A2C.time_loss('eager', 'forward')": lambda n: None,
     "values.Estimator.time_estimate('td0')": lambda n: 0.5 if n >= 25 else 1,
     f"{STEP_MDP}('nested', 'drop_other', 'drop_reward', 'drop_done', 'drop_action')": lambda n: 1,
@@ -110,6 +111,7 @@ def test_a_link_to_an_older_step_reads_that_step(site):
         page.get_by_role("link", name=DQN).last.click()
         expect(page.locator(".reading")).to_contain_text("Change 10 (#110)")
         expect(page.locator("article.chosen h3")).to_have_text("Change 10 (#110)")
+        expect(page.locator("article h3")).to_have_text(["Change 10 (#110)", "Change 45 (#145)"])
         feed = ElementTree.fromstring(page.request.get(f"{url}regressions.xml").text())
         (entry,) = (e for e in feed.findall("{*}entry") if "#110" in e.find("{*}title").text)
         page.goto(f"{url}#cases")
@@ -122,7 +124,7 @@ def test_a_click_holds_a_point_and_a_zoom_can_be_undone(site):
     with visiting(browser, url + CASE_PAGE) as page:
         reading, reset = page.locator(".reading"), page.get_by_role("button", name="Reset zoom")
         expect(reading).to_contain_text("Change 45")
-        measured = NEW_TORCH_AT - len(GAP)
+        measured = COMMITS - len(GAP)
         page.wait_for_function("document.querySelector('.u-over').clientWidth > 500")
         page.mouse.click(*over(page, 20.5 / measured))
         page.mouse.move(*over(page, 0.1), steps=5)
@@ -172,6 +174,10 @@ def test_a_tag_without_a_change_is_found_too(site):
         expect(page.locator("article h2")).to_have_text(["Change 42 (#142)"])
         page.get_by_role("link", name="Compare it").click()
         expect(page.get_by_label("From")).to_have_value("v2.0")
+        page.goto(f"{url}#changes?q=v1.0")
+        page.get_by_role("link", name="Compare it").click()
+        expect(page.get_by_label("From")).to_have_value("v1.0")
+        expect(page.get_by_label("To", exact=True)).to_have_value("v2.0")
 
 
 def test_back_returns_the_focus_and_each_view_has_its_title(site):
@@ -217,3 +223,99 @@ def test_asvs_charts_show_only_what_is_measured_and_let_go(site, width):
         page.goto(f"{url}charts.html#losses.DQN.time_loss")
         expect(page.locator(".legendLabel")).to_have_count(3)
         expect(page.locator("meta[name=viewport]")).to_have_count(1)
+
+
+def feed_of(page, url):
+    feed = ElementTree.fromstring(page.request.get(f"{url}regressions.xml").text())
+    return {e.find("{*}title").text: e.find("{*}content").text for e in feed.findall("{*}entry")}
+
+
+def test_a_step_over_several_commits_links_none_alone_and_any_finds_it(site):
+    browser, url, commits = site
+    with visiting(browser, url) as page:
+        for view, typed in (("changes", "#132"), ("slow", f"TD3 {commits[31][:10]}")):
+            page.goto(f"{url}#{view}?{urlencode({'q': typed})}")
+            expect(page.locator("article h2")).to_have_text([re.compile("^Within 4 commits")])
+            outward = page.locator("article a[href^=http]")
+            expect(outward).to_have_attribute("href", re.compile(f"{commits[30]}...{commits[34]}"))
+        page.get_by_role("searchbox").fill("#130")
+        expect(page.get_by_role("status")).to_have_text("No regression matches.")
+        (text,) = (text for title, text in feed_of(page, url).items() if "Within 4" in title)
+        assert "/compare/" in text and "/commit/" not in text and "/pull/" not in text
+
+
+def test_a_case_that_starts_to_fail_has_an_entry_everywhere(site):
+    browser, url, commits = site
+    with visiting(browser, url) as page:
+        for view in ("slow", "changes"):
+            page.goto(f"{url}#{view}")
+            page.reload()
+            card = page.locator("article").filter(has=page.locator(".size.failed"))
+            expect(card.locator("h2")).to_have_text(["Change 50 (#150)"])
+            expect(card.locator(".row")).to_have_text([f"failing{PPO}it raised"])
+            expect(card.locator("code")).to_contain_text(f"continuous {commits[49][:12]} ")
+        (text,) = (text for title, text in feed_of(page, url).items() if "failing, open" in title)
+        assert f"{PPO} on box: it raised" in text
+        page.goto(f"{url}charts.html#/summarylist?torch=2.13.0")
+        row = page.get_by_role("row").filter(has_text="PPO.time_loss ('eager', 'forward')")
+        expect(row.locator(".value")).to_have_text("failing")
+
+
+@pytest.mark.parametrize(("typed", "cases"), [("drift", ["SAC"]), ("faster", ["td0", "CQL"])])
+def test_changes_are_found_by_their_kind(site, typed, cases):
+    browser, url, _ = site
+    with visiting(browser, f"{url}#changes?q={typed}") as page:
+        expect(page.locator("a.name")).to_have_text(list(map(re.compile, cases)))
+
+
+def test_a_chart_zooms_by_touch_and_keys_and_its_table_fits_a_small_phone(site):
+    browser, url, _ = site
+    with visiting(browser, url + CASE_PAGE, 320) as page:
+        chart, reset = page.get_by_role("slider"), page.get_by_role("button", name="Reset zoom")
+        page.get_by_role("button", name="Zoom in").tap()
+        expect(reset).to_be_visible()
+        page.locator(".u-over").tap(position={"x": 1, "y": 50})
+        expect(page.locator(".reading")).to_contain_text("Change 28")
+        chart.press("-")
+        expect(reset).to_be_hidden()
+        chart.press("+")
+        expect(reset).to_be_visible()
+        lines = page.locator("td .number").evaluate_all(
+            "(all) => all.map((each) => each.getClientRects().length)"
+        )
+        assert set(lines) == {1} and page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def test_a_count_has_whole_numbers_on_its_axis(site):
+    browser, url, _ = site
+    with visiting(browser, f"{url}#slow?q=track_graph_breaks") as page:
+        page.evaluate(
+            """() => {
+            window.drawn = [];
+            CanvasRenderingContext2D.prototype.fillText = (text) => drawn.push(text);
+        }"""
+        )
+        page.locator("a.name").click()
+        page.wait_for_function("drawn.includes('2 count')")
+        ticks = {text for text in page.evaluate("drawn") if text.endswith("count")}
+        assert ticks == {f"{number} count" for number in range(4)}
+
+
+def test_asvs_lists_tell_the_truth_and_lead_to_no_blank_page(site):
+    browser, url, _ = site
+    with visiting(browser, f"{url}charts.html", 320) as page:
+        for tab in page.locator("#nav li > a:visible").all():
+            expect(tab).to_be_in_viewport(ratio=1)
+        page.get_by_role("link", name="Benchmark list").click()
+        expect(page).to_have_url(re.compile("sort="))
+        page.go_back()
+        expect(page).to_have_url(f"{url}charts.html")
+        page.get_by_role("link", name="Regressions", exact=True).click()
+        rows = page.locator("#regressions-body tbody tr:visible")
+        for _ in ("each step", "grouped"):
+            expect(rows.filter(has_text="IQL")).to_contain_text("1.08x, accepted")
+            expect(rows.filter(has_text="graph_breaks")).to_contain_text("from 0")
+            expect(rows.filter(has_text="accepted")).to_have_count(1)
+            page.get_by_role("button", name="roup regressions").click()
+        page.goto(f"{url}charts.html#losses.A2C.time_loss")
+        expect(page.locator(".size").first).to_have_text("failing")

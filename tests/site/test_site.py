@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from stored import BENCHMARK, FAMILY, LIST, TENSOR, record, save
 
 MARKUP = '<img src=x onerror="throw 1"><b class="planted">'
+LINE = urlencode({"line": "box · main · torch 2.13.0"})
 
 
 @pytest.fixture(scope="module")
@@ -45,18 +46,18 @@ def commits(project, checkout):
 def test_recent_changes_lead_to_the_exact_chart(browser, publish, commits, width):
     with publish() as url, visiting(browser, url, width) as page:
         page.get_by_role("link", name="Recent changes").click()
-        titles = ["Within 3 commits, up to: Change 9 (#109)", "Change 4 (#104)"]
+        titles = ["Change 13 (#113)", "Within 3 commits, up to: Change 9 (#109)", "Change 4 (#104)"]
         expect(page.locator("article h2")).to_have_text(titles)
-        expect(page.locator(".size")).to_have_text(["\N{MINUS SIGN}50.0%", "+20.0%"])
+        expect(page.locator(".size")).to_have_text(["failing", "\N{MINUS SIGN}50.0%", "+20.0%"])
         expect(page.locator("article svg")).to_have_count(2)
         expect(page.get_by_text("#104", exact=True)).to_have_attribute(
             "href", "https://github.com/pytorch/rl/pull/104"
         )
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        page.get_by_role("button", name="Copy").first.click()
+        page.get_by_role("button", name="Copy").nth(1).click()
         copied = page.evaluate("navigator.clipboard.readText()")
         assert copied == f'asv find --invert {commits[6][:12]}..{commits[9][:12]} "{TENSOR}"'
-        page.get_by_role("link", name=LIST).click()
+        page.get_by_role("link", name=LIST).last.click()
         page.get_by_role("link", name="asv's chart").click()
         page.wait_for_function("window.$?.('#main-graph').data('plot')?.getData().length")
         (series,) = page.evaluate("$('#main-graph').data('plot').getData().map((s) => s.data)")
@@ -69,7 +70,7 @@ def test_any_two_commits_compare_case_by_case_with_the_pair_in_the_address(
     with publish() as url, visiting(browser, url) as page:
         page.get_by_role("link", name="Compare").click()
         expect(page.locator(".size")).to_have_text(["+20.0%", "\N{MINUS SIGN}50.0%"])
-        expect(page).to_have_url(f"{url}#compare?base=v1&head=v2")
+        expect(page).to_have_url(f"{url}#compare?{LINE}&head=v2&base=v1")
         page.get_by_label("To", exact=True).select_option(commits[13][:12])
         expect(page.locator(".size")).to_have_text(["failing", "no ratio"])
         page.goto(f"{url}#compare?base={commits[5][:8]}&head=v2")
@@ -180,7 +181,7 @@ def test_every_view_works_on_a_phone_and_by_keyboard(browser, publish, commits, 
         for _ in range(3):
             page.keyboard.press("ArrowDown")
         expect(page.get_by_label("From")).to_be_focused()
-        expect(page).to_have_url(f"{url}#compare?head=main&base={commits[10][:12]}")
+        expect(page).to_have_url(f"{url}#compare?head=main&{LINE}&base={commits[11][:12]}")
 
 
 def test_no_address_and_no_failed_request_is_a_dead_end(browser, publish, commits):

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,8 @@ class Analysis:
     # Each case's upstream ids, and what is wrong with trailers.
     ids: Mapping[str, tuple[str, ...]]
     notes: list[str]
+    # The names of each area's cases.
+    areas: Mapping[str, Sequence[str]]
 
 
 @uncollected()
@@ -41,7 +43,9 @@ def analyse(
     """Of the commits in `only` on that machine, or of all. The store must be locked."""
     ids: dict[str, tuple[str, ...]] = {}
     present: dict[str, dict[str, Any]] = {}
+    areas: Mapping[str, Sequence[str]] = {}
     with contextlib.suppress(Error):  # results can be read without their suite
+        areas = project.suite.areas
         ids = {case.name: case.upstream_ids for case in project.suite.cases}
         present = {benchmark["name"]: benchmark for benchmark in project.suite.benchmarks}
     say(f"Reading the results in {store.root}")
@@ -75,7 +79,7 @@ def analyse(
         return found
 
     found = regressions.among([*shifts, *measures.shifts(history, filters)], history, accepted)
-    return Analysis(history, fits, shifts, found, ids, notes)
+    return Analysis(history, fits, shifts, found, ids, notes, areas)
 
 
 def require_results(analysis: Analysis, project: Project, store: Store) -> None:

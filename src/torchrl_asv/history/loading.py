@@ -56,6 +56,7 @@ def load(
     for line in lines.values():
         for points in line.series.values():
             points.sort(key=lambda point: point.revision.order)
+    _join_across_borders(lines.values())
     rank = [*branch_names, RELEASES, OTHERS]
     history.lines = sorted(
         lines.values(),
@@ -67,6 +68,19 @@ def load(
             line.distinction = line.environment
         names_taken.add(line.name)
     return history
+
+
+def _join_across_borders(lines: Collection[Timeline]) -> None:
+    """Lines that differ only in the versions of their environments are one history."""
+    histories = defaultdict(list)
+    for line in lines:
+        key = line.machine, line.branch, line.paired, *sorted(line.variables.items())
+        histories[key].append(line)
+    for kin in histories.values():
+        kin.sort(key=lambda line: (line.revisions[-1].order, line.revisions[0].order))
+        for place, line in enumerate(kin):
+            line.earlier = kin[:place][::-1]
+            line.later = sorted(kin[place + 1 :], key=lambda other: other.revisions[0].order)
 
 
 def _put_on_one_scale(lines: Collection[Timeline]) -> None:

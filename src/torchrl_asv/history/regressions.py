@@ -183,6 +183,7 @@ class Regression:
 
 def shifts(history: History, fits: Fits, filters: Filters) -> Iterator[Shift]:
     """Releases leave their branch at different times, so only a branch's own line has any."""
+    of_line = {id(line): cases for line, cases in zip(history.lines, fits, strict=True)}
     for line, cases in zip(history.lines, fits, strict=True):
         if line.branch not in history.branches:
             continue
@@ -190,13 +191,33 @@ def shifts(history: History, fits: Fits, filters: Filters) -> Iterator[Shift]:
             newest = present(runs)
             rate = history.higher_is_better(name)
             for run in runs:
+                levels = run
+                if run is newest and len(run) > 1:
+                    for other in line.later:
+                        levels = _continued(levels, present(of_line[id(other)].get(name, [])))
                 steps = (
-                    Shift(name, line, before, after, run[place:], run is newest, rate)
+                    Shift(name, line, before, after, levels[place:], run is newest, rate)
                     for place, (before, after) in enumerate(itertools.pairwise(run), 2)
                 )
                 for shift in _unrefuted(steps):
                     if filters.admit(name, line.branch, shift.span[0], shift.ratio):
                         yield shift
+
+
+def _continued(levels: list[Level], beyond: Sequence[Level]) -> list[Level]:
+    """With the steps beyond a border, on this side's scale. The border itself is no step."""
+    last = levels[-1]
+    beyond = [
+        lvl for lvl in beyond if lvl.points[-1].revision.order >= last.points[-1].revision.order
+    ]
+
+    def moved(value: float) -> float:
+        start = beyond[0].value
+        return (
+            value * last.value / start if min(last.value, start) > 0 else value - start + last.value
+        )
+
+    return [*levels, *(dataclasses.replace(lvl, value=moved(lvl.value)) for lvl in beyond[1:])]
 
 
 def _unrefuted(steps: Iterable[Shift]) -> Iterator[Shift]:

@@ -56,6 +56,13 @@ class Point(NamedTuple):
         return self._replace(value=self.value * scale / self.scale, scale=scale)
 
 
+class Stretch(NamedTuple):
+    """What one environment has of a case's history. Values of two stretches do not compare."""
+
+    line: "Timeline"
+    points: list[Point]
+
+
 @dataclass
 class Timeline:
     machine: str
@@ -73,6 +80,9 @@ class Timeline:
     selected: set[str] = field(default_factory=set)
     # Cases that have results of another version of their work.
     restarted: set[str] = field(default_factory=set)
+    # The same history in other environments, beyond the borders on each side. The nearest first.
+    earlier: list["Timeline"] = field(default_factory=list, repr=False, compare=False)
+    later: list["Timeline"] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def revisions(self) -> list[Revision]:
@@ -87,6 +97,24 @@ class Timeline:
         if not self.paired:
             parts.append("raw")
         return " · ".join(filter(None, [*parts, self.distinction]))
+
+    def stretches(self, case: str) -> list[Stretch]:
+        """The case's whole history: all of this line's points, and the others' beyond those.
+
+        Neighbours share the commit at their border, where both have measured it.
+        """
+        found = [Stretch(self, own)] if (own := self.series.get(case)) else []
+        for line in self.earlier:
+            start = found[0].points[0].revision.order if found else math.inf
+            points = [p for p in line.series.get(case, ()) if p.revision.order <= start]
+            if points and points[0].revision.order < start:
+                found.insert(0, Stretch(line, points))
+        for line in self.later:
+            end = found[-1].points[-1].revision.order if found else -math.inf
+            points = [p for p in line.series.get(case, ()) if p.revision.order >= end]
+            if points and points[-1].revision.order > end:
+                found.append(Stretch(line, points))
+        return found
 
     def assignments(self) -> str:
         """The variables that a command about this line must start with."""

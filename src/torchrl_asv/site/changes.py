@@ -1,18 +1,18 @@
 """The list of changes: steps grouped by the commits that they lie between, newest first."""
 
 import bisect
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..history.analysis import Analysis
 from ..history.regressions import Regression, Shift, pull_request
-from ..history.timelines import History, Revision
+from ..history.timelines import History, Revision, Timeline
 from ..report import regression
 from ..report.render import plain
 from ..stats.measures import MEASURES
 from ..support.console import escaped
+from .failures import Failure, by_commits
 
 # On each side of a step, in its small chart.
 SHOWN_POINTS = 12
@@ -27,12 +27,12 @@ def describe(revision: Revision) -> Entry:
         "date": revision.timestamp,
         "subject": escaped(revision.subject[:300]),
         "tags": revision.tags,
-        "pull": pull_request(revision),
     }
 
 
 class Changes:
-    def __init__(self, found: Analysis) -> None:
+    def __init__(self, found: Analysis, failures: Sequence[Failure]) -> None:
+        self._failures = failures
         self._history = found.history
         self._found = found
         self._places = {id(line): place for place, line in enumerate(found.history.lines)}
@@ -42,7 +42,10 @@ class Changes:
         return [self.alone(each.shift) for each in self._found.regressions]
 
     def alone(self, shift: Shift) -> Entry:
-        return self._span(shift) | self._case(shift)
+        return self._span(shift.kind, shift.line, shift.span) | self._case(shift)
+
+    def failing(self) -> list[Entry]:
+        return self._failed([each for each in self._failures if not each.recovery])
 
     def listed(self) -> list[Entry]:
         groups = defaultdict(list)
@@ -51,28 +54,50 @@ class Changes:
         found = []
         for group in groups.values():
             group.sort(key=lambda shift: (not shift.worse, -shift.size))
-            cases = list(map(self._case, group))
-            found.append(self._span(group[0]) | {"cases": cases, "find": cases[0]["find"]})
+            lead, cases = group[0], list(map(self._case, group))
+            span = self._span(lead.kind, lead.line, lead.span)
+            found.append(span | {"cases": cases, "find": cases[0]["find"]})
+        found += self._failed(self._failures)
         found += _environment_changes(self._history)
         return sorted(found, key=lambda e: -self._history.revisions[e["commit"]["hash"]].order)
 
-    def _span(self, lead: Shift) -> Entry:
-        old, new = lead.span
-        tensordicts = [lead.line.tensordicts.get(old), lead.line.tensordicts[new]]
-        moved = tensordicts[0] != tensordicts[1] and old in lead.line.tensordicts
+    def _span(self, kind: str, line: Timeline, span: tuple[Revision, Revision]) -> Entry:
+        old, new = span
+        tensordicts = [line.tensordicts.get(old), line.tensordicts[new]]
+        moved = all(tensordicts) and tensordicts[0] != tensordicts[1]
+        between = self._between(line, span)
         return {
-            "kind": lead.kind,
-            "line": self._places[id(lead.line)],
+            "kind": kind,
+            "line": self._places[id(line)],
             "since": describe(old),
             "commit": describe(new),
-            "commits": self._commits(lead),
+            "commits": len(between),
+            # The last commit's place on its branch.
+            "place": between.stop - 1,
+            # Of several commits, any may hold the change.
+            "pull": pull_request(new) if len(between) == 1 else None,
             "tensordict": tensordicts if moved else None,
         }
 
-    def _commits(self, shift: Shift) -> int:
-        places = self._history.branches[shift.line.branch]
-        old, new = shift.span
-        return places[new.hash] - places[old.hash]
+    def _between(self, line: Timeline, span: tuple[Revision, Revision]) -> range:
+        old, new = (self._history.branches[line.branch][end.hash] for end in span)
+        return range(old + 1, new + 1)
+
+    def _failed(self, failures: Sequence[Failure]) -> list[Entry]:
+        found = []
+        for group in by_commits(failures):
+            cases = [
+                {
+                    "name": each.case,
+                    "state": each.state,
+                    "remark": each.remark,
+                    "find": each.command,
+                }
+                for each in group
+            ]
+            span = self._span("failure", group[0].line, group[0].span)
+            found.append(span | {"cases": cases, "find": group[0].command})
+        return found
 
     def _case(self, shift: Shift) -> Entry:
         first, points = shift.after.points[0], shift.line.series[shift.case]
@@ -95,20 +120,15 @@ class Changes:
             "remark": found and f"{found.state}{plain(regression.remarks(found))}",
             "chart": [float(f"{point.value:.4g}") for point in shown],
             "step": shown.index(first),
-            "find": shift.next_command(self._commits(shift)),
+            "find": shift.next_command(len(self._between(shift.line, shift.span))),
         }
 
 
 def _environment_changes(history: History) -> Iterator[Entry]:
     """A new torch or simulator starts new lines, so it is marked, and is never a step."""
-    kin = defaultdict(list)
-    for index, line in enumerate(history.lines):
-        if line.branch in history.branches:
-            key = line.machine, line.branch, line.paired, *sorted(line.variables.items())
-            kin[key].append((index, line))
-    for lines in kin.values():
-        lines.sort(key=lambda item: (item[1].revisions[-1].order, item[1].revisions[0].order))
-        for (_, old), (index, new) in itertools.pairwise(lines):
+    for index, new in enumerate(history.lines):
+        if new.earlier and new.branch in history.branches:
+            old = new.earlier[0]
             ended = old.revisions[-1].order
             first = next((r for r in new.revisions if r.order > ended), new.revisions[-1])
             names = sorted(old.versions.keys() | new.versions.keys())

@@ -3,14 +3,12 @@
 import copy
 import html
 import itertools
-import shutil
 import time
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import asv
 from asv import util
 from asv.config import Config
 from asv.graph import Graph, GraphSet
@@ -19,70 +17,25 @@ from asv.plugins.git import Git
 from asv.plugins.summarygrid import SummaryGrid
 from asv.plugins.summarylist import SummaryList
 
+from ..history.analysis import Analysis
 from ..history.record import case_name
-from ..history.regressions import CaseLevels, Fits
+from ..history.regressions import CaseLevels
 from ..history.steps import Level, present
 from ..history.timelines import OTHERS, RELEASES, History, Timeline
 from ..stats.direction import higher_is_better
+from . import chart_pages
+from .chart_lists import Lists, Piece
 from .names import chart_name, graph_params, inert
 
-PAGE = "charts.html"
-VIEWS = {"slow": "Still slow", "changes": "Recent changes", "compare": "Compare", "cases": "Cases"}
-BACK_LINKS = "".join(f'<li><a href="./#{view}">{text}</a></li>' for view, text in VIEWS.items())
 PUBLISHERS = (SummaryGrid, SummaryList, regressions.Regressions)
-HEAD = """<meta name="viewport" content="width=device-width, initial-scale=1">
-<link href="charts.css" rel="stylesheet">
-"""
-# Our edits of asv's files: a text, and what replaces it, with {} for the text itself.
-EDITS = {
-    PAGE: {'<li id="nav-li-" ': BACK_LINKS + "{}", "</head>": HEAD + "{}"},
-    # It colours every rise as a slowdown.
-    "summarylist.js": {
-        "if (change > 5) {": (
-            "if ($.asv.main_json.benchmarks[row.name].higher_is_better) change = -change;\n{}"
-        )
-    },
-    # It sorts its table at once, and a new entry in the history for that would trap Back.
-    "regressions.js": {"window.location.hash = new_hash;": "window.location.replace(new_hash);"},
-    # Its legend names every combination, also those without a value.
-    "graphdisplay.js": {
-        "$.each(item[1], function(j, graph_content) {": "if (data.length) {}",
-        "orig_graphs.push({": "if (series.some((point) => point[1] !== null)) {}",
-    },
-    "asv.js": {
-        # A chart starts with the first parameters, which may never have been measured.
-        "info.params['benchmark'] = info.location[0];": (
-            "info.params = $.extend($.extend(true, new Object(),"
-            " main_json.benchmarks[info.location[0]]?.measured), info.params);\n{}"
-        ),
-        "/* Scroll back to previous position": (
-            "document.title = $('#title').text() + ' \\u00b7 TorchRL performance';\n{}"
-        ),
-    },
-}
-SMALLEST_RATE = 1e-12
-
-# A level as asv has it: its first revision, its end, its value twice, and its error.
-Piece = tuple[int, int, float, float, float]
 
 
 def write(
-    folder: Path,
-    conf: Config,
-    repository: Path,
-    history: History,
-    fits: Fits,
-    machines: Mapping[str, object],
+    folder: Path, conf: Config, repository: Path, found: Analysis, machines: Mapping[str, object]
 ) -> Path:
     """Returns the page."""
-    for source in Path(asv.__file__).with_name("www").iterdir():
-        shutil.copyfile(source, folder / source.name)
-    page = (folder / "index.html").rename(folder / PAGE)
-    for name, edits in EDITS.items():
-        text = (folder / name).read_text("utf-8")
-        for old, new in edits.items():
-            text = text.replace(old, new.replace("{}", old))
-        (folder / name).write_text(text, "utf-8")
+    history, fits = found.history, found.fits
+    page = chart_pages.copy_into(folder)
     lines = {index: line for index, line in enumerate(history.lines) if line.branch != OTHERS}
     keys = sorted({key for line in lines.values() for key in graph_params(line)})
     params = {index: dict.fromkeys(keys) | graph_params(line) for index, line in lines.items()}
@@ -110,7 +63,9 @@ def write(
     repo = Git(str(repository), "")
     for publisher in (SummaryGrid, SummaryList):
         publisher.publish(conf, repo, benchmarks, graphs, revisions)
-    listed = _regressions(conf, repo, _Ranges(history), benchmarks, graphs, revisions)
+    lists = Lists(found, [(line, params[index]) for index, line in lines.items()])
+    lists.complete_summaries(folder)
+    listed = lists.regressions(conf, repo, benchmarks, graphs, revisions)
     util.write_json(folder / "regressions.json", {"regressions": listed}, compact=True)
     commit_url = conf.show_commit_url
     index_data = {
@@ -152,50 +107,6 @@ def charted(history: History) -> dict[str, dict[str, list[str]]]:
                 choice |= {f"p-{parameter}": [value] for parameter, value in values}
             found[case.family] = choice
     return dict(sorted(found.items()))
-
-
-class _Ranges:
-    """Counts a step's commits for asv, which would fork this large process for git at each step."""
-
-    def __init__(self, history: History) -> None:
-        self._branches = history.branches.values()
-
-    def get_range_spec(self, old: str, new: str) -> range:
-        return next(range(b[old], b[new]) for b in self._branches if old in b and new in b)
-
-    def get_hashes_from_range(self, places: range) -> range:
-        return places
-
-
-def _regressions(
-    conf: Config, repo: Git, ranges: _Ranges, benchmarks: Any, graphs: GraphSet, revisions: Any
-) -> list[Any]:
-    """asv's list without its feed, which would read every result again."""
-    listed: list[Any] = []
-    chosen = regressions._GraphDataFilter(conf, repo, revisions)
-    params = graphs.get_params()
-    hashes = {order: known for known, order in revisions.items()}
-    for name, graph in graphs:
-        if "summary" not in graph.params:
-            benchmark = benchmarks[Path(name).name]
-            # asv takes every rise for a regression, so it gets the reciprocal of a rate.
-            power = -1 if benchmark["higher_is_better"] else 1
-            for column, case, steps, threshold in chosen.get_graph_data(graph, benchmark):
-                found: list[Any] = []
-                data = column, case, [_as_cost(step, power) for step in steps], threshold
-                regressions.Regressions._process_regression(
-                    found, hashes, ranges, params, data, graph
-                )
-                for *place, last, best, jumps in found:
-                    jumps = [(*ends, old**power, new**power) for *ends, old, new in jumps]
-                    listed.append([*place, last**power, best**power, jumps])
-    return listed
-
-
-def _as_cost(step: Piece, power: int) -> Piece:
-    start, end, value, _, error = step
-    cost = value if power == 1 else 1 / max(value, SMALLEST_RATE)
-    return start, end, cost, cost, error
 
 
 def _benchmark(benchmark: dict[str, Any]) -> dict[str, Any]:

@@ -10,47 +10,73 @@ from pathlib import Path
 from ..history import difference
 from ..history.analysis import Analysis
 from ..history.timelines import ERRORS_IN_INTERVAL, History, Point, Revision, Timeline
+from ..suite.cases import OVERVIEW
 from ..support.console import escaped, quoted
 from ..support.hashing import digest
+from . import overview
 from .changes import SHOWN_POINTS, Changes, Entry, describe
 from .charts import charted
-from .names import chart_name, chart_query, line_query
+from .failures import Failure
+from .names import chart_name, chart_query, environment_label, line_query
 
 PAGE_BYTES = 150_000
+OVERVIEW_COMMITS = 10
 
 
-def write(folder: Path, found: Analysis, project_url: str, tests: Mapping[str, str]) -> None:
+def write(
+    folder: Path,
+    found: Analysis,
+    failures: Sequence[Failure],
+    project_url: str,
+    tests: Mapping[str, str],
+) -> None:
     """`tests` has the file of each of TorchRL's benchmark tests."""
     shutil.copytree(Path(__file__).with_name("static"), folder, dirs_exist_ok=True)
     data = folder / "entry"
     history = found.history
-    changes = Changes(found)
+    changes = Changes(found, failures)
     pages = {"changes": list(_paged(changes.listed())), "slow": list(_paged(changes.regressions()))}
     for name, listed in pages.items():
         for number, page in enumerate(listed):
             _save(data / f"{name}-{number}.json", page)
+    _save(data / "failing.json", changes.failing())
     on_charts = charted(history)
+    areas = {name: area for area, names in found.areas.items() for name in names}
     cases = {
         name: {
             "ids": found.ids.get(name, ()),
             "unit": history.benchmarks[case.family].get("unit"),
             "tests": sorted({tests.get(i.partition("[")[0], "") for i in found.ids.get(name, ())}),
             "word": quoted(name),
+            "area": areas.get(name),
             "chart": chart_name(case.family) if case.family in on_charts else None,
             "query": chart_query(history.benchmarks[case.family], case.combination),
             "file": digest(name),
         }
         for name, case in history.cases.items()
     }
-    lines = [
-        {"name": line.name, "branch": line.branch, "paired": line.paired, "query": line_query(line)}
-        | {"run": _run_command(history, line)}
-        for line in history.lines
-    ]
-    site = {"project_url": project_url, "published": int(time.time()), "lines": lines}
-    site |= {"pages": len(pages["changes"]), "slow_pages": len(pages["slow"])}
-    site["tagged"] = _tagged(history)
-    _save(data / "site.json", site | {"states": Counter(each.state for each in found.regressions)})
+    indexes = {id(line): index for index, line in enumerate(history.lines)}
+    overviews = [overview.of(history, line, found.areas) for line in history.lines]
+    for index, each in enumerate(overviews):
+        _save(data / f"overview-{index}.json", each)
+    site = {
+        "project_url": project_url,
+        "published": int(time.time()),
+        "lines": [_line(history, line, indexes) for line in history.lines],
+        "branches": list(history.branches),
+        "areas": list(found.areas),
+        # The line that the overview opens on.
+        "overview": next((index for index, each in enumerate(overviews) if each["cases"]), 0),
+        "pages": len(pages["changes"]),
+        "slow_pages": len(pages["slow"]),
+        "tagged": _tagged(history),
+        "states": Counter(each.state for each in found.regressions),
+        "failing": sum(not each.recovery for each in failures),
+        "cases": len(cases),
+        "measured": _measured(history),
+    }
+    _save(data / "site.json", site)
+    _write_logs(data, history)
     _save(data / "cases.json", cases)
     shifts = defaultdict(list)
     for shift in found.shifts:
@@ -58,17 +84,49 @@ def write(folder: Path, found: Analysis, project_url: str, tests: Mapping[str, s
     places = _write_commits(data, history, list(cases))
     for index, line in enumerate(history.lines):
         newest = line.revisions[-1]
-        _save(data / f"cases-{index}.json", {name: _status(line, name, newest) for name in cases})
+        statuses = {name: _status(line, name, newest) for name in cases}
+        for name in cases if line.earlier or line.later else ():
+            statuses[name] |= _across_borders(history, line, name, indexes)
+        _save(data / f"cases-{index}.json", statuses)
         for name, points in line.series.items():
             rows = [[places[index][point.revision.hash], *_row(point)] for point in points]
             series = {"points": rows, "shifts": shifts[id(line), name]}
             _save(data / f"series-{index}" / f"{cases[name]['file']}.json", series)
 
 
+def _line(history: History, line: Timeline, indexes: Mapping[int, int]) -> Entry:
+    return {
+        "name": line.name,
+        "machine": line.machine,
+        "branch": line.branch,
+        "paired": line.paired,
+        "query": line_query(line),
+        "run": _run_command(history, line),
+        "fill": _fill_command(history, line),
+        "environment": environment_label(line),
+        # Its history's lines, itself first and then the nearest.
+        "kin": [indexes[id(each)] for each in (line, *line.earlier, *line.later)],
+    }
+
+
+def _measured(history: History) -> int:
+    """How many cases could show a regression, since they have two values on a branch."""
+    series = (each for line in history.branch_lines for each in line.series.items())
+    return len({name for name, points in series if sum(p.value is not None for p in points) > 1})
+
+
 def _run_command(history: History, line: Timeline) -> str:
     """The one that stores results of the line's newest commit."""
     tip = line.branch if line.branch in history.branches else line.revisions[-1].hash[:12]
     return f"{line.assignments()}asv run {quoted(f'{tip}^!')}"
+
+
+def _fill_command(history: History, line: Timeline) -> str:
+    """The one that gives the machine an overview."""
+    releases = sum(bool(revision.tags) for revision in history.revisions.values())
+    commits = f"{'TAGS' if releases > 1 else 'ALL'} --steps {OVERVIEW_COMMITS}"
+    run = f"asv run {commits} -m {quoted(line.machine)}"
+    return f"{line.assignments()}TORCHRL_ASV_SET={OVERVIEW} {run}"
 
 
 def _tagged(history: History) -> list[Entry]:
@@ -113,6 +171,42 @@ def _status(line: Timeline, name: str, newest: Revision) -> Entry:
     }
 
 
+def _across_borders(
+    history: History, line: Timeline, name: str, indexes: Mapping[int, int]
+) -> Entry:
+    """The case's stretches, each with its first and last value, by which a ratio goes across."""
+    stretches = line.stretches(name)
+    if all(stretch.line is line for stretch in stretches):
+        return {}
+    found: Entry = {"stretches": []}
+    direction = _direction(history, line, name)
+    for other, points in stretches:
+        values = [point for point in points if point.value is not None]
+        found["stretches"].append(
+            {
+                "line": indexes[id(other)],
+                "orders": [points[0].revision.order, points[-1].revision.order],
+                "ends": [_cell(point, None, direction) for point in values[:1] + values[-1:]],
+            }
+        )
+        if name not in line.series and any(other is each for each in line.earlier):
+            last = points[-1]
+            found |= {"state": "stale", "value": last.value, "commit": last.revision.hash}
+            found["reason"] = f"last measured with {environment_label(other)}"
+    return found
+
+
+def _write_logs(data: Path, history: History) -> None:
+    """Each branch's commits within the measured ones, so that a search finds a step by any."""
+    for number, (branch, places) in enumerate(history.branches.items()):
+        lines = [line for line in history.lines if line.branch == branch]
+        measured = [places[revision.hash] for line in lines for revision in line.tensordicts]
+        within = range(min(measured, default=0), max(measured, default=-1) + 1)
+        commits = ((places[known], history.revisions[known]) for known in places)
+        rows = [[n, r.hash, escaped(r.subject[:300]), r.tags] for n, r in commits if n in within]
+        _save(data / f"log-{number}.json", rows)
+
+
 def _write_commits(data: Path, history: History, names: Sequence[str]) -> dict[int, dict[str, int]]:
     """Commits of any branch compare, as long as machine and environment are the same.
 
@@ -131,7 +225,9 @@ def _write_commits(data: Path, history: History, names: Sequence[str]) -> dict[i
                 _save(data / folder / f"{revision.hash}.json", record)
         measured = {revision for line in lines for revision in line.tensordicts}
         newest_first = sorted(measured, key=lambda revision: -revision.order)
-        rows = [[r.hash, r.timestamp, escaped(r.subject[:80]), r.tags] for r in newest_first]
+        rows = [
+            [r.hash, r.timestamp, escaped(r.subject[:80]), r.tags, r.order] for r in newest_first
+        ]
         tips = {ln.branch: ln.revisions[-1].hash for ln in lines if ln.branch in history.branches}
         for index in indexes:
             _save(data / f"commits-{index}.json", {"folder": folder, "commits": rows, "tips": tips})
@@ -172,7 +268,7 @@ def _direction(history: History, line: Timeline, name: str) -> bool | None:
     return history.higher_is_better(name)
 
 
-def _cell(point: Point, revision: Revision, higher_is_better: bool | None) -> list[object]:
+def _cell(point: Point, revision: Revision | None, higher_is_better: bool | None) -> list[object]:
     """The value, its band and its reference; and where it is carried over, the commit it is of."""
     if point.value is None:
         return [point.state]

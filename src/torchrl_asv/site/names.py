@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from ..history.record import Combination
-from ..history.timelines import OTHERS, Timeline
+from ..history.timelines import OTHERS, Revision, Timeline
 
 # asv's pages put one string into HTML here and into text there, so no escaping suits both.
 _BRACKETS = {ord("<"): "\N{FULLWIDTH LESS-THAN SIGN}", ord(">"): "\N{FULLWIDTH GREATER-THAN SIGN}"}
@@ -29,6 +29,19 @@ def graph_params(line: Timeline) -> dict[str, str]:
     times = "paired" if line.paired else "raw"
     fixed = {"machine": line.machine, "branch": line.branch, "times": times}
     return inert(line.versions | variables | fixed)
+
+
+def environment_label(line: Timeline) -> str:
+    """What tells it from its history's other environments: its torch, where that is enough."""
+    others = [other.versions for other in (*line.earlier, *line.later)]
+    names = [n for n, own in line.versions.items() if any(v.get(n) != own for v in others)]
+    if "torch" in names and all(v.get("torch") != line.versions["torch"] for v in others):
+        names = ["torch"]
+    return ", ".join(f"{name} {line.versions[name]}" for name in names) or line.environment
+
+
+def case_address(line: Timeline, case: str, at: Revision) -> str:
+    return f"#case?{urlencode({'name': case, 'line': line.name, 'at': at.hash[:12]})}"
 
 
 def line_query(line: Timeline) -> str | None:

@@ -10,7 +10,7 @@ from ..project.project import Project
 from ..suite import upstream
 from ..support.console import say
 from ..support.memory import uncollected
-from . import charts, entry, feed, libraries, output, pages
+from . import charts, entry, failures, feed, libraries, output, pages
 
 
 @uncollected()
@@ -24,12 +24,12 @@ def build(project: Project, store: Store, folder: Path, range_spec: str | None =
         for note in found.notes:
             say(note)
         say("Writing the charts and the entry page")
-        page = charts.write(
-            draft, conf, project.repository.path, found.history, found.fits, machines
-        )
+        page = charts.write(draft, conf, project.repository.path, found, machines)
         libraries.localize(page)
-        entry.write(draft, found, conf.project_url, upstream.test_files(project.suite_folder))
-        feed.write(draft, found.regressions, project.settings.site_url, conf.project_url)
+        failed = list(failures.among(found.history))
+        tests = upstream.test_files(project.suite_folder)
+        entry.write(draft, found, failed, conf.project_url, tests)
+        feed.write(draft, found, failed, project.settings.site_url, conf.project_url)
     say(f"The site is in {folder}")
     return found
 

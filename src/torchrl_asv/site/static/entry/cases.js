@@ -1,5 +1,5 @@
 // Every case, by area.
-import { amount, caseRow, chooser, chosenLine, controls, element, listing, load, matcher, remember, searchBox } from "./parts.js";
+import { amount, caseRow, chooser, chosenLine, controls, element, listing, load, matcher, namesOf, remember, searchBox } from "./parts.js";
 
 const ORDER = ["failed", "stale", "skipped", "ok", "not measured"];
 
@@ -28,7 +28,7 @@ export async function cases(site, state) {
     const [matches, area] = [matcher(state), state.get("area")];
     const found = all
       .filter(([name]) => !area || areaOf(name) === area)
-      .filter(([name, status]) => matches(name, known[name].ids, known[name].tests, status.state, label(status), status.reason));
+      .filter(([name, status]) => matches(namesOf(name, known[name]), status.state, label(status), status.reason));
     list.replaceChildren(...listing(state, found, row, 100));
     tally.textContent = `${found.length} of ${all.length} cases`;
   }

@@ -1,12 +1,11 @@
-// Every step and drift, for better or worse, by commit.
-import { address, caseNames, controls, day, element, faint, load, matcher, region, remember, searchBox } from "./parts.js";
-import { command, commitLink, facts, shiftRow, title } from "./shift.js";
-
-const UNFOLDED = 4;
+// Every step, drift and failure, by commit.
+import { address, controls, day, element, faint, load, matcher, region, remember, searchBox } from "./parts.js";
+import { changeSearch } from "./search.js";
+import { commitLink, groupCard } from "./shift.js";
 
 export async function changes(site, state) {
   if (!site.pages) return [element("p", {}, "No change stands out from the noise in these results.")];
-  const shown = (entry) => (entry.cases ? step : environment)(site, entry);
+  const shown = (entry) => (entry.cases ? groupCard : environment)(site, entry);
   const page = (number) =>
     region(async () => {
       const entries = (await load(`changes-${number}`)).map(shown);
@@ -30,21 +29,15 @@ export async function changes(site, state) {
       return first.node;
     }
     const pages = await Promise.all([...Array(site.pages).keys()].map((number) => load(`changes-${number}`)));
-    const [matches, namesOf] = [matcher(state), await caseNames(state)];
-    const found = pages.flat().map((entry) => narrowed(entry, matches, namesOf)).filter(Boolean);
+    const [matches, { narrowed }] = [matcher(state), await changeSearch(site, state)];
+    const border = ({ commit, kind, versions }) => matches(commit.subject, commit.hash, commit.tags, kind, versions);
+    const found = pages.flat().map((entry) => (entry.cases ? narrowed(entry) : border(entry) && entry)).filter(Boolean);
     const quiet = site.tagged.filter((commit) => matches(commit.tags) && !found.some((e) => e.commit.hash === commit.hash));
     const none = !found.length && !quiet.length && element("p", { role: "status" }, "No change matches.");
     return [none, found.map(shown), quiet.map((commit) => unchanged(site, commit))];
   });
   await results.refresh();
-  return [controls(searchBox("Case, area, commit or tag", state, results.refresh)), results.node];
-}
-
-function narrowed(entry, matches, namesOf) {
-  const about = [entry.commit.subject, entry.commit.hash, entry.commit.tags];
-  if (!entry.cases) return matches(about, entry.versions.flat()) && entry;
-  const cases = entry.cases.filter((change) => matches(about, namesOf(change.name)));
-  return cases.length && { ...entry, cases, find: cases[0].find };
+  return [controls(searchBox("Case, area, commit, tag or kind of change", state, results.refresh)), results.node];
 }
 
 // A tagged commit at which no step or drift ends.
@@ -68,28 +61,6 @@ function environment(site, entry) {
     { className: "environment" },
     element("h2", {}, `The environment changed: ${moves.join(", ")}`),
     faint(`${day(entry.commit.date)} · `, commitLink(site, entry.commit), ` · ${site.lines[entry.line].name}`),
-    element("p", {}, "New series start here. No change across this point is counted against TorchRL."),
-  );
-}
-
-function step(site, entry) {
-  const { cases } = entry;
-  const row = (change) => shiftRow(site.lines[entry.line], change, entry.commit);
-  const worse = cases.filter((change) => change.worse).length;
-  const tally = [worse && `${worse} slower`, cases.length - worse && `${cases.length - worse} faster`];
-  const folded = element("details", {}, element("summary", {}, `${cases.length - UNFOLDED} more`));
-  folded.unfold = () => {
-    if (!folded.querySelector(".row")) folded.append(...cases.slice(UNFOLDED).map(row));
-    folded.open = true;
-  };
-  folded.addEventListener("toggle", folded.unfold, { once: true });
-  return element(
-    "article",
-    {},
-    element("h2", {}, title(entry)),
-    facts(site, entry, tally.filter(Boolean).join(", ")),
-    cases.slice(0, UNFOLDED).map(row),
-    cases.length > UNFOLDED && folded,
-    command(entry.find),
+    element("p", {}, "The history goes on, and no change at this border is counted as TorchRL's."),
   );
 }

@@ -3,10 +3,11 @@ import { casePage } from "./case.js";
 import { cases } from "./cases.js";
 import { changes } from "./changes.js";
 import { compare } from "./compare.js";
+import { overview } from "./overview.js";
 import { day, element, load, region } from "./parts.js";
 import { slow } from "./slow.js";
 
-const views = new Map(Object.entries({ slow, changes, compare, cases, case: casePage }));
+const views = new Map(Object.entries({ overview, slow, changes, compare, cases, case: casePage }));
 const ASV_PAGES = ["regressions", "summarylist", "summarygrid"];
 const SITE_TITLE = document.title;
 const main = document.querySelector("main");
@@ -14,14 +15,16 @@ history.scrollRestoration = "manual";
 
 async function content() {
   const [, name, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)/s);
-  const view = name.toLowerCase() || "slow";
+  const site = await load("site");
+  // A suite without areas has no overview.
+  document.querySelector("nav a").hidden = !site.areas.length;
+  const view = name.toLowerCase() || (site.areas.length && !query ? "overview" : "slow");
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
   }
   const state = new URLSearchParams(query);
   const heading = view === "case" ? state.get("name") : document.querySelector("[aria-current]")?.textContent;
   document.title = `${heading ?? "Not found"} · ${SITE_TITLE}`;
-  const site = await load("site");
   document.getElementById("published").textContent = `Published on ${day(site.published)}.`;
   if (views.has(view)) return views.get(view)(site, state);
   const charted = (about) => about.chart && [about.chart, encodeURIComponent(about.chart)].includes(name);

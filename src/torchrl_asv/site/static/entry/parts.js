@@ -40,10 +40,12 @@ export function region(make) {
   return { node, refresh };
 }
 
+const shownView = () => document.querySelector("nav [aria-current]")?.hash ?? location.hash.split("?")[0];
+
 // Puts a control's value into the address, where Back and a copied link find it.
 export function remember(state, name, value) {
   value ? state.set(name, value) : state.delete(name);
-  history.replaceState(history.state, "", `${location.hash.split("?")[0] || "#slow"}?${state}`);
+  history.replaceState(history.state, "", `${shownView()}?${state}`);
 }
 
 // The first rows, and a button for more. `state` keeps how many are shown.
@@ -81,16 +83,33 @@ const bare = (text) => text.toLowerCase().replace(/["'`‘’“”]/g, "").repl
 export function matcher(state) {
   const words = bare(state.get("q") ?? "").split(/\s+/);
   const wanted = words.map((word) => word.replace(/^\S*\.py::(?=.)|^\S*\/(?=\w+\.py$)/, ""));
-  return (...texts) => {
-    const text = bare(texts.flat(2).filter(Boolean).join(" "));
-    return wanted.every((word) => text.includes(word));
+  const test = (quantifier) => (...texts) => {
+    const text = bare(texts.flat(3).filter(Boolean).join(" "));
+    return wanted[quantifier]((word) => text.includes(word));
   };
+  return Object.assign(test("every"), { some: test("some") });
 }
 
-// For a search: a function that gives a case's name, its upstream ids and their files.
-export async function caseNames(state) {
-  const known = state.get("q") ? await load("cases") : {};
-  return (name) => [name, known[name]?.ids, known[name]?.tests];
+// The search word for the cases that stand for an area in the overview.
+export const areaWord = (area) => area && `overview:${area.replaceAll(" ", "-")}`;
+
+export const namesOf = (name, about) => [name, about?.ids, about?.tests, areaWord(about?.area)];
+
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+export const commitName = (commit) => commit.tags[0] ?? commit.hash.slice(0, 8);
+
+// The commits of a line's machine and environment, of any branch, newest first.
+export async function commitsOf(index) {
+  const listed = await load(`commits-${index}`);
+  return { ...listed, commits: listed.commits.map(([hash, date, subject, tags, order]) => ({ hash, date, subject, tags, order })) };
+}
+
+export function shape(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const pair of Object.entries(attributes)) node.setAttribute(...pair);
+  node.append(...children.flat().filter(Boolean));
+  return node;
 }
 
 export const faint = (...children) => element("p", { className: "faint" }, ...children);
@@ -135,11 +154,6 @@ export function caseRow(line, name, { size, tone, detail, chart, step, at }) {
 }
 
 function smallChart(values, marked) {
-  const shape = (tag, attributes) => {
-    const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-    for (const pair of Object.entries(attributes)) node.setAttribute(...pair);
-    return node;
-  };
   const [low, high] = [Math.min(...values), Math.max(...values)];
   // At least a tenth of the value from top to bottom, so that noise looks like noise.
   const span = Math.max(high - low, Math.abs(high) / 10) || 1;
@@ -162,13 +176,13 @@ export function chooser(label, options, chosen, onChange) {
 }
 
 // A line's place changes from one publication to the next, so addresses hold its name.
-export function chosenLine(site, state) {
+export function chosenLine(site, state, usual = 0) {
   const names = site.lines.map((line) => line.name);
-  const place = state.has("line") ? names.indexOf(state.get("line")) : 0;
+  const place = state.has("line") ? names.indexOf(state.get("line")) : usual;
   const index = Math.max(place, 0);
   const go = (line) => {
     state.set("line", line);
-    location.hash = `${location.hash.split("?")[0]}?${state}`;
+    location.hash = `${shownView()}?${state}`;
   };
   const missing = `There are no results for ${state.get("line")}. These are of ${names[0]}.`;
   return {
