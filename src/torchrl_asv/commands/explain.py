@@ -21,7 +21,7 @@ def explain(context: RunContext, base: str, head: str, patterns: Sequence[str]) 
         ends = resolve(context, base, head, scratch)
         context = of_their_time(context, ends, "torchrl-asv explain", patterns)
         builds = build_both(context, ends)
-        cases += own_cases.of_head(context, builds[1], patterns, cases)
+        cases += own_cases.of_head(context, builds[1], patterns, cases, ends.base)
         tasks = [Task(case, project.settings.measure) for case in cases]
         with ProcessExecutor(context, cases) as executor:
             servers = executor.servers(builds, tasks)

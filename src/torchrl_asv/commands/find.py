@@ -26,7 +26,7 @@ def find(context: RunContext, request: Request) -> int:
         context = context.for_both(first, last, lambda old, new: f"{program} {old}..{new} {word}")
         if all(case.set == OWN for case in cases):
             build = context.environment.builder.build(last)
-            cases += own_cases.of_head(context, build, [request.pattern], cases)
+            cases += own_cases.of_head(context, build, [request.pattern], cases, first)
         request = dataclasses.replace(request, measure=project.settings.measure)
         bisection = stack.enter_context(bisecting(context, request, cases))
         try:

@@ -173,6 +173,9 @@ class Choosing:
         found += [f for each in self._timed.values() for f in judging.of_measures(each, terms)]
         return exit_status(found) == FAILS
 
-    def _has_enough(self) -> bool:
+    def has_failed_late(self) -> bool:
         late = clock.now() - self._started > ENOUGH_SECONDS and not self.every_case
-        return late and self._fails() and bool(self._wanted() or self.candidates.waiting)
+        return late and self._fails()
+
+    def _has_enough(self) -> bool:
+        return self.has_failed_late() and bool(self._wanted() or self.candidates.waiting)

@@ -1,13 +1,14 @@
 """A comparison, from the revisions that a user typed to its report."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec import UNSET
 
 from ..builds.builder import Build
-from ..changes.reach import unreached
 from ..engine.context import RunContext
 from ..engine.executor import ProcessExecutor
 from ..engine.sampler import Measurement
@@ -24,9 +25,10 @@ from ..report.model import (
     replace,
 )
 from ..report.statements import ChangedStatement
-from ..selection import analyzer, leads, own_cases, shards
+from ..selection import analyzer, own_cases, shards
 from ..selection.analyzer import ChangeAnalyzer
 from ..selection.survey import Survey
+from ..selection.tests_search import TestSearch
 from ..suite import trailers
 from ..suite.acceptance import Acceptance
 from ..suite.cases import Case, Suite
@@ -35,6 +37,7 @@ from ..support.budget import Budget
 from ..support.console import count, say, show_output
 from ..support.errors import Error
 from . import explaining, rows, sides
+from .by_tests import ByTests
 from .choosing import Choosing
 from .evidence import Evidence
 from .judging import Terms
@@ -86,6 +89,11 @@ def _compare(
         return concluded(comparison.of_change() if by_change else comparison.of_named(cases))
 
 
+def _unexecuted(survey: Survey, evidence: Sequence[Evidence]) -> set[int]:
+    timed = [each.case for each in evidence if each.is_timed]
+    return survey.statements.on_head().keys() - survey.candidates.covered_by(timed)
+
+
 def _identical(ends: Ends) -> IdenticalReport:
     return IdenticalReport(base=rows.side(ends.base), head=rows.side(ends.head), notes=ends.notes)
 
@@ -99,6 +107,7 @@ class Comparison:
     notes: list[str]
     budget: Budget
     ending: Ending = field(default_factory=Ending)
+    _trailer_faults: list[str] = field(default_factory=list)
 
     @property
     def _project(self) -> Project:
@@ -120,7 +129,7 @@ class Comparison:
         """Measure these cases of the suite, and the tests and scripts that the request names."""
         context, (base, head) = self.executor.context, self.builds
         notes = self._cases_outside(len(cases))
-        cases = cases + own_cases.of_head(context, head, self.request.patterns, cases)
+        cases = cases + own_cases.of_head(context, head, self.request.patterns, cases, base.commit)
         parts = shards.divide(cases, shards.durations(self._project.suite), self._shard_count)
         tasks = [Task(case, None, self._reading) for case in parts[self._shard_number - 1]]
         evidence = [Evidence(Measurement(task)) for task in tasks]
@@ -155,21 +164,36 @@ class Comparison:
             sampling = self._sampling(offer.cases, sum(map(len, plan)))
             choosing = Choosing(sampling, survey.candidates, survey.advance, self._reading)
             choosing.every_case = bool(self.request.pairs or self.request.quick)
+            by_tests = ByTests(survey.statements, lambda: _unexecuted(survey, choosing.evidence()))
+
+            def sampling_with(tests: Sequence[Case]) -> Sampling:
+                """A trailer may name one of them."""
+                accepted, self._trailer_faults = self._trailers([*offer.cases, *tests])
+                sampling.terms = dataclasses.replace(sampling.terms, accepted=accepted)
+                return sampling
+
             with self.ending.within(self.budget):
                 choosing.run()
-                explaining.explain_all(self.executor, self.builds, choosing.evidence())
+                if self._shard_number == 1 and not (
+                    self.request.quick or choosing.has_failed_late()
+                ):
+                    by_tests.run(partial(TestSearch, context, survey), sampling_with)
+                measured = choosing.evidence() + by_tests.evidence()
+                explaining.explain_all(self.executor, self.builds, measured)
         order = {case: place for place, case in enumerate(ours)}
         evidence = sorted(choosing.evidence(), key=lambda each: order[each.case])
+        evidence += by_tests.evidence()
         plan[self._shard_number - 1] = [each.case for each in evidence]
         notes = survey.selection.notes + offer.notes + choosing.notes
         return self._with_change(
-            self._report(sampling, evidence, plan, notes), survey, evidence, ours
+            self._report(sampling, evidence, plan, notes), survey, by_tests, evidence, ours
         )
 
     def _with_change(
         self,
         report: ComparisonReport,
         survey: Survey,
+        by_tests: ByTests,
         evidence: Sequence[Evidence],
         cases: Sequence[Case],
     ) -> ComparisonReport:
@@ -179,28 +203,31 @@ class Comparison:
             row.because = candidates.because(each.case)
             if contact := candidates.contacts.get(each.case):
                 row.runs, row.sets_up = contact.runs, contact.sets_up
+            elif each in by_tests.evidence():
+                row.because = row.runs = by_tests.functions_of(each.case)
         chosen = {each.case for each in evidence}
         others = [case for case in cases if case not in chosen]
         report.cases += [rows.unaffected(case) for case in others if case.set == "core"]
         if report.shard:
             report.shard.spared = [c.name for c in others if survey.known[0].is_settled(c)]
-        timed = [each.case for each in evidence if each.is_timed]
         report.changed = selection.changed
         report.left_out = [
             LeftOut(c.name, c.compiles) for c in candidates.left_out(selection, chosen)
         ]
         if analyzer.is_small(*(build.commit for build in self.builds)):
-            report.statements = analyzer.on_lines(survey.statements, candidates.covered_by(timed))
-        missed = unreached(selection.changed, [row.runs for row in report.cases])
-        base, head = (build.commit for build in self.builds)
-        report.tests, report.without_test = leads.offered(base, head, missed, selection.added)
+            left = _unexecuted(survey, evidence) - by_tests.executed()
+            report.statements = analyzer.on_lines(
+                survey.statements, survey.statements.changed.keys() - left
+            )
+        if self._shard_number == 1 and not self.request.quick:
+            report.untested, report.tests = by_tests.untested(), by_tests.offers()
+            report.without_test = [each.function for each in report.untested if each.has_no_test]
         return report
 
     def _sampling(self, cases: Sequence[Case], sharers: int) -> Sampling:
         """So many cases of all shards share the run's error rate."""
         policy = self.request.policy(max(1, sharers))
-        accepted, faults = self._trailers(cases)
-        self.notes += faults
+        accepted, self._trailer_faults = self._trailers(cases)
         return Sampling(self.executor, self.builds, policy, Terms(policy.judge.rule, accepted))
 
     def _report(
@@ -219,7 +246,7 @@ class Comparison:
         report = ComparisonReport(
             base=rows.side(base.commit, base),
             head=rows.side(head.commit, head),
-            notes=self.notes + notes + self._limits() + self.ending.notes,
+            notes=self.notes + self._trailer_faults + notes + self._limits() + self.ending.notes,
             seconds=round(self.budget.spent, 1),
             floor=sampling.terms.rule.floor,
             margin=sampling.terms.rule.margin,

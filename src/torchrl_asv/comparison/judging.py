@@ -1,9 +1,11 @@
 """From evidence to findings. Whatever the evidence does not close stays open."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..engine import policies
 from ..engine.outcomes import BASE, HEAD, FailedError, KilledError, MachineFaultError, TimedOutError
 from ..engine.sampler import Measurement
 from ..stats.findings import CLOSED_BY, Finding, State
@@ -43,6 +45,8 @@ def of_pairs_alone(own: Measurement, terms: Terms) -> Finding:
         return Finding()
     if own.finished and own.task.measure:  # only its measures were asked for
         return Finding(State.NOT_APPLICABLE, Verdict.SKIPPED)
+    if own.case.floor and own.finished and not terms.of_variants:
+        return _of_test(own, terms)
     if own.judgement.not_slower and len(own.pairs) >= PAIRS_FOR_CHANGE and not terms.of_variants:
         return Finding(State.CLEARED)
     return _of_pairs(own, terms, terms.rule.margin, own.judgement.as_cost().ratio)
@@ -91,6 +95,18 @@ def _of_pairs(found: Measurement, terms: Terms, limit: float, slowdown: float | 
     if verdict == Verdict.SLOWER and terms.accepts(found.case.name, slowdown):
         return Finding(State.ACCEPTED, verdict, measure)
     return Finding(CLOSED_BY.get(verdict, State.CLOSE_CALL), verdict, measure)
+
+
+def _of_test(own: Measurement, terms: Terms) -> Finding:
+    """Its inputs are tiny, so a slowdown fails the check only beyond the case's floor."""
+    beyond, verdict = policies.against_floor(terms.rule, own), own.judgement.verdict
+    margin = policies.floor_of(own).rule(terms.rule).margin
+    if beyond.verdict == Verdict.SLOWER:
+        accepted = terms.accepts(own.case.name, own.judgement.ratio)
+        return Finding(State.ACCEPTED if accepted else State.WORSE, Verdict.SLOWER)
+    if (beyond.high or math.inf) >= margin:
+        return Finding()
+    return Finding(State.BETTER if verdict == Verdict.FASTER else State.CLEARED, verdict)
 
 
 def _of_suspicion(evidence: Evidence, suspicion: Suspicion, terms: Terms) -> Finding:

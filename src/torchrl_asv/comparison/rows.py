@@ -15,7 +15,7 @@ from ..engine.outcomes import describe
 from ..engine.sampler import Measurement
 from ..git.repository import Commit
 from ..project import machine
-from ..report.model import CaseResult, Change, MeasureResult, Rate, Side, Why
+from ..report.model import CaseResult, Change, InFunction, MeasureResult, Rate, Side, Why
 from ..stats.findings import Finding, State
 from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
@@ -23,7 +23,7 @@ from ..suite import acceptance
 from ..suite.cases import Case
 from ..suite.tasks import Reading, Task
 from ..support.console import count
-from ..worker.protocol import PerCall
+from ..worker.protocol import WORK, InFunctionSpec, PerCall, Work
 from . import judging, suspicions
 from .evidence import Evidence
 from .judging import Terms
@@ -129,6 +129,9 @@ def _of_case(
         if alone.pairs:
             row.head = statistics.median(v for pair in alone.pairs for v in (pair.base, pair.head))
     row.rate = _rate(row, per_call)
+    if case.floor and own.costs and row.base:
+        row.in_function = _in_function(own, row.base, finding)
+        row.not_slower = False
     _add_why(row, evidence.why.get(own))
     return row
 
@@ -169,6 +172,23 @@ def _add_why(row: Change, why: Why | str | None) -> None:
         row.why = why
 
 
+def _in_function(own: Measurement, base: float, finding: Finding) -> InFunction:
+    def counted(what: Work) -> tuple[float, float] | None:
+        known = ([side.signs[WORK].get(what) for side in sides] for sides in own.costs)
+        return next(((old, new) for old, new in known if old is not None and new is not None), None)
+
+    calls = counted(Work.CALLS)
+    assert calls and isinstance(own.case.spec, InFunctionSpec)
+    return InFunction(
+        own.case.spec.function,
+        calls,
+        counted(Work.PYTHON),
+        counted(Work.TENSORS),
+        allowed=policies.floor_of(own).least_rise(base) / calls[0],
+        is_within=finding.state in (State.CLEARED, State.BETTER),
+    )
+
+
 def _rate(row: CaseResult, per_call: Sequence[PerCall | None]) -> Rate | None:
     old, new = per_call
     if not (new and row.head and row.unit == "seconds"):
@@ -197,7 +217,9 @@ def _reason(evidence: Evidence, finding: Finding, terms: Terms, policy: policies
         )
     elif own.task.reading == Reading.ONE_CALL:
         reasons.append("it runs; --quick measures nothing")
-    elif finding.verdict == Verdict.UNDECIDED:
+    elif finding.verdict == Verdict.UNDECIDED and not (
+        own.case.floor and finding.state == State.CLEARED
+    ):
         reasons.append(_why_undecided(own, finding, policy))
     if own.pairs and (failures := own.failures):
         tries = f"{len(failures)} of {own.tries} tries"

@@ -1,6 +1,7 @@
 """One case on two Builds at once: both processes stay alive and take turns."""
 
 import contextlib
+import dataclasses
 import itertools
 import math
 import time
@@ -36,7 +37,7 @@ COLD_FACTOR = 1.25
 PRECISION, SHARE_OF_CHANGE = 0.01, 0.04
 FEWEST_BLOCKS = 5
 LEAST_SECONDS = 0.12
-MOST_SECONDS = 1.0
+MOST_SECONDS, MOST_SECONDS_OF_TEST = 1.0, 0.5
 # A pair that was slow to set up is sampled for as long as that took, up to this.
 MOST_SECONDS_AFTER_LONG_SETUP = 3.0
 # About what starting the servers takes. Each case's share counts toward its setup.
@@ -109,6 +110,8 @@ class ServerPair:
     def explain(self, task: Task, question: Question) -> Explanation:
         """From both sides' profiles. It raises if a side does not run."""
         outcome, profiled = Outcome(task), task.profiled or "calls"
+        if task.case.floor:  # nearly all samples would be of the test around the function
+            question = dataclasses.replace(question, sampled=False)
 
         def work(turns: Turns) -> Explanation:
             times = question.times
@@ -196,7 +199,10 @@ class ServerPair:
             if long_calls
             else self._slices(turns, timing, calls)
         )
-        most = LEAST_SECONDS if brief else most
+        if brief:
+            most = LEAST_SECONDS
+        elif task.case.floor:
+            most = MOST_SECONDS_OF_TEST
         least = most if task.row and task.row.long_loop else LEAST_SECONDS
         blocks: list[Block] = []
         spent = sum(long_calls)

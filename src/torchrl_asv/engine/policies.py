@@ -5,10 +5,13 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from ..stats import rule
+from ..stats.measures import MeasureSpec
 from ..stats.rule import Judgement, Rule, Verdict
 from ..stats.samples import Pair
 from ..suite.cases import Case
 from ..suite.tasks import Task
+from ..worker.protocol import WORK, Work
+from .outcomes import BASE
 from .sampler import Measurement
 
 # The most pairs that a case gets: as a rule, and when it is alarming.
@@ -24,6 +27,23 @@ USUAL_PAIRS, USUAL_PAIRS_IF_LARGE = 4, 7
 PAIRS_FOR_GAIN = 8
 # For the history: how far the 95% interval may reach, and the most pairs.
 PRECISION, MOST_PAIRS_FOR_PRECISION = 1.03, 8
+# A test in one function: the most pairs, as a rule and while it looks beyond its floor. A ratio
+# further than this from 1 gets enough of them to be shown as a change.
+TEST_PAIRS, TEST_PAIRS_IF_BEYOND, NOTABLE_IN_TEST = 6, 16, 1.06
+TEST_SPREAD = 0.03
+
+
+def against_floor(of_run: Rule, measurement: Measurement) -> Judgement:
+    """Whether a test's calls of its function have moved by more than its floor."""
+    floor = floor_of(measurement)
+    return floor.rule(of_run).judge(floor.shifted(measurement.pairs), TEST_SPREAD**2)
+
+
+def floor_of(measurement: Measurement) -> MeasureSpec:
+    """For all the calls that one run of the test makes."""
+    assert measurement.case.floor
+    calls = measurement.costs[0][BASE].signs[WORK][Work.CALLS] if measurement.costs else 1
+    return replace(measurement.case.floor, least=measurement.case.floor.least * calls)
 
 
 @dataclass
@@ -51,6 +71,8 @@ class Judge:
                 return judgement
             as_cost = self.rule.judge([Pair(pair.head, pair.base) for pair in pairs], None)
             return replace(judgement.of_rate(), not_slower=as_cost.not_slower)
+        if case.floor:  # its noise says nothing of the suite's cases
+            return self.rule.judge(pairs, TEST_SPREAD**2)
         family = self._families.setdefault(case.family, {})
         if (excess := rule.excess_variance(pairs)) is not None:
             self._excesses[measurement] = family[measurement] = excess
@@ -117,6 +139,8 @@ class UntilDecided(UntilCount):
         )
 
     def pairs_wanted(self, measurement: Measurement) -> int:
+        if measurement.case.floor and self.asks_if_slower:
+            return self._wanted_for_test(measurement)
         judgement, count = measurement.judgement, len(measurement.pairs)
         seconds = self.case_seconds
         if judgement.suspicious or (
@@ -137,6 +161,15 @@ class UntilDecided(UntilCount):
             most = PAIRS_FOR_GAIN if judgement.large else 0
         # A case that is still open after many pairs tends to need as many again.
         return max(0, min(max(usual - count, count), most - count))
+
+    def _wanted_for_test(self, measurement: Measurement) -> int:
+        beyond, count = against_floor(self.judge.rule, measurement), len(measurement.pairs)
+        if beyond.verdict != Verdict.UNDECIDED or beyond.not_slower:
+            is_notable = abs(math.log(measurement.judgement.ratio or 1)) > math.log(NOTABLE_IN_TEST)
+            return max(0, rule.PAIRS_FOR_CHANGE - count) if is_notable else 0
+        looks_beyond = (beyond.ratio or 1) > floor_of(measurement).floor
+        most = TEST_PAIRS_IF_BEYOND if looks_beyond else TEST_PAIRS
+        return max(0, min(rule.PAIRS_FOR_SAME, most - count))
 
     def most_pairs(self, measurement: Measurement) -> int:
         return MOST_PAIRS_IF_ALARMING if self.judge.alarming(measurement) else MOST_PAIRS

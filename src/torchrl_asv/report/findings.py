@@ -63,6 +63,8 @@ def settle(report: ComparisonReport) -> None:
 
 
 def _allowed_for_case(row: CaseResult, report: ComparisonReport) -> State:
+    if row.in_function and row.in_function.is_within and row.verdict != Verdict.FASTER:
+        return State.CLEARED
     if row.verdict != Verdict.UNDECIDED:
         accepted = row.verdict == Verdict.SLOWER and row.accepted
         return State.ACCEPTED if accepted else CLOSED_BY.get(row.verdict, State.OPEN)

@@ -69,6 +69,7 @@ def merge(paths: Sequence[Path]) -> Part:
         shards=shards,
         unmeasured=[row.name for row in unmeasured],
         statements=_statements(parts),
+        untested=[each for part in parts for each in part.untested],
         left_out=list(left_out.values()),
         cases=rows,
     )

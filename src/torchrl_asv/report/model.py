@@ -100,6 +100,29 @@ class Rate(Struct):
     head: float
 
 
+class InFunction(Struct):
+    """What a test does in its function, on base and on head."""
+
+    function: str
+    calls: tuple[float, float]
+    # Of all those calls together.
+    python_calls: tuple[float, float] | None
+    tensor_operations: tuple[float, float] | None
+    # What a call must gain to fail the check, in seconds; and whether it is known not to.
+    allowed: float
+    is_within: bool
+
+
+class Untested(Struct):
+    """A function with unexecuted statements, and why no test has timed them."""
+
+    function: str
+    reason: str
+    # What its tests need, as pip names it.
+    package: str | None = None
+    has_no_test: bool = False
+
+
 class CaseResult(Change, kw_only=True):
     name: Name
     # What the exit status rests on. None counts as open.
@@ -128,6 +151,7 @@ class CaseResult(Change, kw_only=True):
     # The cases that execute the same changed statements, and were measured in its place.
     stood_for_by: list[Name] = []
     rate: Rate | None = None
+    in_function: InFunction | None = None
     # Of a `new` case or a variant: its values by name.
     parameters: dict[str, str] = {}
 
@@ -232,7 +256,8 @@ class ComparisonReport(Measured, kw_only=True):
     statements: list[ChangedStatement] | None = None
     unexecuted: list[Lines] | None = None
     left_out: list[LeftOut] = []
-    # Tests that may run the unreached functions, as patterns, and the functions that none names.
+    untested: list[Untested] = []
+    # Further tests that were seen to execute such statements, and the functions that have none.
     tests: list[Name] = []
     without_test: list[str] = []
     cases: list[CaseResult]

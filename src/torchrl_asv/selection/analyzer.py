@@ -117,6 +117,11 @@ class ChangeAnalyzer:
             selection.runs[case] += selection.added
         return selection
 
+    def timed_names(self) -> set[str]:
+        """The qualified names of the functions that some case has been seen to time."""
+        timed = (footprint.timed for guide in self._guides() for footprint in guide.values())
+        return {split(name)[1] for name in set[str]().union(*timed)}
+
     def _recent_maps(self) -> list[Path]:
         maps = self._project.cache.workspace("footprints").glob("*.json")
         return sorted(maps, key=lambda path: -path.stat().st_mtime_ns)

@@ -30,7 +30,11 @@ def of_suite(project: Project, patterns: Sequence[str]) -> list[Case]:
 
 
 def of_head(
-    context: RunContext, head: Build, patterns: Sequence[str], chosen: Sequence[Case]
+    context: RunContext,
+    head: Build,
+    patterns: Sequence[str],
+    chosen: Sequence[Case],
+    base: Commit | None = None,
 ) -> list[Case]:
     """What the patterns name in head's tree. It also proves that `chosen` scratch files import."""
     scratch = {case.module: case for case in chosen if case.set == OWN}
@@ -43,7 +47,7 @@ def of_head(
                 raise extra.unimportable(case, str(problem)) from None
     found = []
     for source in SOURCES:
-        found += source.named(context, head, list(filter(source.claims, patterns)))
+        found += source.named(context, head, list(filter(source.claims, patterns)), base)
     return list(dict.fromkeys(found))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ..builds.builder import Build
 from ..changes.change import Edit
+from ..changes.source import split
 from ..changes.statements import BASE, HEAD, Statements
 from ..engine.context import RunContext
 from ..engine.outcomes import FailedError
@@ -88,6 +89,15 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
                 self._searched += [case for case in batch if case in self._traces]
                 self._search_seconds += clock.now() - started
             self._take_stock()
+
+    def probed_builds(self) -> Sequence[Build]:
+        return self._tracer.builds()
+
+    def timed_names(self) -> set[str]:
+        """The qualified names of the functions that cases time on either side."""
+        cases = (*self._cases, *self._elsewhere)
+        known = (found for side in self.known for case in cases if (found := side.best(case)))
+        return {split(name)[1] for name in set[str]().union(*(each.timed for each in known))}
 
     @property
     def _last(self) -> Case:

@@ -62,6 +62,12 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         self._pool.__exit__()
         self._stack.close()
 
+    def builds(self) -> list[Build]:
+        """With their probes."""
+        if not self._traced_builds:
+            self._traced_builds = [self._probed(side, b) for side, b in self._builds.items()]
+        return self._traced_builds
+
     def needs_machine(self, case: Case) -> bool:
         return case.multiprocess or case in self._put_off
 
@@ -75,8 +81,8 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
 
         An `optional` case that is slow on base has that as its problem, and gets no second try.
         """
-        if cases and not self._traced_builds:
-            self._traced_builds = [self._probed(side, b) for side, b in self._builds.items()]
+        if cases:
+            self.builds()  # before any job needs them
         left = len(cases)
         traces = self._traces(cases, go_on, optional)
         with Progress() as progress, contextlib.closing(traces):

@@ -244,3 +244,6 @@ MEASURES = {
 }
 # One call of a `peakmem_` benchmark is the same work in every process, so less is a finding.
 PEAKMEM = dataclasses.replace(MEASURES[Measure.MEMORY], least=256 * KIB)
+# For a call of a function in a test: where the suite times that function, and elsewhere.
+IN_TIMED_FUNCTION = MeasureSpec("", "seconds", floor=1.25, least=20e-6)
+IN_OTHER_FUNCTION = dataclasses.replace(IN_TIMED_FUNCTION, least=MEASURES[Measure.SETUP].least)

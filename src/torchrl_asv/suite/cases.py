@@ -35,6 +35,8 @@ class Case:
     compiles: bool = False
     # Its pairs scatter too much for a verdict, so it is timed only where no other case will do.
     erratic: bool = False
+    # Of a test in one function, whose inputs are tiny: what a call must gain to fail the check.
+    floor: MeasureSpec | None = None
     # The version of its own row, where its benchmark is a table of recipes.
     recipe: str = ""
     # Why it is not run on a GPU.

@@ -39,7 +39,19 @@ Sign = Literal[
     "kept",
     "graph breaks",
     "recompiles",
+    "work",
 ]
+WORK: Sign = "work"
+
+
+class Work(StrEnum):
+    """What one run of a test does in its function."""
+
+    CALLS = "calls"
+    PYTHON = "python calls"
+    TENSORS = "tensor operations"
+
+
 # What a profile is of: the calls' time, that of `setup` and the first call, or the peak of memory.
 Profiled = Literal["calls", "setup", "bytes"]
 # The value of one of asv's `-a` attributes.
@@ -65,6 +77,14 @@ class TestSpec:
 
 
 @dataclass(frozen=True)
+class InFunctionSpec(TestSpec):
+    # `PATH::QUALNAME`, of which the test's time counts.
+    function: str
+    # Whether it is kept from the network and from other programs.
+    secluded: bool
+
+
+@dataclass(frozen=True)
 class ScriptSpec:
     module: ClassVar[str] = ""
     # A copy of the commit's tree, and the files of the checkout that go with it, by their place.
@@ -80,7 +100,7 @@ class ScriptSpec:
     grace_seconds: float
 
 
-Spec = SuiteSpec | TestSpec | ScriptSpec
+Spec = SuiteSpec | TestSpec | InFunctionSpec | ScriptSpec
 
 
 # Replies
@@ -201,6 +221,35 @@ class Traced:
     modules: list[str] = field(default_factory=list)
 
 
+@dataclass
+class Stay:
+    """A test's outermost calls of one changed function."""
+
+    seconds: float = 0
+    calls: int = 0
+    # The wanted statements that they execute, and in how many of the calls they execute any.
+    probes: list[int] = field(default_factory=list)
+    hits: int = 0
+
+
+@dataclass(frozen=True)
+class Lack:
+    # It completes "its tests".
+    what: str
+    # The one that is not installed, if that is all.
+    module: str = ""
+
+
+@dataclass
+class Audition:
+    """One test, tried."""
+
+    node: str
+    seconds: float = 0
+    stays: dict[str, Stay] = field(default_factory=dict)
+    lack: Lack | None = None
+
+
 # Requests
 
 
@@ -251,6 +300,27 @@ class Collect(Message[dict[str, dict[str, str]]]):
 
     root: str
     selectors: Sequence[str]
+
+
+@dataclass(frozen=True)
+class TryTests(Message[list[Audition]]):
+    """To a process of a probed Build, which is to work in the `folder`."""
+
+    root: str
+    folder: str
+    # The test functions of one file, the likeliest first.
+    file: str
+    tests: Sequence[str]
+    # Their parameters go first that are `known` by their whole name, or hold one of the `words`.
+    known: Sequence[str]
+    words: Sequence[str]
+    # The changed functions, and the probes to count in them. It ends when the `awaited` are met.
+    functions: Sequence[str]
+    wanted: Sequence[int]
+    awaited: Sequence[int]
+    # For all tests, and for one.
+    seconds: float
+    patience: float
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,10 @@ def workload_of(request: p.Open) -> Workload:
     match spec := request.spec:
         case p.SuiteSpec():
             return SuiteCase(spec, request)
+        case p.InFunctionSpec():
+            from .workloads.in_function import InFunction
+
+            return InFunction(spec, request)
         case p.TestSpec():
             from .workloads.tests import Test  # only a server of tests has pytest
 
@@ -72,6 +76,10 @@ class Session:
                 from .workloads.tests import collect
 
                 answer(request, collect(root, selectors))
+            case p.TryTests():
+                from .auditions import try_tests
+
+                answer(request, try_tests(request))
             case p.Open():
                 self._package = request.spec.module.partition(".")[0]
                 self._workload = workload_of(request)

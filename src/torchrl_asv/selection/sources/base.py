@@ -26,7 +26,9 @@ class CaseSource(abc.ABC):
         return pattern.strip().startswith(self.prefix)
 
     @abc.abstractmethod
-    def named(self, context: RunContext, head: Build, patterns: Sequence[str]) -> list[Case]:
+    def named(
+        self, context: RunContext, head: Build, patterns: Sequence[str], base: Commit | None
+    ) -> list[Case]:
         """Those of the patterns, all of which it claims."""
 
     def brought(self, context: RunContext, base: Commit, head: Build) -> Brought:

@@ -29,7 +29,9 @@ PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_][\w-]*)\}")
 class Scripts(CaseSource):
     prefix = PREFIX
 
-    def named(self, context: RunContext, head: Build, patterns: Sequence[str]) -> list[Case]:
+    def named(
+        self, context: RunContext, head: Build, patterns: Sequence[str], base: Commit | None
+    ) -> list[Case]:
         return [case_of(context.project, head.commit, pattern) for pattern in patterns]
 
 

@@ -10,7 +10,6 @@ import math
 import multiprocessing
 import numbers
 import os
-import random
 import sys
 import threading
 import time
@@ -30,11 +29,10 @@ from ..meter import Meter, core_waits
 from ..origins import origins, package_folders
 from ..protocol import Costs, Open, PerCall, Ready, Slice, Summarize, Summary, Timing, Traced
 from ..quick_spawn import WorkerForkServer
+from ..seeds import seed_all
 from ..system import SYSTEM
 from ..witnesses import WITNESSES
 from .base import Workload
-
-SEED = 0
 
 
 class Benchmark(Workload):
@@ -60,7 +58,7 @@ class Benchmark(Workload):
         _establish(request)
         self._tracer: tracing.Tracer | None = None
         if request.records or request.probes:
-            _seed()
+            seed_all()
         if request.records:
             suite = sys.modules.get(request.spec.module.partition(".")[0])
             own = [os.path.dirname(suite.__file__)] if suite and suite.__file__ else []
@@ -187,7 +185,10 @@ class Benchmark(Workload):
         summary = profiling.summarize(self._profiler, self._counted_calls)
         if not request.with_operations:
             return summary
-        return dataclasses.replace(summary, operations=profiling.tensor_operations(self.call()))
+        return dataclasses.replace(summary, operations=self.tensor_operations())
+
+    def tensor_operations(self) -> dict[str, int] | None:
+        return profiling.tensor_operations(self.call())
 
     def sample(self, calls: int) -> None:
         profiling.sampled(self._any_call(), calls)
@@ -234,15 +235,6 @@ def _modules() -> list[str]:
     modules = (each for each in list(sys.modules.values()) if type(each) is type(sys))
     files, folders = (vars(each).get("__file__") for each in modules), package_folders()
     return [name for file in files if file and (name := tracing.name_of(file, "<module>", folders))]
-
-
-def _seed() -> None:
-    """So that both sides of a trace take the same branches."""
-    random.seed(SEED)
-    if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(SEED)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(SEED)
 
 
 def has_wall_timer(benchmark: Any) -> bool:

@@ -83,6 +83,22 @@ class Test(Benchmark):
             raise UnusableError(session.skipped or "the test ends without a call that can be timed")
 
 
+def forget_our_suite() -> None:
+    """It has the name of upstream's."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "benchmarks"]:
+        del sys.modules[name]
+
+
+def skip_reason(report: Any) -> str:
+    return str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else "it is xfail"
+
+
+def failure_in(report: Any) -> str:
+    marked = re.findall(r"^E +(\S.*)", report.longreprtext, re.MULTILINE)
+    errors = [line for line in marked if re.match(r"[\w.]+(Error|Exception)\b", line)]
+    return str((errors[-1:] or marked or [report.longreprtext or "it fails"])[0])
+
+
 def _parameters(item: Any) -> dict[str, str]:
     """Each value as the test's name has it, where the marks give it an id of its own."""
     if not (call := getattr(item, "callspec", None)):
@@ -113,8 +129,7 @@ class _Session:
         self._failure = ""
 
     def run(self, root: str, selectors: Sequence[str], *options: str) -> None:
-        for name in [name for name in sys.modules if name.partition(".")[0] == "benchmarks"]:
-            del sys.modules[name]  # our suite has the name of upstream's
+        forget_our_suite()
         BenchmarkFixture.__call__ = lambda fixture, /, function_to_benchmark, *args, **kwargs: (
             self._pedantic(fixture, function_to_benchmark, args, kwargs)
         )
@@ -131,12 +146,9 @@ class _Session:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.skipped:
-            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "it is xfail"
-            self.skipped = self.skipped or reason
+            self.skipped = self.skipped or skip_reason(report)
         elif report.failed and not self._failure:
-            marked = re.findall(r"^E +(\S.*)", report.longreprtext, re.MULTILINE)
-            errors = [line for line in marked if re.match(r"[\w.]+(Error|Exception)\b", line)]
-            self._failure = (errors[-1:] or marked or [report.longreprtext or "it fails"])[0]
+            self._failure = failure_in(report)
 
     pytest_collectreport = pytest_runtest_logreport
 
