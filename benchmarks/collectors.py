@@ -10,6 +10,7 @@ from torchrl.envs import EnvCreator
 
 from .support import compat, device, simulators
 from .support.about import ANY_DEVICE, About
+from .support.sizes import Size, sized, warm_ups
 from .support.versions import WorkVersion
 
 FRAMES_PER_BATCH = 100
@@ -28,6 +29,7 @@ class Collector:
     params = (["single", "sync", "async"], ["state", "pixels"])
     param_names = ("collector", "observation")
     version = WorkVersion()
+    size = Size()
     timeout = 300
 
     def about(self, kind: str, observation: str) -> About:
@@ -47,7 +49,7 @@ class Collector:
         collector = collector_class(
             make_env() if kind == "single" else [EnvCreator(make_env)] * WORKERS,
             policy,
-            frames_per_batch=FRAMES_PER_BATCH,
+            frames_per_batch=sized(FRAMES_PER_BATCH, "frames"),
             total_frames=-1,
             device=where,
             **(compat.accepted(collector_class, cat_results="stack") if kind == "sync" else {}),
@@ -55,7 +57,7 @@ class Collector:
         self.cleanup.callback(collector.shutdown)
         collector.set_seed(device.SEED)
         self.batches = iter(collector)
-        for _ in range(WARM_UP_BATCHES):
+        for _ in range(warm_ups(WARM_UP_BATCHES)):
             next(self.batches)
         # Asynchronous workers run ahead: one batch is either ready or a whole wait away.
         self.cycle = 5 * WORKERS if kind == "async" else 1

@@ -9,10 +9,12 @@ from torchrl.envs import ParallelEnv, SerialEnv, step_mdp
 
 from .support import device, simulators
 from .support.about import ANY_DEVICE, About
+from .support.sizes import Size, sized
 from .support.versions import WorkVersion
 
 ROLLOUT_STEPS = 1000
 BATCHED_ENVS = 3
+LEAVES = 8
 
 
 class Rollout:
@@ -21,6 +23,7 @@ class Rollout:
     params = (["simple", "transformed", "serial", "parallel"],)
     param_names = ("env",)
     version = WorkVersion()
+    size = Size()
     timeout = 300
 
     def about(self, kind: str) -> About:
@@ -44,7 +47,9 @@ class Rollout:
         self.cleanup.close()
 
     def time_rollout(self, *_: str) -> TensorDictBase:
-        return device.finished(self.env.rollout(ROLLOUT_STEPS, break_when_any_done=False))
+        return device.finished(
+            self.env.rollout(sized(ROLLOUT_STEPS, "steps"), break_when_any_done=False)
+        )
 
 
 def _dropped(key: str, choice: str) -> bool:
@@ -63,6 +68,7 @@ class StepMdp:
     )
     param_names = ("layout", "other", "reward", "done", "action")
     version = WorkVersion()
+    size = Size()
 
     def about(self, layout: str, other: str, reward: str, done: str, action: str) -> About:
         flags = [choice.startswith("drop") for choice in (action, done, reward)]
@@ -77,6 +83,9 @@ class StepMdp:
             self.step[(*prefix, leaf)] = torch.tensor(0)
         for leaf in ("action", "reward", "done", "obs"):
             self.step[("next", *prefix, leaf)] = torch.tensor(1)
+        for number in range(sized(LEAVES, "keys") - LEAVES):
+            place = ("next", *prefix) if number % 2 else prefix
+            self.step[(*place, f"more{number}")] = torch.tensor(0)
         self.arguments = {
             "keep_other": not _dropped("other", other),
             "exclude_reward": _dropped("reward", reward),

@@ -16,6 +16,7 @@ from torchrl.objectives.value import GAE
 
 from .support import batches, compat, compiling, device, networks
 from .support.about import ANY_DEVICE, About
+from .support.sizes import Size, warm_ups
 from .support.versions import WorkVersion
 
 Built = tuple[objectives.LossModule, TensorDict]
@@ -28,6 +29,7 @@ class Loss(ABC):
     params = (["eager", "compiled", "reduce-overhead"], ["forward", "backward"])
     param_names = ("mode", "pass")
     version = WorkVersion()
+    size = Size()
     timeout = compiling.TIMEOUT
 
     def about(self, mode: str, passes: str) -> About:
@@ -56,7 +58,7 @@ class Loss(ABC):
         self.loss(self.batch)
         if mode != "eager":
             self.loss = compiling.whole_graph(self.loss, COMPILE_MODES[mode])
-        for _ in range(WARM_UP_CALLS):
+        for _ in range(warm_ups(WARM_UP_CALLS)):
             self.time_loss()
 
     def time_loss(self, *_: str) -> TensorDictBase:

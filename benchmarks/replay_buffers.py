@@ -12,6 +12,8 @@ from torchrl import data
 
 from .support import buffers, compat, compiling, device
 from .support.about import About
+from .support.closing import close_buffers
+from .support.sizes import Size, sized
 from .support.versions import WorkVersion
 
 GRID = (["list", "memmap", "tensor"], ["random", "without_replacement", "prioritized"])
@@ -31,7 +33,7 @@ def _full_buffer(storage: str, sampler: str, cleanup: ExitStack) -> tuple[Any, i
     size = FULL_SIZES[storage]
     buffer = buffers.empty(buffers.storage(storage, size, cleanup), sampler)
     buffer.extend(buffers.rows(size))
-    epoch = math.ceil(size / buffers.BATCH_SIZE)
+    epoch = math.ceil(size / sized(buffers.BATCH_SIZE, "rows"))
     return buffer, epoch if sampler == "without_replacement" else 1
 
 
@@ -46,6 +48,7 @@ class Sample:
     params = GRID
     param_names = ("storage", "sampler")
     version = WorkVersion()
+    size = Size()
 
     def about(self, storage: str, sampler: str) -> About:
         return _about("sample", storage, sampler, FULL_SIZES[storage])
@@ -57,6 +60,7 @@ class Sample:
 
     def teardown(self, *_: str) -> None:
         self.cleanup.close()
+        close_buffers()
 
     def time_sample(self, *_: str) -> TensorDictBase:
         return self.buffer.sample()
@@ -68,6 +72,7 @@ class SampleSlices:
     params = (["memmap", "tensor"],)
     param_names = ("storage",)
     version = WorkVersion()
+    size = Size()
 
     def about(self, storage: str) -> About:
         sampler = {"memmap": "sampler6", "tensor": "sampler7"}[storage]
@@ -81,13 +86,14 @@ class SampleSlices:
         self.buffer = data.TensorDictReplayBuffer(
             storage=buffers.storage(storage, size, self.cleanup),
             sampler=data.SliceSampler(num_slices=8, traj_key="traj", cache_values=False),
-            batch_size=buffers.BATCH_SIZE,
+            batch_size=sized(buffers.BATCH_SIZE, "rows"),
         )
         self.buffer.extend(buffers.rows(size).set("traj", torch.arange(size) // 123))
         self.time_sample()
 
     def teardown(self, *_: str) -> None:
         self.cleanup.close()
+        close_buffers()
 
     def time_sample(self, *_: str) -> TensorDictBase:
         return self.buffer.sample()
@@ -99,6 +105,7 @@ class Iterate:
     params = GRID
     param_names = ("storage", "sampler")
     version = WorkVersion()
+    size = Size()
 
     def about(self, storage: str, sampler: str) -> About:
         return _about("iterate", storage, sampler, FULL_SIZES[storage])
@@ -111,6 +118,7 @@ class Iterate:
 
     def teardown(self, *_: str) -> None:
         self.cleanup.close()
+        close_buffers()
 
     def time_next(self, *_: str) -> TensorDictBase:
         return next(self.batches)
@@ -122,6 +130,7 @@ class Populate:
     params = GRID
     param_names = ("storage", "sampler")
     version = WorkVersion()
+    size = Size()
     number = 1
 
     def about(self, storage: str, sampler: str) -> About:
@@ -130,11 +139,14 @@ class Populate:
     def setup(self, storage: str, sampler: str) -> None:
         self.cleanup = ExitStack()
         device.start_on_cpu()
-        self.buffer = buffers.empty(buffers.storage(storage, POPULATE_ROWS, self.cleanup), sampler)
-        self.rows = buffers.rows(POPULATE_ROWS)
+        self.buffer = buffers.empty(
+            buffers.storage(storage, sized(POPULATE_ROWS, "rows"), self.cleanup), sampler
+        )
+        self.rows = buffers.rows(sized(POPULATE_ROWS, "rows"))
 
     def teardown(self, *_: str) -> None:
         self.cleanup.close()
+        close_buffers()
 
     def time_extend(self, *_: str) -> torch.Tensor:
         return self.buffer.extend(self.rows)
@@ -177,6 +189,7 @@ class ExtendAndSample:
     params = ([10_000, 100_000, 1_000_000], ["eager", "compiled"])
     param_names = ("capacity", "mode")
     version = WorkVersion()
+    size = Size()
     timeout = compiling.TIMEOUT
     number = 1
 

@@ -8,6 +8,7 @@ from torchrl.objectives.value import functional
 
 from .support import batches, device
 from .support.about import ANY_DEVICE, About
+from .support.sizes import Size, sized
 from .support.versions import WorkVersion
 
 FUNCTIONS = {
@@ -35,6 +36,7 @@ class Estimator:
     params = (list(FUNCTIONS),)
     param_names = ("estimator",)
     version = WorkVersion()
+    size = Size()
 
     def about(self, estimator: str) -> About:
         lmbda, state_value = _takes(estimator)
@@ -43,7 +45,9 @@ class Estimator:
 
     def setup(self, estimator: str) -> None:
         self.function = getattr(functional, FUNCTIONS[estimator])
-        self.arguments: dict[str, Any] = batches.value_inputs(300, 500, device.start())
+        self.arguments: dict[str, Any] = batches.value_inputs(
+            sized(300, "trajectories"), 500, device.start()
+        )
         self.arguments["gamma"] = 0.95
         lmbda, state_value = _takes(estimator)
         if lmbda:
@@ -62,12 +66,13 @@ class LoopedGAE:
     """Looped GAE over one trajectory of 512 steps."""
 
     version = WorkVersion()
+    size = Size()
 
     def about(self) -> About:
         return About([f"test_gae_speed[{FUNCTIONS['gae']}-False-1-512]"], devices=ANY_DEVICE)
 
     def setup(self) -> None:
-        inputs = batches.value_inputs(1, GAE_STEPS, device.start())
+        inputs = batches.value_inputs(1, sized(GAE_STEPS, "steps"), device.start())
         self.arguments = {"gamma": GAE_GAMMA, "lmbda": LAMBDA, **inputs}
         self.time_gae()
 
@@ -81,13 +86,16 @@ class VectorizedGAE:
     params = (["scalar_gamma", "tensor_gamma"], [1, 32])
     param_names = ("gamma", "trajectories")
     version = WorkVersion()
+    size = Size()
 
     def about(self, gamma: str, trajectories: int) -> About:
         flags = f"{gamma == 'tensor_gamma'}-{trajectories}-512"
         return About([f"test_gae_speed[{FUNCTIONS['vec_gae']}-{flags}]"], devices=ANY_DEVICE)
 
     def setup(self, gamma: str, trajectories: int) -> None:
-        inputs = batches.value_inputs(trajectories, GAE_STEPS, device.start())
+        inputs = batches.value_inputs(
+            sized(trajectories, "trajectories"), GAE_STEPS, device.start()
+        )
         discount = {
             "scalar_gamma": GAE_GAMMA,
             "tensor_gamma": torch.full_like(inputs["reward"], GAE_GAMMA),

@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 from tensordict import TensorDict, TensorDictBase
-from torchrl import data
+from torchrl import data, envs
 from torchrl.data import replay_buffers as rb
 
 from ..support import compat, parts
 from ..support.parts import BATCH, STEPS
 from ..support.recipes import Call, Family, Recipes, api
+from ..support.sizes import sized
 
 ROWS, EPISODE = 10_000, 50
 EPISODES = {"traj_key": ("collector", "traj_ids")}
@@ -31,7 +32,11 @@ def _rows(count: int = ROWS) -> TensorDict:
 
 
 def _full(kind: Any = None, rows: int = ROWS, **options: Any) -> Any:
-    options = {"storage": data.LazyTensorStorage(rows), "batch_size": BATCH} | options
+    rows = sized(rows, "rows")
+    options = {
+        "storage": data.LazyTensorStorage(rows),
+        "batch_size": sized(BATCH, "rows"),
+    } | options
     buffer = (kind or data.TensorDictReplayBuffer)(**options)
     buffer.extend(_rows(rows))
     return buffer
@@ -68,7 +73,18 @@ def _hindsight() -> Any:
 
 
 def _compressed(rows: int = 64) -> Any:
-    return _full(data.ReplayBuffer, rows, storage=data.CompressedListStorage(rows), batch_size=16)
+    return _full(
+        data.ReplayBuffer,
+        rows,
+        storage=data.CompressedListStorage(sized(rows, "rows")),
+        batch_size=16,
+    )
+
+
+def _transformed() -> Any:
+    """Each row is scaled on its way in and on its way out."""
+    keys = {"in_keys": ["observation"], "in_keys_inv": ["observation"]}
+    return _full(data.ReplayBuffer, transform=envs.ObservationNorm(0.0, 2.0, **keys))
 
 
 def _staleness() -> Any:
@@ -89,17 +105,20 @@ class Sample(Family):
             "CompressedListStorage": lambda: _compressed(),
             "HERReplayBuffer": lambda: _hindsight(),
             "LazyStackStorage": lambda: _full(
-                data.ReplayBuffer, 1000, storage=data.LazyStackStorage(1000)
+                data.ReplayBuffer, 1000, storage=data.LazyStackStorage(sized(1000, "rows"))
             ),
             "OfflineToOnlineReplayBuffer": lambda: _offline_and_online(),
             "PrioritizedReplayBuffer": lambda: _prioritized(data.PrioritizedReplayBuffer),
             "PrioritizedSliceSampler": lambda: _full(
-                sampler=_native(data.PrioritizedSliceSampler, ROWS, slice_len=STEPS, **EPISODES)
+                sampler=_native(
+                    data.PrioritizedSliceSampler, sized(ROWS, "rows"), slice_len=STEPS, **EPISODES
+                )
             ),
             "RateLimitedReplayBuffer": lambda: _full(
                 data.RateLimitedReplayBuffer, samples_per_insert=1e9
             ),
             "ReplayBuffer prefetch": lambda: _full(data.ReplayBuffer, prefetch=2),
+            "ReplayBuffer with transforms": lambda: _transformed(),
             "ReplayBufferEnsemble": lambda: _ensemble(),
             "Sequence": lambda: _full(sample_unit=rb.Sequence(STEPS), batch_size=STEPS),
             "SliceSampler cached": lambda: _full(
@@ -133,7 +152,7 @@ class Sample(Family):
 
 
 def _extending(buffer: Any, count: int = 100) -> Call:
-    return parts.on(buffer.extend, _rows(count))
+    return parts.on(buffer.extend, _rows(sized(count, "rows")))
 
 
 def _adding(buffer: Any) -> Call:
@@ -159,6 +178,19 @@ def _reprioritizing() -> Call:
     buffer = _prioritized(data.TensorDictPrioritizedReplayBuffer)
     batch = buffer.sample()
     return lambda: buffer.update_tensordict_priority(batch) or batch
+
+
+def _lowering_the_top() -> Call:
+    """Each call lowers the highest priority, after which the sampler looks for the next."""
+    sampler = _native(data.PrioritizedSampler, sized(ROWS, "rows"), max_priority_within_buffer=True)
+    buffer, index = _full(data.ReplayBuffer, sampler=sampler), torch.arange(BATCH)
+
+    def update() -> torch.Tensor:
+        buffer.update_priority(index, torch.full((BATCH,), 10.0))
+        buffer.update_priority(index, torch.full((BATCH,), 0.1))
+        return torch.as_tensor(sampler.default_priority)
+
+    return update
 
 
 def _patching() -> Call:
@@ -195,11 +227,11 @@ class Write(Family):
             "CompressedListStorage": lambda: _extending(_compressed(), 8),
             "ConsumingSampler": lambda: _consuming(),
             "LazyStackStorage": lambda: _extending(
-                _full(data.ReplayBuffer, 1000, storage=data.LazyStackStorage(1000))
+                _full(data.ReplayBuffer, 1000, storage=data.LazyStackStorage(sized(1000, "rows")))
             ),
             "LazyTensorStorage lanes": lambda: _in_lanes(),
             "ListStorage add": lambda: _adding(
-                _full(data.ReplayBuffer, 1000, storage=data.ListStorage(1000))
+                _full(data.ReplayBuffer, 1000, storage=data.ListStorage(sized(1000, "rows")))
             ),
             "OfflineToOnlineReplayBuffer": lambda: _extending(_offline_and_online()),
             "PrioritizedSampler add": lambda: _adding(
@@ -208,12 +240,20 @@ class Write(Family):
             "PrioritizedSampler empty": lambda: _refilling(
                 _prioritized(data.TensorDictPrioritizedReplayBuffer)
             ),
+            "PrioritizedSampler max_priority_within_buffer": lambda: _lowering_the_top(),
             "PrioritizedSliceSampler": lambda: _extending(
                 _full(
-                    sampler=_native(data.PrioritizedSliceSampler, ROWS, slice_len=STEPS, **EPISODES)
+                    sampler=_native(
+                        data.PrioritizedSliceSampler,
+                        sized(ROWS, "rows"),
+                        slice_len=STEPS,
+                        **EPISODES,
+                    )
                 )
             ),
+            "ReplayBuffer add with transforms": lambda: _adding(_transformed()),
             "ReplayBuffer empty": lambda: _refilling(_full(data.ReplayBuffer)),
+            "ReplayBuffer extend with transforms": lambda: _extending(_transformed()),
             "ReplayBuffer update_if_present": lambda: _patching(),
             "ReplayBuffer write_all": lambda: _rewriting(),
             "RoundRobinWriter add": lambda: _adding(_full(data.ReplayBuffer)),
@@ -254,7 +294,7 @@ def _lookup() -> Call:
 
 def _annealing() -> Call:
     schedules = api("data.replay_buffers.scheduler")
-    sampler = _native(data.PrioritizedSampler, ROWS)
+    sampler = _native(data.PrioritizedSampler, sized(ROWS, "rows"))
     steps = schedules.SchedulerList(
         [
             schedules.LinearScheduler(sampler, "beta", 1.0, 10**9),
@@ -310,7 +350,7 @@ class Persist(Family):
                 data.ReplayBuffer, 2000, sampler=rb.ConsumingSampler()
             ),
             "PrioritizedSampler": lambda: _full(
-                rows=2000, sampler=_native(data.PrioritizedSampler, 2000)
+                rows=2000, sampler=_native(data.PrioritizedSampler, sized(2000, "rows"))
             ),
             "SamplerWithoutReplacement": lambda: _full(
                 rows=2000, sampler=data.SamplerWithoutReplacement()

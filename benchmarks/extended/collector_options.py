@@ -1,5 +1,6 @@
 """Collectors' options and weight updates, and the inference server, on envs that cost nothing."""
 
+import time
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -11,8 +12,10 @@ from torchrl import collectors, data, envs
 from ..support import collecting, compat, parts
 from ..support.parts import ACT, OBS
 from ..support.recipes import Call, Family, Recipes, api
+from ..support.sizes import sized
 
 FRAMES, EPISODE = 40, 10
+SLOW_STEP_SECONDS = 0.55
 
 
 def _episodic() -> Any:
@@ -20,7 +23,9 @@ def _episodic() -> Any:
 
 
 def _single(cleanup: ExitStack, **options: Any) -> Any:
-    return collecting.single(_episodic(), FRAMES, cleanup, parts.policy(), **options)
+    return collecting.single(
+        _episodic(), sized(FRAMES, "frames"), cleanup, parts.policy(), **options
+    )
 
 
 def _batches(collector: Any) -> Call:
@@ -77,6 +82,24 @@ class Collect(Family):
         return self.call()
 
 
+def _splitting() -> Call:
+    batch = parts.steps(sized(FRAMES, "frames"), episode=EPISODE)
+    return partial(api("collectors.utils").split_trajectories, batch, prefix="collector")
+
+
+def _returns() -> Call:
+    return parts.on(data.MultiStep(0.99, 3), parts.steps(sized(FRAMES, "frames"), episode=EPISODE))
+
+
+class Postprocess(Family):
+    """What a collector does to a batch of 40 frames before it yields it."""
+
+    recipes = Recipes({"MultiStep": lambda: _returns(), "split_trajectories": lambda: _splitting()})
+
+    def time_call(self, *_: str) -> Any:
+        return self.call()
+
+
 def _synced(cleanup: ExitStack, scheme: str) -> Call:
     kind = compat.renamed(collectors, "MultiSyncCollector", "MultiSyncDataCollector")
     schemes = {"policy": getattr(api("weight_update"), scheme)()}
@@ -95,6 +118,21 @@ class UpdateWorkers(Collect):
             "MultiProcessWeightSyncScheme": lambda up: _synced(up, "MultiProcessWeightSyncScheme"),
             "SharedMemWeightSyncScheme": lambda up: _synced(up, "SharedMemWeightSyncScheme"),
         }
+    )
+
+
+class _Slow(parts.Sensors):
+    def _step(self, tensordict: TensorDictBase) -> TensorDict:
+        time.sleep(SLOW_STEP_SECONDS)
+        return super()._step(tensordict)
+
+
+class SlowBatch(Collect):
+    """A batch that two workers take 1.1 s for, so that each wait of their parent times out."""
+
+    multiprocess = True
+    recipes = Recipes(
+        {"MultiSyncCollector": lambda up: _batches(collecting.sync(partial(_Slow, ()), 4, up))}
     )
 
 

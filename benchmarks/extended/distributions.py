@@ -9,15 +9,21 @@ from torchrl.modules import distributions
 
 from ..support.parts import ACT, BATCH
 from ..support.recipes import Call, Family, Recipes
+from ..support.sizes import sized
 
 
 def _normal(kind: Any, **options: Any) -> Any:
-    return partial(kind, 0.5 * torch.randn(BATCH, ACT), 0.1 + torch.rand(BATCH, ACT), **options)
+    return partial(
+        kind,
+        0.5 * torch.randn(sized(BATCH, "rows"), ACT),
+        0.1 + torch.rand(sized(BATCH, "rows"), ACT),
+        **options,
+    )
 
 
 def _logits(kind: Any, masked: bool = False) -> Any:
-    mask = {"mask": (torch.arange(18) % 3 > 0).expand(BATCH, 18)} if masked else {}
-    return partial(kind, torch.randn(BATCH, 18), **mask)
+    mask = {"mask": (torch.arange(18) % 3 > 0).expand(sized(BATCH, "rows"), 18)} if masked else {}
+    return partial(kind, torch.randn(sized(BATCH, "rows"), 18), **mask)
 
 
 class Distribution(Family):
@@ -61,7 +67,7 @@ class Deterministic(Family):
     recipes = Recipes({"Delta": lambda: modules.Delta, "TanhDelta": lambda: modules.TanhDelta})
 
     def prepare(self, recipe: Any, *_: Any) -> Call:
-        kind, actions = recipe(), torch.randn(BATCH, ACT)
+        kind, actions = recipe(), torch.randn(sized(BATCH, "rows"), ACT)
         return lambda: kind(actions).rsample()
 
     def time_sample(self, *_: str) -> torch.Tensor:

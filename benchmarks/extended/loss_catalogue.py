@@ -14,13 +14,16 @@ from torchrl.objectives import multiagent, value
 from ..support import parts, worlds
 from ..support.parts import ACT, AGENTS, BATCH, LANES, OBS, STEPS, net, randn
 from ..support.recipes import Call, Family, Recipes, api
+from ..support.sizes import sized
 from ..support.worlds import LATENT
 
 TEAM = ("agents", "observation")
 
 
 def _rows(discrete: bool = False, **more: Any) -> TensorDict:
-    return parts.steps(BATCH, discrete=discrete).update(randn(BATCH, **more))
+    return parts.steps(sized(BATCH, "rows"), discrete=discrete).update(
+        randn(sized(BATCH, "rows"), **more)
+    )
 
 
 def _on_policy(kind: Any, **options: Any) -> tuple[Any, TensorDict]:
@@ -87,7 +90,7 @@ def _qmix() -> tuple[Any, TensorDict]:
         modules.QMixer((OBS,), 32, AGENTS, "cpu"), [keys[2], "state"], ["chosen_action_value"]
     )
     with torch.no_grad():
-        batch = local(_team(BATCH))
+        batch = local(_team(sized(BATCH, "rows")))
     return multiagent.QMixerLoss(local, mixer, action_space="categorical"), batch
 
 
@@ -256,20 +259,20 @@ class Loss(Family):
 
 def _estimate(kind: Any, **options: Any) -> Call:
     estimator = kind(gamma=0.99, value_network=parts.value(), **options)
-    return parts.on(estimator, parts.steps(LANES, 128, episode=50))
+    return parts.on(estimator, parts.steps(LANES, sized(128, "steps"), episode=50))
 
 
 def _vtrace() -> Call:
     actor = parts.actor()
     estimator = value.VTrace(gamma=0.99, actor_network=actor, value_network=parts.value())
     with torch.no_grad():
-        return parts.on(estimator, actor(parts.steps(LANES, 128, episode=50)))
+        return parts.on(estimator, actor(parts.steps(LANES, sized(128, "steps"), episode=50)))
 
 
 def _team_gae() -> Call:
     estimator = value.MultiAgentGAE(gamma=0.99, lmbda=0.95, value_network=_team_critic())
     estimator.set_keys(value=("agents", "state_value"))
-    return parts.on(estimator, _team(LANES, 128))
+    return parts.on(estimator, _team(LANES, sized(128, "steps")))
 
 
 class Estimate(Family):

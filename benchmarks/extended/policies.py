@@ -15,6 +15,7 @@ from torchrl.objectives.value import TDLambdaEstimator
 from ..support import parts, worlds
 from ..support.parts import ACT, AGENTS, BATCH, LANES, OBS, STEPS, net, randn
 from ..support.recipes import Call, Family, Recipes, api
+from ..support.sizes import sized, sized_rows
 from ..support.worlds import LATENT
 
 SUPPORT = 51
@@ -34,7 +35,9 @@ def _remembering(kind: Any, **options: Any) -> Any:
 
 
 def _over_time(module: Any) -> Call:
-    return parts.on(nn.set_recurrent_mode(True)(module.forward), parts.steps(LANES, 4 * STEPS))
+    return parts.on(
+        nn.set_recurrent_mode(True)(module.forward), parts.steps(LANES, sized(4 * STEPS, "steps"))
+    )
 
 
 def _chunked() -> Call:
@@ -177,7 +180,7 @@ class Act(Family):
 
 
 def _fed(module: Callable[..., Any], *shapes: tuple[int, ...]) -> Call:
-    return partial(module, *(torch.rand(shape) for shape in shapes))
+    return partial(module, *(torch.rand(sized_rows(shape)) for shape in shapes))
 
 
 def _normalizing(norm: Any) -> Call:

@@ -8,10 +8,13 @@ from torchrl import data
 
 from ..support.parts import ACT, LANES, OBS
 from ..support.recipes import Call, Family, Recipes
+from ..support.sizes import sized
 
 
 def _composite(width: int = OBS) -> Any:
-    leaves = {f"sensor{number}": data.Bounded(-1, 1, (LANES, width)) for number in range(8)}
+    leaves = {
+        f"sensor{number}": data.Bounded(-1, 1, (LANES, width)) for number in range(sized(8, "keys"))
+    }
     agents = data.Composite(choice=data.Categorical(ACT, (LANES,)), shape=(LANES,))
     return data.Composite(leaves, agents=agents, shape=(LANES,))
 

@@ -10,6 +10,7 @@ from tensordict.nn import TensorDictModule, TensorDictSequential
 from ..support import parts
 from ..support.parts import BATCH
 from ..support.recipes import Call, Family, Recipes
+from ..support.sizes import sized
 
 REWARD = ("next", "reward")
 
@@ -45,15 +46,21 @@ class Operation(Family):
             "TensorDict cat": lambda td: partial(torch.cat, [td, td.clone()]),
             "TensorDict clone": lambda td: td.clone,
             "TensorDict consolidate": lambda td: td.consolidate,
-            "TensorDict construct": lambda td: partial(TensorDict, td.to_dict(), [BATCH]),
+            "TensorDict construct": lambda td: partial(
+                TensorDict, td.to_dict(), [sized(BATCH, "rows")]
+            ),
             "TensorDict copy": lambda td: td.copy,
             "TensorDict exclude": lambda td: partial(td.exclude, "action", REWARD),
-            "TensorDict expand": lambda td: partial(td.expand, 4, BATCH),
+            "TensorDict expand": lambda td: partial(td.expand, 4, sized(BATCH, "rows")),
             "TensorDict flatten_keys": lambda td: lambda: td.flatten_keys().unflatten_keys(),
             "TensorDict from_module": lambda _: partial(TensorDict.from_module, parts.actor()),
-            "TensorDict gather": lambda td: partial(td.gather, 0, torch.randperm(BATCH)),
+            "TensorDict gather": lambda td: partial(
+                td.gather, 0, torch.randperm(sized(BATCH, "rows"))
+            ),
             "TensorDict get": lambda td: partial(td.get, REWARD),
-            "TensorDict index": lambda td: partial(td.__getitem__, torch.randperm(BATCH)),
+            "TensorDict index": lambda td: partial(
+                td.__getitem__, torch.randperm(sized(BATCH, "rows"))
+            ),
             "TensorDict keys": lambda td: lambda: list(td.keys(True, True)),
             "TensorDict lock": lambda td: lambda: td.lock_().unlock_(),
             "TensorDict reshape": lambda td: partial(td.reshape, 16, -1),
@@ -70,7 +77,9 @@ class Operation(Family):
             "TensorDict update": lambda td: partial(td.clone().update, td),
             "TensorDict update_": lambda td: partial(td.clone().update_, td),
             "TensorDict vmap": lambda td: _vmap(td),
-            "TensorDict where": lambda td: partial(td.where, torch.rand(BATCH) > 0.5, td.clone()),
+            "TensorDict where": lambda td: partial(
+                td.where, torch.rand(sized(BATCH, "rows")) > 0.5, td.clone()
+            ),
             "LazyStackedTensorDict contiguous": lambda td: (
                 LazyStackedTensorDict(*td[:32].unbind(0)).contiguous
             ),
@@ -82,7 +91,7 @@ class Operation(Family):
     )
 
     def prepare(self, recipe: Any, *_: Any) -> Call:
-        return recipe(parts.steps(BATCH))
+        return recipe(parts.steps(sized(BATCH, "rows")))
 
     def time_operation(self, *_: str) -> Any:
         return self.call()

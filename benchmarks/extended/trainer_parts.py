@@ -4,6 +4,7 @@ import os
 import tempfile
 from contextlib import ExitStack
 from typing import Any
+from unittest import mock
 
 import torch
 from torchrl import data, objectives
@@ -12,6 +13,8 @@ from ..support import compat, parts
 from ..support.parts import BATCH
 from ..support.recipes import Call, Family, Recipes, api
 from . import trainers
+
+LARGE_ROWS = 100_000
 
 
 def _rows(count: int = 4 * BATCH) -> Any:
@@ -109,6 +112,29 @@ class Resume(Family):
         return _resuming(self.cleanup, recipe(self.cleanup))
 
     def time_round_trip(self, *_: str) -> int:
+        return self.call()
+
+
+def _loading(cleanup: ExitStack, backend: str) -> Call:
+    cleanup.enter_context(mock.patch.dict(os.environ, CKPT_BACKEND=backend))
+    trainer = trainers._with_hooks(cleanup)
+    buffer = data.TensorDictReplayBuffer(storage=data.LazyTensorStorage(LARGE_ROWS), batch_size=1)
+    buffer.extend(parts.randn(LARGE_ROWS, observation=256))
+    api("trainers").ReplayBufferTrainer(buffer).register(trainer, "large_buffer")
+    trainer.save_trainer_file = path = f"{trainers._folder(cleanup)}/trainer.pt"
+    trainer.save_trainer(force_save=True)
+    return lambda: trainer.load_from_file(path, weights_only=False) and len(buffer)
+
+
+class LoadLarge(Family):
+    """A trainer with a buffer of 100 MB, loaded from its file, as every resumed run is."""
+
+    recipes = Recipes({"Trainer": lambda up: _loading(up, "torch")})
+
+    def prepare(self, recipe: Any, *_: Any) -> Call:
+        return recipe(self.cleanup)
+
+    def time_load(self, *_: str) -> int:
         return self.call()
 
 

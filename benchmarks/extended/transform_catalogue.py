@@ -12,6 +12,7 @@ from torchrl.envs import transforms as tr
 from ..support import parts
 from ..support.parts import ACT, BATCH, LANES, OBS, STEPS, Sensors
 from ..support.recipes import Call, Family, Recipes, api
+from ..support.sizes import sized
 
 # A cheap transform is applied this often, so that it outweighs the step around it.
 COPIES = 8
@@ -218,6 +219,20 @@ class Reset(Family):
         return self.call()
 
 
+class ResetGiven(Reset):
+    """The same with a tensordict, as a collector resets its env."""
+
+    recipes = Recipes(
+        {
+            "CatFrames": lambda: _one(tr.CatFrames(4, -1, STATE)),
+            "Compose": lambda: _one(tr.Compose(tr.StepCounter(), tr.InitTracker(), tr.RewardSum())),
+        }
+    )
+
+    def prepare(self, recipe: Any, *_: Any) -> Call:
+        return parts.on((env := recipe()).reset, env.reset())
+
+
 class Chain(Family):
     """One step through a chain of transforms that do nothing: what each link costs by itself."""
 
@@ -232,11 +247,11 @@ class Chain(Family):
 
 
 def _rows(transform: Callable[[Any], Any], **more: torch.Tensor) -> Call:
-    return parts.on(transform, parts.steps(BATCH).update(more))
+    return parts.on(transform, parts.steps(sized(BATCH, "rows")).update(more))
 
 
 def _slices(transform: Callable[[Any], Any]) -> Call:
-    return parts.on(transform, parts.steps(LANES, 4 * STEPS))
+    return parts.on(transform, parts.steps(LANES, sized(4 * STEPS, "steps")))
 
 
 def _images(transform: Any, *shape: int, dtype: torch.dtype = torch.float32) -> Call:
@@ -279,10 +294,14 @@ class Sampled(Family):
             "DeviceCastTransform": lambda: _rows(tr.DeviceCastTransform("cpu")),
             "DoneTransform": lambda: _rows(
                 tr.DoneTransform(reward_key=("agents", "reward"), done_keys=["done", "terminated"]),
-                **{"next": parts.randn(BATCH).set("agents", parts.randn(BATCH, 4, reward=1))},
+                **{
+                    "next": parts.randn(sized(BATCH, "rows")).set(
+                        "agents", parts.randn(sized(BATCH, "rows"), 4, reward=1)
+                    )
+                },
             ),
             "DoubleToFloat": lambda: _rows(
-                tr.DoubleToFloat(), wide=torch.randn(BATCH, 256).double()
+                tr.DoubleToFloat(), wide=torch.randn(sized(BATCH, "rows"), 256).double()
             ),
             "ExcludeTransform": lambda: _rows(
                 tr.ExcludeTransform("velocity", ("next", "velocity"))
@@ -292,21 +311,24 @@ class Sampled(Family):
             "FlattenObservation": lambda: _images(tr.FlattenObservation(-3, -1, ["pixels"])),
             "GrayScale": lambda: _images(tr.GrayScale(["pixels"])),
             "LineariseRewards": lambda: _rows(
-                tr.LineariseRewards(["rewards"], ["reward"]), rewards=torch.randn(BATCH, 4)
+                tr.LineariseRewards(["rewards"], ["reward"]),
+                rewards=torch.randn(sized(BATCH, "rows"), 4),
             ),
             "ModuleTransform": lambda: _rows(
                 tr.ModuleTransform(module=TensorDictModule(torch.tanh, STATE, ["code"]))
             ),
             "MultiStepTransform": lambda: _slices(tr.MultiStepTransform(3, 0.99).inv),
             "NextStateReconstructor": lambda: parts.on(
-                tr.NextStateReconstructor(fill_value=0.0), parts.steps(BATCH).exclude(NEXT[1])
+                tr.NextStateReconstructor(fill_value=0.0),
+                parts.steps(sized(BATCH, "rows")).exclude(NEXT[1]),
             ),
             "ObservationNorm": lambda: _rows(
                 tr.ObservationNorm(torch.zeros(OBS), torch.ones(OBS), NEXT)
             ),
             "PermuteTransform": lambda: _images(tr.PermuteTransform([-1, -3, -2], ["pixels"])),
             "PolicyAgeFilter": lambda: _rows(
-                tr.PolicyAgeFilter(lambda: 3, 1), policy_version=torch.arange(BATCH) % 4
+                tr.PolicyAgeFilter(lambda: 3, 1),
+                policy_version=torch.arange(sized(BATCH, "rows")) % 4,
             ),
             "RandomCropTensorDict": lambda: _slices(tr.RandomCropTensorDict(STEPS)),
             "RenameTransform": lambda: _rows(tr.RenameTransform(BOTH, ["state", "speed"])),

@@ -9,6 +9,7 @@ from torchrl.envs import CatFrames
 from ..support import compat, device
 from ..support.about import ANY_DEVICE, About
 from ..support.base import Extended, extended
+from ..support.sizes import sized
 
 
 def _running(*shape: int) -> dict[str, torch.Tensor]:
@@ -25,7 +26,7 @@ class StackFrames(Extended):
         return extended(f"test_cat_frames_functional[{frames}-{padding}]", devices=ANY_DEVICE)
 
     def setup(self, frames: int, padding: str) -> None:
-        self.steps = torch.randn(32, 200, 8, device=device.start())
+        self.steps = torch.randn(32, sized(200, "steps"), 8, device=device.start())
         cat_frames = compat.present("torchrl.envs.transforms.functional", "cat_frames")
         self.stack = partial(cat_frames, N=frames, dim=-1, time_dim=-2, padding=padding)
 

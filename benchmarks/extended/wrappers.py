@@ -1,6 +1,6 @@
 """Env wrappers, TorchRL's own envs, and the reset paths of batched envs."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from torchrl import envs
 
 from ..support import device, parts, worlds
 from ..support.recipes import Call, Family, Recipes, api
+from ..support.sizes import sized
 
 STEPS = 20
 LANES = 4
@@ -53,7 +54,7 @@ class Rollout(Family):
         def rollout() -> TensorDictBase:
             torch.manual_seed(device.SEED)  # so that each call has the same episodes
             env.set_seed(device.SEED)
-            return env.rollout(STEPS, break_when_any_done=False)
+            return env.rollout(sized(STEPS, "steps"), break_when_any_done=False)
 
         return rollout
 
@@ -101,6 +102,37 @@ class ResetWorkers(Reset):
             ),
         }
     )
+
+
+def _first_reset(make: Any) -> Any:
+    with closing(make()) as env:
+        return env.reset()
+
+
+class StartWorkers(Family):
+    """An env with two forked workers: built, reset once and closed."""
+
+    multiprocess = True
+    recipes = Recipes(
+        {
+            "GymEnv": lambda: _gym_with_workers(),
+            "ParallelEnv": lambda: envs.ParallelEnv(2, parts.one_lane, mp_start_method="fork"),
+        }
+    )
+
+    def prepare(self, recipe: Any, *_: Any) -> Call:
+        torch.multiprocessing.set_start_method("fork", force=True)
+        return partial(_first_reset, recipe)
+
+    def time_start(self, *_: str) -> TensorDictBase:
+        return self.call()
+
+
+def _gym_with_workers() -> Any:
+    env = envs.GymEnv("Pendulum-v1", num_workers=2)
+    if not isinstance(env, envs.ParallelEnv):
+        raise NotImplementedError("API absent: GymEnv(num_workers=)")
+    return env
 
 
 def _forking(env: Any) -> Call:

@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from functools import cached_property
 
 from .about import About
+from .closing import close_buffers
+from .sizes import Size
 from .versions import WorkVersion
 
 
@@ -12,6 +14,7 @@ class Extended:
     """Closes whatever `setup` hands to `cleanup`."""
 
     version = WorkVersion()
+    size = Size()
     timeout = 300
 
     @cached_property
@@ -20,6 +23,7 @@ class Extended:
 
     def teardown(self, *_: object) -> None:
         self.cleanup.close()
+        close_buffers()
 
 
 def extended(

@@ -4,6 +4,7 @@ import torch
 from tensordict import TensorDict
 
 from .networks import ACTIONS, OBSERVATIONS
+from .sizes import sized, sized_rows
 
 ROWS = 128
 STEPS = 10
@@ -13,6 +14,7 @@ ACTION_LIMIT = 0.99
 
 def transitions(device: torch.device, shape: tuple[int, ...] = (ROWS,)) -> TensorDict:
     """Steps with continuous actions, none of them final."""
+    shape = sized_rows(shape)
     following = {
         "obs": torch.randn(*shape, OBSERVATIONS),
         "reward": torch.randn(*shape, 1),
@@ -29,13 +31,15 @@ def transitions(device: torch.device, shape: tuple[int, ...] = (ROWS,)) -> Tenso
 
 def discrete_transitions(device: torch.device) -> TensorDict:
     batch = transitions(device).exclude("done")
-    batch["action"] = torch.nn.functional.one_hot(torch.randint(ACTIONS, (ROWS,)), ACTIONS)
+    batch["action"] = torch.nn.functional.one_hot(
+        torch.randint(ACTIONS, (sized(ROWS, "rows"),)), ACTIONS
+    )
     return batch
 
 
 def trajectories(device: torch.device) -> TensorDict:
     batch = transitions(device, (ROWS, STEPS))
-    batch["action_log_prob"] = torch.randn(ROWS, STEPS)
+    batch["action_log_prob"] = torch.randn(sized(ROWS, "rows"), STEPS)
     batch.names = [None, "time"]
     return batch
 

@@ -10,6 +10,7 @@ from tensordict import TensorDict
 from torchrl import data
 
 from . import compat
+from .sizes import sized
 
 BATCH_SIZE = 256
 STORAGES = {"list": "ListStorage", "memmap": "LazyMemmapStorage", "tensor": "LazyTensorStorage"}
@@ -33,8 +34,10 @@ def empty(store: Any, sampler: str) -> Any:
     if sampler == "prioritized":
         compat.require_extension()
         return data.TensorDictPrioritizedReplayBuffer(
-            alpha=1, beta=0.9, storage=store, batch_size=BATCH_SIZE
+            alpha=1, beta=0.9, storage=store, batch_size=sized(BATCH_SIZE, "rows")
         )
     return data.TensorDictReplayBuffer(
-        storage=store, sampler=compat.sampler(SAMPLERS[sampler])(), batch_size=BATCH_SIZE
+        storage=store,
+        sampler=compat.sampler(SAMPLERS[sampler])(),
+        batch_size=sized(BATCH_SIZE, "rows"),
     )

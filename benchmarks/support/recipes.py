@@ -12,6 +12,7 @@ from typing import Any
 from . import device
 from .about import About
 from .base import Extended, extended
+from .sizes import warm_ups
 from .versions import recipe_fingerprint
 
 Call = Callable[[], Any]
@@ -53,7 +54,7 @@ class Family(Extended):
         device.start_on_cpu()
         with skipping_absent():
             self.call = self.prepare(self.recipes[recipe], *variant)
-            for _ in range(WARM_UP_CALLS):
+            for _ in range(warm_ups(WARM_UP_CALLS)):
                 self.call()
 
 

@@ -16,12 +16,15 @@ PACKAGE = __name__.partition(".")[0]
 
 # Class members that describe cases or bound their run. Parameter values are part of a case's name.
 NOT_WORK = frozenset(
-    {"about", "params", "param_names", "pretty_name", "timeout", "version"}
+    {"about", "params", "param_names", "pretty_name", "size", "timeout", "version"}
     | {"multiprocess", "upstream", "variants"}
 )
+# Calls that give back their first argument at a case's usual size, and one for after its work.
+NOT_WORK_CALLS, AFTER_WORK = frozenset({"sized", "sized_rows", "warm_ups"}), "close_buffers"
 NOT_SYNTAX = frozenset({"annotation", "returns", "type_comment", "kind", "ctx"})
 # For an edit that leaves the work as it was: a class's or row's new fingerprint, and its old.
 SAME_WORK = {
+    "a8502433569b8a56": "1f1263572acd63e8",  # envs.StepMdp
     "4b00d43ce76b4d1d": "9ebfe9487ef31e6f",  # collectors.Collector
     "17f982f3660cda94": "db2e0998814f262e",  # extended.compile_health.Counts
     "7e2da73d3dc495d5": "2c3127781c47926e",  # extended.compile_health.Cold
@@ -145,11 +148,24 @@ def _source(module: str) -> Path | None:
     return next((p for p in (stem / "__init__.py", stem.with_suffix(".py")) if p.is_file()), None)
 
 
+class _AtUsualSize(ast.NodeTransformer):
+    def visit(self, node: ast.AST) -> ast.AST | None:
+        match node := self.generic_visit(node):
+            case ast.Call(ast.Name(name), [amount, *_]) if name in NOT_WORK_CALLS:
+                return amount
+            case ast.Expr(ast.Call(ast.Name(name))) if name == AFTER_WORK:
+                return None
+            case ast.Assign([ast.Name(target)], ast.Name(value)) if target == value:
+                return None
+        return node
+
+
 @functools.cache
 def _tree(module: str) -> ast.Module:
     """A module's syntax without its docstrings, its `NOT_WORK` members and its recipes."""
     source = _source(module)
     tree = ast.parse(source.read_bytes() if source else "")
+    _AtUsualSize().visit(tree)
     for node in ast.walk(tree):
         match node:
             case ast.Call(ast.Name("Recipes"), [ast.Dict(keys, rows)]):

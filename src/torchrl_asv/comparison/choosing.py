@@ -39,6 +39,7 @@ class Choosing:
     every_case: bool = False
     notes: list[str] = field(default_factory=list)
     _timed: dict[Case, Evidence] = field(default_factory=dict)
+    _untimed: dict[Case, Evidence] = field(default_factory=dict)
     _started: float = field(default_factory=clock.now)
 
     def run(self) -> None:
@@ -62,9 +63,11 @@ class Choosing:
         found, candidates = dict(self._timed), self.candidates
         unrun = (*candidates.nominated, *candidates.to_time(), *candidates.waiting)
         for case in (*unrun, *self._unchecked()):
-            found.setdefault(case, Evidence(Measurement(Task(case, None, self.reading))))
+            if case not in found:
+                found[case] = self._evidence_of(Task(case, None, self.reading))
         needed = set(candidates.to_time())
         for case, each in found.items():
+            each.cleared, each.stood_for_by = "", ()
             if not (contact := candidates.contacts.get(case)) or case in self._unchecked():
                 continue
             if case in self._timed:
@@ -75,6 +78,9 @@ class Choosing:
             elif case not in needed:
                 each.stood_for_by = self._stand_ins(case)[:ALWAYS_TIMED]
         return list(found.values())
+
+    def _evidence_of(self, task: Task) -> Evidence:
+        return self._untimed.setdefault(task.case, Evidence(Measurement(task)))
 
     def _wanted(self) -> list[Case]:
         """Those that need pairs by their traces; then those for which no case can stand."""

@@ -36,7 +36,7 @@ from ..suite.tasks import Reading, Task
 from ..support.budget import Budget
 from ..support.console import count, say, show_output
 from ..support.errors import Error
-from . import explaining, rows, sides
+from . import at_size, explaining, rows, sides
 from .by_tests import ByTests
 from .choosing import Choosing
 from .evidence import Evidence
@@ -139,6 +139,8 @@ class Comparison:
                 at_once = count(self.executor.at_once(tasks), "pair")
                 say(f"Comparing {count(len(tasks), 'case')}, {at_once} at a time")
             sampling.gather(evidence)
+            sampling.enlarge(evidence, at_size.scales_of_named(evidence))
+            sampling.compare_results(evidence)
             if not self.request.quick and analyzer.is_small(base.commit, head.commit):
                 statements = self._statements_of([each.case for each in evidence if each.is_timed])
             explaining.explain_all(self.executor, self.builds, evidence)
@@ -174,6 +176,10 @@ class Comparison:
 
             with self.ending.within(self.budget):
                 choosing.run()
+                chosen = choosing.evidence()
+                if not (self.request.quick or choosing.has_failed_late()):
+                    sampling.enlarge(chosen, survey.scales_among([each.case for each in chosen]))
+                sampling.compare_results(chosen)
                 if self._shard_number == 1 and not (
                     self.request.quick or choosing.has_failed_late()
                 ):

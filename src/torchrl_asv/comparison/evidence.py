@@ -22,12 +22,22 @@ class Evidence:
     fresh: dict[Measure, Measurement] = field(default_factory=dict)
     # Where base cannot run it: a pair with head on both sides.
     on_head: Measurement | None = None
+    # The last look at a large input; and why it is not known that head is no slower there.
+    at_size: Measurement | None = None
+    doubt_at_size: str = ""
+    # The pairs that compare what its calls give.
+    results: Measurement | None = None
     # The profile of each changed measurement, or why it has none.
     why: dict[Measurement, Why | str] = field(default_factory=dict)
 
     @property
     def case(self) -> Case:
         return self.own.case
+
+    @property
+    def last_round(self) -> int:
+        """Its imports may serve once more."""
+        return max(1, *(each.next_round for each in (self.own, *self.fresh.values()))) - 1
 
     @property
     def is_timed(self) -> bool:

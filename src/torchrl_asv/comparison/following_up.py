@@ -77,6 +77,8 @@ def _begin(suspect: Suspect, next_round: int) -> Measurement:
     evidence, measure = suspect[0], suspect[1].measure
     say(f"Measuring `{measure}` of {evidence.case.name}")
     task = dataclasses.replace(evidence.own.task, measure=measure, reading=Reading.VALUE)
+    if measure == Measure.LARGE and evidence.at_size:
+        task = dataclasses.replace(task, scale=evidence.at_size.task.scale)
     evidence.fresh[measure] = Measurement(task, next_round=next_round)
     return evidence.fresh[measure]
 
@@ -94,5 +96,5 @@ def _rank(suspect: Suspect, terms: Terms) -> tuple[bool, float, float]:
     evidence, suspicion = suspect
     accepted = terms.accepts(evidence.case.name, suspicion.worsening or 1)
     # A witness's cost is the largest share of the shortest call.
-    seconds = statistics.median(pair.base for pair in evidence.own.pairs)
+    seconds = statistics.median([pair.base for pair in evidence.own.pairs] or [0])
     return accepted, -abs(math.log(suspicion.worsening or 1)), seconds

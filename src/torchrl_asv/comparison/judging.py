@@ -58,7 +58,9 @@ def of_measures(evidence: Evidence, terms: Terms) -> list[Finding]:
     suspected = {each.measure: each for each in suspicions_of(evidence, terms)}
     found = []
     for measure in Measure:
-        if suspicion := suspected.get(measure):
+        if measure == Measure.LARGE and evidence.doubt_at_size:
+            found.append(Finding(measure=measure))
+        elif suspicion := suspected.get(measure):
             finding = _of_suspicion(evidence, suspicion, terms)
             if suspicion.is_gain and finding.state == State.OPEN and not terms.of_variants:
                 finding = Finding(State.CLEARED, measure=measure)  # its own pairs show it no worse
@@ -70,7 +72,7 @@ def of_measures(evidence: Evidence, terms: Terms) -> list[Finding]:
 
 def suspicions_of(evidence: Evidence, terms: Terms) -> list[Suspicion]:
     own = evidence.own
-    if own.problems or not own.pairs:
+    if own.problems or not (own.pairs or own.costs):
         return []
     found = [*suspicions.gains(own, terms.rule), *suspicions.suspicions(own, terms.rule)]
     return list({each.measure: each for each in found}.values())

@@ -15,8 +15,9 @@ from ..engine.outcomes import describe
 from ..engine.sampler import Measurement
 from ..git.repository import Commit
 from ..project import machine
-from ..report.model import CaseResult, Change, InFunction, MeasureResult, Rate, Side, Why
+from ..report.model import CaseResult, Change, InFunction, MeasureResult, Rate, Side, Sizes, Why
 from ..stats.findings import Finding, State
+from ..stats.measures import Measure
 from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
 from ..suite import acceptance
@@ -24,7 +25,7 @@ from ..suite.cases import Case
 from ..suite.tasks import Reading, Task
 from ..support.console import count
 from ..worker.protocol import WORK, InFunctionSpec, PerCall, Work
-from . import judging, suspicions
+from . import judging, results, suspicions
 from .evidence import Evidence
 from .judging import Terms
 
@@ -129,6 +130,12 @@ def _of_case(
         if alone.pairs:
             row.head = statistics.median(v for pair in alone.pairs for v in (pair.base, pair.head))
     row.rate = _rate(row, per_call)
+    if own.pairs:
+        row.results, row.results_reason = results.agreement(
+            evidence, VARIANTS if terms.of_variants else COMMITS
+        )
+    if (look := evidence.at_size) and look.costs and (size := look.costs[0][0].size):
+        row.size = Sizes(size.amount // look.task.scale, size.amount, size.what)
     if case.floor and own.costs and row.base:
         row.in_function = _in_function(own, row.base, finding)
         row.not_slower = False
@@ -158,7 +165,8 @@ def _of_measure(evidence: Evidence, finding: Finding, shown_elsewhere: bool) -> 
     elif fresh and fresh.finished and row.verdict == Verdict.UNDECIDED:
         row.reason = f"too close to call after {row.pairs} pairs"
     elif row.may_be_worse:
-        row.reason = "there was no time for fresh pairs"
+        doubt = evidence.doubt_at_size if measure == Measure.LARGE else ""
+        row.reason = doubt or "there was no time for fresh pairs"
     if fresh and row.verdict == Verdict.SLOWER:
         row.causes += suspicions.outlook(fresh)
     _add_why(row, evidence.why.get(fresh) if fresh else None)

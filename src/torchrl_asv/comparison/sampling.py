@@ -1,6 +1,6 @@
 """Gathers the evidence that findings rest on: pairs of each case, then of its changed measures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,9 +9,10 @@ from ..engine.policies import UntilCount
 from ..engine.progress import measure
 from ..engine.sampler import Executor, Measurement
 from ..stats.rule import CHANGES, Verdict
+from ..suite.cases import Case
 from ..suite.tasks import Reading, Task
 from ..support.console import count, say
-from . import following_up, judging
+from . import at_size, following_up, judging, results
 from .evidence import Evidence
 from .judging import Terms
 
@@ -29,22 +30,28 @@ class Sampling:
     def gather(self, cases: Sequence[Evidence]) -> None:
         """For those of the cases that have none yet."""
         new = [each for each in cases if not each.own.tries]
-        known = [found for each in cases for found in (each.own, *each.fresh.values())]
-        for each in new:  # the last round's imports serve once more
-            each.own.next_round = max([1, *(found.next_round for found in known)]) - 1
+        last_round = max((each.last_round for each in cases), default=0)
+        for each in new:
+            each.own.next_round = last_round
         if timed := [each.own for each in new if not each.own.task.measure]:
             announce = partial(_verdict, all_of_them=len(timed) <= FEW_CASES)
             measure(self.executor, self.builds, timed, self.policy, announce)
-        self._look_once([each.own for each in new if each.own.task.measure], known)
+        self._look_once([each.own for each in new if each.own.task.measure])
         self._time_on_head(new)
         following_up.confirm(self.executor, self.builds, cases, self.terms)
 
-    def _look_once(self, compiled: Sequence[Measurement], known: Sequence[Measurement]) -> None:
+    def enlarge(self, cases: Sequence[Evidence], scales: Mapping[Case, int]) -> None:
+        """Those that have a scale get that many times their input."""
+        at_size.look(self.executor, self.builds, cases, scales)
+        following_up.confirm(self.executor, self.builds, cases, self.terms)
+
+    def compare_results(self, cases: Sequence[Evidence]) -> None:
+        results.compare_all(self.executor, self.builds, cases)
+
+    def _look_once(self, compiled: Sequence[Measurement]) -> None:
         """They need one pair, whatever the policy."""
         if compiled:
             say(f"Checking {count(len(compiled), 'compiled case')} for graph breaks and recompiles")
-            for each in compiled:
-                each.next_round = max([1, *(other.next_round for other in known)]) - 1
             measure(self.executor, self.builds, compiled, UntilCount(self.policy.judge))
 
     def _time_on_head(self, cases: Sequence[Evidence]) -> None:

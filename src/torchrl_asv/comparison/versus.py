@@ -85,7 +85,9 @@ def _measure(
     with ending.within(budget):
         at_once = count(executor.at_once(tasks), "pair")
         say(f"Comparing {count(len(tasks), 'case')}, {at_once} at a time")
-        Sampling(executor, (build, build), policy, terms).gather(evidence)
+        sampling = Sampling(executor, (build, build), policy, terms)
+        sampling.gather(evidence)
+        sampling.compare_results(evidence)
     if figure := executor.context.project.settings.figure:
         notes.append(str(figure))
     results = rows.of_cases(evidence, terms, policy)

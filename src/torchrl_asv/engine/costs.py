@@ -43,9 +43,7 @@ def read(turns: Turns, opening: dict[int, float]) -> list[Costs]:
 
 def add_look(turns: Turns, costs: Sequence[Costs], seconds_per_call: float) -> None:
     for side, known in enumerate(costs):
-        seen = turns.ask(side, Look(_calls_in_look(turns, seconds_per_call)))
-        known.values |= seen.values
-        known.signs |= seen.signs
+        known.add(turns.ask(side, Look(_calls_in_look(turns, seconds_per_call))))
 
 
 def _calls_in_look(turns: Turns, seconds_per_call: float) -> int:

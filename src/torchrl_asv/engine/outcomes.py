@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ..stats.samples import Pair
 from ..suite.tasks import Task
-from ..worker.protocol import Costs, PerCall
+from ..worker.protocol import Costs, Digest, PerCall
 
 BASE, HEAD = 0, 1
 
@@ -53,6 +53,7 @@ class Outcome:
     seconds: float = 0
     round_number: int = 0
     costs: list[Costs] = field(default_factory=list)
+    digests: Sequence[dict[str, Digest]] = ()
     per_call: Sequence[PerCall | None] = (None, None)
     # Whether its `setup` started threads or processes.
     concurrent: bool = False

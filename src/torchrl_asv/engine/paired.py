@@ -13,7 +13,7 @@ from ..stats.causes import Explanation
 from ..stats.measures import Measure, Source
 from ..stats.samples import Block, Pair, summarize
 from ..suite.tasks import Reading, Task
-from ..worker.protocol import CheckRepeatable, Close, Profiled, Timing
+from ..worker.protocol import CheckRepeatable, Close, Condition, Profiled, Results, Timing
 from . import costs, profiling
 from .cores import Cpus
 from .outcomes import BASE, HEAD, NotMeasuredError, Outcome, SkippedError, describe
@@ -45,6 +45,8 @@ IMPORT_SECONDS = 3
 # When one variant takes this many times the other's time, each gets its own number of calls. The
 # quick one would otherwise make so few that all of them find cold caches.
 UNLIKE_VARIANTS = 3
+# What base and head may take for a glance. Only a large slowdown stops head alone.
+GLANCE_SECONDS = (12, 24)
 ONE_EACH = (1, 1)
 
 
@@ -84,11 +86,14 @@ class ServerPair:
         def work(turns: Turns) -> Pair:
             if task.reading == Reading.ONE_CALL:
                 return self._once(turns)
+            if task.reading == Reading.RESULTS:
+                outcome.digests = [turns.ask(side, Results()) for side in (BASE, HEAD)]
+                return Pair(*map(len, outcome.digests))
             costs.use(turns, self._order, task.row)
             if task.source in (Source.AFTER_CALL, Source.LOOK):
                 loop = Loop(self._once(turns))
             else:
-                loop = self._sample(turns, task)
+                loop = self._sample(turns, task, brief=task.reading == Reading.GLANCE)
             if task.measure or task.reading == Reading.COSTS:
                 outcome.costs = costs.read(turns, loop.opening)
                 costs.add_p95(outcome.costs, loop.single_calls)
@@ -102,7 +107,8 @@ class ServerPair:
                 turns.ask(side, CheckRepeatable())
             return loop.pair
 
-        outcome.pair = self._run(outcome, work)
+        is_counted = first and task.reading == Reading.COSTS and not task.measure
+        outcome.pair = self._run(outcome, work, more=["leftovers counted"] if is_counted else [])
         if outcome.pair and task.measure and task.source != Source.LOOP:
             _take_measure(outcome, task.measure)
         return outcome
@@ -129,14 +135,18 @@ class ServerPair:
         return found
 
     def _run(
-        self, outcome: Outcome, work: Callable[[Turns], T], profiled: Profiled | None = None
+        self,
+        outcome: Outcome,
+        work: Callable[[Turns], T],
+        profiled: Profiled | None = None,
+        more: Sequence[Condition] = (),
     ) -> T | None:
         """Do `work` with both sides set up. If one drops out, still try the other."""
         with contextlib.ExitStack() as stack:
             turns = Turns(outcome.problems)
             for side in self._order:
                 with turns.noting(side):
-                    process = self._process(side, outcome, profiled)
+                    process = self._process(side, outcome, profiled, more)
                     turns.processes[side] = stack.enter_context(process)
             turns.set_up(self._alone)
             outcome.concurrent = turns.concurrent
@@ -152,18 +162,24 @@ class ServerPair:
                 with contextlib.suppress(NotMeasuredError):
                     if result is None:
                         turns.once(side)
-                    turns.ask(side, Close())
+                    at_end = turns.ask(side, Close())
+                    if outcome.costs:
+                        outcome.costs[side].add(at_end)
         for side, problem in enumerate(outcome.problems):
             outcome.outputs[side] = problem.output if problem else outcome.outputs[side]
         return None if any(outcome.problems) else result
 
     @contextlib.contextmanager
     def _process(
-        self, side: int, outcome: Outcome, profiled: Profiled | None
+        self, side: int, outcome: Outcome, profiled: Profiled | None, more: Sequence[Condition]
     ) -> Iterator[CaseProcess]:
         server, task = self._servers[side], outcome.task
         with server.case(
-            task.sides[side], conditions=task.conditions, profiled=profiled
+            task.sides[side],
+            conditions=[*task.conditions, *more],
+            profiled=profiled,
+            timeout=GLANCE_SECONDS[side] if task.reading == Reading.GLANCE else math.inf,
+            scale=task.scale if task.measure == Measure.LARGE else 1,
         ) as process:
             yield process
         outcome.outputs[side] = process.output
@@ -178,6 +194,10 @@ class ServerPair:
         first, second = self._order
         overhead = turns.setup_seconds + self._import_share
         most = min(max(MOST_SECONDS, overhead), MOST_SECONDS_AFTER_LONG_SETUP)
+        if brief:
+            most = LEAST_SECONDS
+        elif task.case.floor:
+            most = MOST_SECONDS_OF_TEST
         timing, opening, long_calls = turns.timing, [], []
         single_calls = calls_for(timing, 0, 1) == 1 and timing.warmup_time <= 0
         if single_calls and task.multiprocess and not timing.suspendable:
@@ -199,10 +219,6 @@ class ServerPair:
             if long_calls
             else self._slices(turns, timing, calls)
         )
-        if brief:
-            most = LEAST_SECONDS
-        elif task.case.floor:
-            most = MOST_SECONDS_OF_TEST
         least = most if task.row and task.row.long_loop else LEAST_SECONDS
         blocks: list[Block] = []
         spent = sum(long_calls)

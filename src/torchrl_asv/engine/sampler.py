@@ -9,8 +9,8 @@ from ..builds.builder import Build
 from ..stats.rule import Judgement, Verdict
 from ..stats.samples import Pair
 from ..suite.cases import Case
-from ..suite.tasks import Task
-from ..worker.protocol import Costs, PerCall
+from ..suite.tasks import Reading, Task
+from ..worker.protocol import Costs, Digest, PerCall
 from .outcomes import HEAD, FailedError, Outcome, Problems, TimedOutError
 
 # A failure counts when it comes this many times in a row, each time in fresh processes.
@@ -28,6 +28,7 @@ class Measurement:
     pairs: list[Pair] = field(default_factory=list)
     # What else each pair paid on base and on head, where that was asked for.
     costs: list[Sequence[Costs]] = field(default_factory=list)
+    digests: list[Sequence[dict[str, Digest]]] = field(default_factory=list)
     # The tries that gave no pair.
     failures: list[Outcome] = field(default_factory=list)
     # Why it can give no more pairs, once that is established.
@@ -59,6 +60,8 @@ class Measurement:
             self.per_call = outcome.per_call
             if outcome.costs:
                 self.costs.append(outcome.costs)
+            if outcome.digests:
+                self.digests.append(outcome.digests)
             self._failing = 0
             return
         self.failures.append(outcome)
@@ -70,6 +73,8 @@ class Measurement:
         needed = ATTEMPTS_AT_TIMEOUT if timed_out else ATTEMPTS
         if problems[0] and not timed_out and "no compiler" in self.task.conditions:
             needed = 1  # each try is long, and base has no graph that head could break
+        if self.task.reading in (Reading.GLANCE, Reading.RESULTS):
+            needed = 1  # no verdict rests on their failure
         if self.task.case.error or (absent and not self.pairs) or self._failing >= needed:
             self.problems = problems
 

@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import cast
 
+import psutil
+
 from ..builds.builder import Build
 from ..suite.cases import OWN, Case
 from ..support.clock import clock
@@ -41,6 +43,8 @@ from .zygote import Preload, Zygote, fresh_seed
 
 IMPORT_SECONDS = 300
 REPLY_SECONDS = 30
+# What a case with a large input may take: so much, and no more than so many of them have room for.
+LARGE_BYTES, LARGE_PROCESSES = 3 * 2**30, 6
 
 
 def modules_of(cases: Sequence[Case]) -> list[str]:
@@ -124,6 +128,7 @@ class Server:
         records: Path | None = None,
         probes: Path | None = None,
         timeout: float = math.inf,
+        scale: int = 1,
     ) -> Iterator[CaseProcess]:
         """A process for one case, in an empty folder. It ends with the block, children and all.
 
@@ -136,6 +141,8 @@ class Server:
             profiled=profiled,
             records=str(records or ""),
             probes=str(probes or ""),
+            scale=scale,
+            most_bytes=min(LARGE_BYTES, psutil.virtual_memory().total // LARGE_PROCESSES),
         )
         timeout = min(timeout, self.context.timeout(case))
         with self._opened(case, request, timeout, self._cache(case)) as process:

@@ -100,6 +100,14 @@ class Rate(Struct):
     head: float
 
 
+class Sizes(Struct):
+    """Of a case's input: the usual one, and that of the measure `large`."""
+
+    usual: Count
+    large: Count
+    what: str
+
+
 class InFunction(Struct):
     """What a test does in its function, on base and on head."""
 
@@ -151,7 +159,11 @@ class CaseResult(Change, kw_only=True):
     # The cases that execute the same changed statements, and were measured in its place.
     stood_for_by: list[Name] = []
     rate: Rate | None = None
+    size: Sizes | None = None
     in_function: InFunction | None = None
+    # Whether its calls give the same on both sides; and what differs, or why that is not known.
+    results: Literal["same", "differ"] | None = None
+    results_reason: str = "it was not timed"
     # Of a `new` case or a variant: its values by name.
     parameters: dict[str, str] = {}
 

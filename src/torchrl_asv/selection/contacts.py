@@ -22,6 +22,7 @@ PROBE_SECONDS = 1e-6
 # With so many laps, their ends are left out. With fewer than those, a call's time is chance.
 LAPS_FOR_TRIMMING, LAPS_FOR_CALL = 8, 4
 CALLS = (Phase.FIRST_CALL, Phase.CALLS)
+TIMED = (*CALLS, Phase.TEARDOWN)
 ONCE = ((Phase.SETUP, Phase.FIRST_CALL), (Phase.TEARDOWN,))
 NOT_EXECUTED = "it executes no changed statement"
 ONLY_CONDITIONS = "it executes only changed conditions, which cost nothing and decide as before"
@@ -77,7 +78,7 @@ def contact_of(
         return Contact(cleared=f"each side skips: {head.problem}")
     executed = executed_by(base, statements) | executed_by(head, statements)
     found = Contact(frozenset(executed), frozenset(reached), has_workers=trace.concurrent)
-    busy = entered_by(base, statements, CALLS) | entered_by(head, statements, CALLS)
+    busy = entered_by(base, statements, TIMED) | entered_by(head, statements, TIMED)
     in_calls = {name: name in busy for name in map(statements.functions.get, executed) if name}
     for name, is_in_calls in sorted((in_calls | dict(reached)).items()):
         (found.runs if is_in_calls or in_calls.get(name) else found.sets_up).append(name)

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..builds.builder import Build
 from ..changes.change import Edit
@@ -14,8 +14,8 @@ from ..engine.outcomes import FailedError
 from ..engine.tracing import CaseTrace, Phase
 from ..suite.cases import OWN, Case
 from ..support.clock import clock
-from . import contacts, reserves, shards
-from .contacts import CALLS, Contact
+from . import contacts, large, reserves, shards
+from .contacts import TIMED, Contact
 from .footprints import Footprints
 from .picks import Candidates
 from .selector import Selector
@@ -93,6 +93,9 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
     def probed_builds(self) -> Sequence[Build]:
         return self._tracer.builds()
 
+    def scales_among(self, cases: Collection[Case]) -> dict[Case, int]:
+        return large.scales(self._traces, self.candidates.contacts, cases)
+
     def timed_names(self) -> set[str]:
         """The qualified names of the functions that cases time on either side."""
         cases = (*self._cases, *self._elsewhere)
@@ -126,7 +129,7 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
             else:
                 runs = contacts.entered_by(side, statements, set(Phase) - {Phase.IMPORT})
                 known.amend(
-                    case, statements.probed, runs, contacts.entered_by(side, statements, CALLS)
+                    case, statements.probed, runs, contacts.entered_by(side, statements, TIMED)
                 )
 
     def _take_stock(self) -> None:

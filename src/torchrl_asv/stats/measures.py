@@ -241,6 +241,40 @@ MEASURES = {
         use=(60_000, 8),
         witnesses=(Witness("growth", _GROWS, alarm=0.1),),
     ),
+    Measure.LARGE: MeasureSpec(
+        "With a large input, a call takes {} longer",
+        "seconds",
+        floor=1.25,
+        source=Source.LOOP,
+        follows_time=True,
+    ),
+    Measure.TEARDOWN: MeasureSpec(
+        "Closing takes {} longer", "seconds", floor=1.25, least=0.05, profiled=None
+    ),
+    Measure.HANDLES: MeasureSpec(
+        "{} more descriptors, threads, processes or blocks of shared memory stay open",
+        "count",
+        floor=1.02,
+        least=0.5,
+        conditions=("leftovers followed",),
+        use=(20, 0.3),
+        witnesses=(Witness("handles", "{rise:.0f} more {name}"),),
+        profiled=None,
+        exact=True,
+    ),
+    Measure.KEPT: MeasureSpec(
+        "{} more memory stays after the case's objects are gone",
+        "bytes",
+        floor=1.25,
+        least=8 * KIB,
+        conditions=("leftovers followed",),
+        use=(3, 0.3),
+        witnesses=(
+            Witness("holders", "{name} holds {rise:.0f} more", alarm=0),
+            Witness("survivors", "{rise:.0f} more {name} stay alive"),
+        ),
+        profiled=None,
+    ),
 }
 # One call of a `peakmem_` benchmark is the same work in every process, so less is a finding.
 PEAKMEM = dataclasses.replace(MEASURES[Measure.MEMORY], least=256 * KIB)

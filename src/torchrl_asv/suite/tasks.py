@@ -7,6 +7,8 @@ from ..stats.measures import Measure, MeasureSpec, Source
 from ..worker.protocol import Condition, Profiled
 from .cases import Case
 
+LEAST_SCALE = 30
+
 
 class Reading(Enum):
     # One call on each side, which shows only that the case runs.
@@ -14,6 +16,10 @@ class Reading(Enum):
     VALUE = auto()
     # The value, and what else each side paid.
     COSTS = auto()
+    # The value, roughly and in a bounded time.
+    GLANCE = auto()
+    # What one seeded call gives.
+    RESULTS = auto()
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,8 @@ class Task:
     baseline: Case | None = None
     # Whether a trace has shown that it starts threads or processes.
     has_workers: bool = False
+    # How many times its usual input the measure `large` takes.
+    scale: int = LEAST_SCALE
 
     @property
     def sides(self) -> tuple[Case, Case]:
@@ -51,6 +59,8 @@ class Task:
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
+        if self.reading == Reading.RESULTS:
+            return ("seeded",)
         return self.row.conditions if self.row else ()
 
     @property

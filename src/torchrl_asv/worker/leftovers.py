@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import functools
 import gc
 import platform
 import resource
@@ -16,6 +17,7 @@ from .protocol import Costs, Measure
 from .system import SYSTEM
 
 CONTAINERS = {list, dict, set, collections.deque, collections.OrderedDict, collections.defaultdict}
+CACHED = type(functools.cache(len))
 CALLS_FOR_FAULTS = 3
 SMALL_OBJECT_BYTES = 32
 PROBE_BYTES = 2**20
@@ -34,30 +36,37 @@ class _MallocInfo(ctypes.Structure):
 
 def look(call: Callable[[], object], calls: int) -> Costs:
     """Figures for one call. Without glibc, only the growth of containers is known."""
-    libc = ctypes.CDLL(None) if SYSTEM.linux and platform.libc_ver()[0] == "glibc" else None
+    libc = _glibc()
     gc.collect()
-    lengths = _lengths()
+    lengths_before = lengths()
     gc.disable()
     try:
-        before, faults = _held(libc), []
+        before, faults = held(), []
         for left in range(calls, 0, -1):
             if libc and left <= CALLS_FOR_FAULTS:
                 faults.append(_page_faults(libc, call))
             else:
                 call()
-        with_garbage = _held(libc)
+        with_garbage = held()
         gc.collect()
-        after = _held(libc)
+        after = held()
     finally:
         gc.enable()
     found = Costs()
-    found.signs["growth"] = {name: items / calls for name, items in (_lengths() - lengths).items()}
+    found.signs["growth"] = {
+        name: items / calls for name, items in (lengths() - lengths_before).items()
+    }
     if faults:
         found.values[Measure.PAGE_FAULTS] = statistics.median_low(faults)
     if before:
         found.values[Measure.GARBAGE] = max(0, with_garbage - after) // calls
         found.signs["kept"] = {"bytes": (after - before) / calls}
     return found
+
+
+@functools.cache
+def _glibc() -> Any:
+    return ctypes.CDLL(None) if SYSTEM.linux and platform.libc_ver()[0] == "glibc" else None
 
 
 def _page_faults(libc: Any, call: Callable[[], object]) -> int:
@@ -69,9 +78,9 @@ def _page_faults(libc: Any, call: Callable[[], object]) -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
 
 
-def _held(libc: Any) -> int:
+def held() -> int:
     """The bytes in use, or 0 before glibc 2.33."""
-    if not (mallinfo := getattr(libc, "mallinfo2", None)):
+    if not (mallinfo := getattr(_glibc(), "mallinfo2", None)):
         return 0
     mallinfo.restype = _MallocInfo
 
@@ -79,10 +88,10 @@ def _held(libc: Any) -> int:
         info = mallinfo()
         return info.mapped + info.in_heap
 
-    held = allocated() + SMALL_OBJECT_BYTES * sys.getallocatedblocks()
+    in_use = allocated() + SMALL_OBJECT_BYTES * sys.getallocatedblocks()
     if _hides_tensors(allocated):
-        held += tensors.bytes_among(gc.get_objects())
-    return held
+        in_use += tensors.bytes_among(gc.get_objects())
+    return in_use
 
 
 def _hides_tensors(allocated: Callable[[], int]) -> bool:
@@ -94,16 +103,19 @@ def _hides_tensors(allocated: Callable[[], int]) -> bool:
     return allocated() - before < probe.nbytes // 2
 
 
-def _lengths() -> collections.Counter[str]:
-    lengths = collections.Counter[str]()
-    for owner, attributes in _namespaces():
+def lengths(of_instances: bool = True) -> collections.Counter[str]:
+    """Of containers and of functools' caches."""
+    found = collections.Counter[str]()
+    for owner, attributes in _namespaces(of_instances):
         for name, value in list(attributes.items()):
             if type(value) in CONTAINERS and value and not str(name).startswith("__"):
-                lengths[f"{owner}.{name}"] += len(value)
-    return lengths
+                found[f"{owner}.{name}"] += len(value)
+            elif type(value) is CACHED:
+                found[f"the cache of {value.__qualname__}"] = value.cache_info().currsize
+    return found
 
 
-def _namespaces() -> Iterator[tuple[str, Any]]:
+def _namespaces(of_instances: bool) -> Iterator[tuple[str, Any]]:
     """Those of both packages' modules and classes, and of the TorchRL objects of this case."""
     classes = set()
     for name, module in list(sys.modules.items()):
@@ -114,6 +126,6 @@ def _namespaces() -> Iterator[tuple[str, Any]]:
                     yield value.__qualname__, vars(value)
                     if name.startswith("torchrl"):
                         classes.add(id(value))
-    for instance in gc.get_objects():
+    for instance in gc.get_objects() if of_instances else ():
         if id(type(instance)) in classes and type(instance).__dictoffset__:
             yield type(instance).__qualname__, object.__getattribute__(instance, "__dict__")

@@ -24,10 +24,21 @@ class Measure(StrEnum):
     RECOMPILES = "recompiles"
     FULL_HEAP = "full_heap"
     AGED = "aged"
+    LARGE = "large"
+    TEARDOWN = "teardown"
+    HANDLES = "handles"
+    KEPT = "kept"
 
 
 # How a process may differ from one that times a loop.
-Condition = Literal["full heap", "users' threads", "no compiler"]
+Condition = Literal[
+    "full heap",
+    "users' threads",
+    "no compiler",
+    "seeded",
+    "leftovers counted",
+    "leftovers followed",
+]
 # The counts that show that a measure may have changed, or why it has.
 Sign = Literal[
     "imports",
@@ -39,6 +50,9 @@ Sign = Literal[
     "kept",
     "graph breaks",
     "recompiles",
+    "handles",
+    "survivors",
+    "holders",
     "work",
 ]
 WORK: Sign = "work"
@@ -156,6 +170,25 @@ class PerCall:
 
 
 @dataclass(frozen=True)
+class Size:
+    """That of a case's input: 40 frames."""
+
+    amount: int
+    what: str
+
+
+@dataclass(frozen=True)
+class Digest:
+    """A tensor or a number, as sums over stretches of it, and the sums of their magnitudes."""
+
+    shape: Sequence[int]
+    sums: Sequence[float]
+    sizes: Sequence[float]
+    # The share of a magnitude that rounding may explain.
+    tolerance: float
+
+
+@dataclass(frozen=True)
 class Ready:
     # The `__init__.py` of each measured package.
     origins: dict[str, str | None]
@@ -183,6 +216,11 @@ class Costs:
     # How many calls it has timed, and what the first took by the wall clock.
     calls: int = 0
     first_call: float = 0
+    size: Size | None = None
+
+    def add(self, more: "Costs") -> None:
+        self.values |= more.values
+        self.signs |= more.signs
 
 
 @dataclass
@@ -219,6 +257,7 @@ class Traced:
     # The whole percentage of a call's time that is spent in each function and below it.
     shares: dict[str, int] = field(default_factory=dict)
     modules: list[str] = field(default_factory=list)
+    size: Size | None = None
 
 
 @dataclass
@@ -343,6 +382,9 @@ class Open(Message[None]):
     records: str = ""
     # The file in which probes count, if its Build has them.
     probes: str = ""
+    # Its input is so many times the usual, and it may then take so many more bytes.
+    scale: int = 1
+    most_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -428,5 +470,10 @@ class CountWork(Message[dict[str, int]]):
 
 
 @dataclass(frozen=True)
-class Close(Message[None]):
-    pass
+class Results(Message[dict[str, Digest]]):
+    """What one call returns or writes, with fresh seeds."""
+
+
+@dataclass(frozen=True)
+class Close(Message[Costs]):
+    """The reply has what its end cost."""

@@ -113,6 +113,8 @@ class Session:
                 answer(request, self._workload.trace(calls))
             case p.CountWork(calls):
                 answer(request, self._workload.count_work(calls))
+            case p.Results():
+                answer(request, self._workload.results())
             case _:
                 raise TypeError(f"{request} is no request to a case")
 
@@ -124,7 +126,7 @@ class Session:
             self.answer_until_close()
 
         self._workload.host(serve_calls)
-        self._answer(p.Close(), None)
+        self._answer(p.Close(), self._workload.at_end)
 
     def _answer(self, request: p.Message[p.Reply], reply: p.Reply) -> None:
         _flush()

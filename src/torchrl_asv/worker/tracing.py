@@ -14,7 +14,7 @@ FOLDERS = "ASV_TRACE_FOLDERS"
 SCRIPT = "ASV_TRACE_SCRIPT"
 # This file is in the folder once the timed calls have begun.
 BEGUN = "begun"
-# The records: what `setup` and teardown run, and what the calls, threads and workers run.
+# The records: what `setup` runs, and what the calls, teardown, threads and workers run.
 SETUP, TIMED = "setup", "timed"
 
 
@@ -47,10 +47,6 @@ class Tracer:
     def begin_timed(self) -> None:
         self.timed = True
         self._seen.clear()
-        sys.settrace(self._on_call)
-
-    def begin_teardown(self) -> None:
-        self.timed = False
         sys.settrace(self._on_call)
 
     def _on_call(self, frame: FrameType, *_: object) -> None:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 
 from .. import probes, ptracer
-from ..protocol import Costs, Open, Ready, Slice, Summarize, Summary, Traced
+from ..protocol import Costs, Digest, Open, Ready, Slice, Summarize, Summary, Traced
 
 
 class Workload(abc.ABC):
@@ -14,6 +14,8 @@ class Workload(abc.ABC):
 
     def __init__(self, request: Open) -> None:
         self.request = request
+        # What `host` has found out after `serve`.
+        self.at_end = Costs()
         os.chdir(request.folder)
         if request.cpus:
             os.sched_setaffinity(0, request.cpus)
@@ -60,6 +62,9 @@ class Workload(abc.ABC):
 
     def look(self, calls: int) -> Costs:
         return Costs()
+
+    def results(self) -> dict[str, Digest]:
+        return {}
 
     def check_repeatable(self) -> None:
         return

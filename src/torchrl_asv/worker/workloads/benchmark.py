@@ -23,11 +23,22 @@ from asv_runner.benchmarks._maxrss import get_maxrss
 from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from .. import devices, dynamo, heap, leftovers, probes, profiling, speculation, tracing
+from .. import devices, dynamo, heap, leftovers, probes, profiling, results, speculation, tracing
 from ..errors import UnusableError
 from ..meter import Meter, core_waits
 from ..origins import origins, package_folders
-from ..protocol import Costs, Open, PerCall, Ready, Slice, Summarize, Summary, Timing, Traced
+from ..protocol import (
+    Costs,
+    Digest,
+    Open,
+    PerCall,
+    Ready,
+    Slice,
+    Summarize,
+    Summary,
+    Timing,
+    Traced,
+)
 from ..quick_spawn import WorkerForkServer
 from ..seeds import seed_all
 from ..system import SYSTEM
@@ -57,7 +68,7 @@ class Benchmark(Workload):
             self._profiler = cProfile.Profile(get_maxrss, 1.0, builtins=False)
         _establish(request)
         self._tracer: tracing.Tracer | None = None
-        if request.records or request.probes:
+        if request.records or request.probes or "seeded" in request.conditions:
             seed_all()
         if request.records:
             suite = sys.modules.get(request.spec.module.partition(".")[0])
@@ -167,6 +178,11 @@ class Benchmark(Workload):
             return Costs()
         return leftovers.look(self.call(), calls)
 
+    def results(self) -> dict[str, Digest]:
+        call = self._any_call()
+        seed_all()
+        return results.digests(call)
+
     def count(self, calls: int) -> None:
         self._counted_calls += calls
         self._count(self.call(), calls)
@@ -220,7 +236,7 @@ class Benchmark(Workload):
 
     def tear_down(self) -> None:
         if self._tracer:
-            self._tracer.begin_teardown()
+            self._tracer.begin_timed()  # a measure is of its time
         self.benchmark.do_teardown()
 
     def _any_call(self) -> Callable[[], object]:

@@ -1,22 +1,28 @@
 """A case of the suite or of a scratch file."""
 
+import dataclasses
 import importlib
 import inspect
 import pickle
+import resource
 import traceback
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import psutil
 from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark
 
-from .. import repeating, tensors
+from .. import devices, repeating, tensors
 from ..benchmarks import benchmarks_in, combinations
 from ..errors import UnusableError
-from ..protocol import Open, Ready, Slice, SuiteSpec
+from ..lifetime import Lifetime
+from ..meter import Stopwatch
+from ..protocol import Costs, Measure, Open, Ready, Size, Slice, SuiteSpec, Traced
 from ..quick_spawn import WorkerForkServer
+from ..system import SYSTEM
 from .benchmark import Benchmark, has_wall_timer
 
 CACHE_FILE = "cache.pickle"
@@ -55,11 +61,63 @@ class SuiteCase(Benchmark):
                     f"{function.__name__} is async or a generator, so a call would not run its"
                     " body. Run that from a plain function, as with asyncio.run."
                 )
+        if self.request.scale > 1:
+            self._enlarge()
+        conditions, life = self.request.conditions, None
+        if "leftovers counted" in conditions or "leftovers followed" in conditions:
+            life = Lifetime(self._instance, closely="leftovers followed" in conditions)
         self.level_heap(isinstance(benchmark, TimeBenchmark))
         with self.setting_up():
             self.run_setups()
-        serve(self.ready())
-        self.tear_down()
+        ready = self.ready()
+        if life:
+            life.after_setup()
+        serve(ready)
+        if life:
+            life.before_teardown(ready.concurrent)
+        self._close()
+        if life:
+            self.at_end.add(life.after_teardown(self._live_again))
+
+    def _close(self) -> None:
+        stopwatch = Stopwatch()
+        with stopwatch.running():
+            self.tear_down()
+        if self.benchmark._teardowns:
+            self.at_end.values[Measure.TEARDOWN] = stopwatch.seconds
+
+    def _live_again(self) -> None:
+        self.run_setups()
+        self.benchmark.func(*self.benchmark._build_params())
+        self.benchmark.do_teardown()
+
+    @property
+    def _instance(self) -> Any:
+        return getattr(self.benchmark.func, "__self__", None)
+
+    def _size(self) -> Size | None:
+        """Any other attribute of that name is the benchmark's own affair."""
+        match getattr(self._instance, "size", None):
+            case (int(amount), str(what)) if amount > 0:
+                return Size(amount, what)
+        return None
+
+    def _enlarge(self) -> None:
+        if not (size := self._size()):
+            raise SkipNotImplemented('it has no size, such as `size = (40, "frames")`')
+        self._instance.size = size.amount * self.request.scale, size.what
+        if SYSTEM.linux and not devices.cuda():
+            limit = psutil.Process().memory_info().data + self.request.most_bytes
+            resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+
+    def costs(self) -> Costs:
+        return dataclasses.replace(super().costs(), size=self._stated_size())
+
+    def trace(self, calls: int) -> Traced:
+        return dataclasses.replace(super().trace(calls), size=self._stated_size())
+
+    def _stated_size(self) -> Size | None:
+        return size if (size := self._size()) and size.what else None
 
     def time(self, calls: int) -> Slice:
         try:
