@@ -313,3 +313,17 @@ def test_a_new_recipe_restarts_its_case(tmp_path):
     save(tmp_path, old)
     store = save(tmp_path, new)
     assert list(contents(store).values()) == [None, 2] and first_cell(store).checks == ()
+
+
+@pytest.mark.parametrize("value_first", [True, False])
+@pytest.mark.parametrize(("version", "recipe"), [("2", "a"), ("1", "b")])
+def test_a_failed_build_restarts_nothing(tmp_path, remote, value_first, version, recipe):
+    """The machine that could not build has another release of the suite."""
+    good, failed = measured([1]), measured([None], version=version, started_at=1)
+    good.rows[FAMILY].cells[FIRST].recipe = "a"
+    failed.rows[FAMILY].cells[FIRST] = Cell(reason="it does not build", builds=1, recipe=recipe)
+    stores = [(save(tmp_path / "one", good), "1"), (save(tmp_path / "other", failed), version)]
+    for store, current in (stores if value_first else stores[::-1]) * 2:
+        sync.push(store, remote, {FAMILY: current})
+    assert pulled(tmp_path, remote) == {("box", A, LIST): 1}
+    assert contents(save(tmp_path / "one", failed)) == {("box", A, LIST): 1}

@@ -11,6 +11,8 @@ from fakes import eventually
 from github_stand_in import REPOSITORY, TOKEN, serving
 
 from torchrl_asv.git.command import git
+from torchrl_asv.history.cells import Cell
+from torchrl_asv.history.record import Record
 from torchrl_asv.recording.planning import scheduled_places
 
 CLOCKED = """
@@ -231,6 +233,22 @@ def test_a_commit_that_does_not_build_is_tried_three_times(project, checkout, re
     checkout.commit({"torchrl/work.py": "("})
     for status in (2, 2, 2, 0):
         project.run(*command(project, remote, "--backfill=0"), status=status)
+
+
+def test_a_failed_build_beside_older_results_is_tried_three_times_too(project, checkout, remote):
+    commit = checkout.commit({"torchrl/work.py": "("})
+    project.run(*command(project, remote, "--backfill=0"), status=2)
+    (file,) = project.path.glob(f".asv/results/*/{commit[:8]}-*.json")
+    older = Record.decode(file.read_bytes())
+    older.about.pop("builds")
+    for row in older.rows.values():
+        row.facts["version"] = "older"
+        row.cells = {key: Cell(result=5) for key in row.cells}
+    file.write_text(older.encode())
+    project.run("torchrl-asv", "results", "push", remote)
+    for status in (2, 2, 2, 0):
+        project.run(*command(project, remote, "--backfill=0"), status=status)
+    assert list(project.results(commit).values()) == [[5]]
 
 
 def test_an_undecided_check_is_made_again_by_the_next_run(project, checkout, remote):

@@ -51,13 +51,22 @@ def _restarts(old: Row, new: Row, current: str | None) -> bool:
     """Another version takes a benchmark's place if it is the suite's, or was measured later."""
     if UNREADABLE in (old.version, new.version):
         return old.version == UNREADABLE
+    if _is_unbuilt(old) != _is_unbuilt(new):
+        return _is_unbuilt(old)
     later = new.facts.get("started_at", 0) > old.facts.get("started_at", 0)
     return later or (current is not None and new.version == current)
 
 
+def _is_unbuilt(row: Row) -> bool:
+    """A commit that does not build has run no version of a benchmark, so it restarts none."""
+    return all(cell.builds for cell in row.cells.values())
+
+
 def _whole_cell(old: Cell | None, new: Cell) -> Cell:
-    if old is None or new.recipe not in ("", old.recipe):  # another recipe restarts its series
+    if old is None:
         return new
+    if new.recipe not in ("", old.recipe):  # another recipe restarts its series
+        return old if new.builds and not old.builds else new
     is_worse = STANDING.index(new.state) < STANDING.index(old.state)
     lost_its_notes = new.result == old.result and old.reference and not new.reference
     return replace(

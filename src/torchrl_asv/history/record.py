@@ -245,6 +245,7 @@ class _Results(Struct):
 
 class _About(Struct):
     tensordict: str | None = None
+    builds: int = 0
 
 
 def _validated(data: object, kind: type[T]) -> T:

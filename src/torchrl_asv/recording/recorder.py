@@ -99,6 +99,8 @@ class Recorder:
         may_skip = skip or self._request.range.spec == "NEW"
         if not (may_skip and (record := self.stored.record(commit.hash))):
             return list(cases)
+        if self._request.retry and record.about.get("builds", 0) >= BUILD_ATTEMPTS:
+            return []
         if record.about.get("unfinished"):
             skip = skip if {"successful", "failed"} & {*skip} else ("successful", "failed")
         elif "commits" in skip:
@@ -330,6 +332,10 @@ class Recorder:
             cell.recipe = case.recipe
             cell.why = draft.why.get(case, "")
             record.rows.setdefault(case.family, Row(facts)).cells[case.combination] = cell
+        # Where older results outlast a failed build, no cell is stored that could count it.
+        stored = self.stored.record(commit.hash)
+        if (builds := stored.about.get("builds", 0) if stored else 0) or not build:
+            record.about["builds"] = 0 if build else builds + 1
         self.stored.learn(draft.cells)
         return record
 
