@@ -107,6 +107,7 @@ def test_a_rename_is_no_change(source, rename):
         [("_count", "put")],  # it now overrides a method
         [("def _count", "def _tally")],  # its caller is left behind
         [("_count", "_tally"), ("ones(1)", "ones(9)")],
+        [("_count", "__len__")],  # Python now calls it
         [("def put", "def extra_repr")],  # only torch would call it
     ],
 )
@@ -135,7 +136,11 @@ def test_a_function_that_moves_away_from_shared_state_is_an_edit(source, value, 
     [
         SETTER,
         "def warm(): globals()['X'] = 1\n",
+        "def warm(key): globals()[key] = 1\n",
+        "def warm(): globals().update(X=1)\n",
         "def warm(): sys.modules[__name__].X = 1\n",
+        "def warm(key): setattr(sys.modules[__name__], key, 1)\n",
+        "def warm(key):\n    from torchrl import state\n    setattr(state, key, 1)\n",
         "def warm():\n    from torchrl import state\n    state.X = 1\n",
         "def warm():\n    import torchrl.state\n    setattr(torchrl.state, 'X', 1)\n",
     ],
@@ -203,6 +208,44 @@ def test_a_move_that_keeps_state_shared_or_copies_a_constant_is_no_change(
     assert reached(base, head) == set()
 
 
+@pytest.mark.parametrize(
+    "seeker",
+    [
+        "try:\n    from .state import lookup\nexcept ImportError:\n    lookup = None",
+        "try:\n    from .state import lookup as fast\nexcept ImportError:\n    pass",
+        "def find():\n    from .state import lookup\n    return lookup()",
+        "from . import state\ndef find(): return state.lookup()",
+        "from . import state\ndef find(key): return getattr(state, key, None)",
+        "import torchrl.state\ndef find(): return hasattr(torchrl.state, 'lookup')",
+    ],
+)
+@pytest.mark.parametrize("left", [{STATE: "X = 0"}, {}], ids=["the file stays", "it goes"])
+def test_a_move_that_leaves_a_user_behind_is_an_edit(source, seeker, left):
+    base = source({USER: seeker, STATE: f"X = 0\n{LOOKUP}"})
+    head = source({USER: seeker, HOME: f"X = 0\n{LOOKUP}"} | left)
+    assert f"{STATE}::lookup" in reached(base, head)
+
+
+@pytest.mark.parametrize("imported", [False, True])
+@pytest.mark.parametrize(
+    ("registry", "name", "entry"),
+    [
+        ("def add(f): TABLE.append(f)", "add", "@add\ndef run(): pass"),
+        (
+            "class Base:\n    def __init_subclass__(cls): TABLE.append(cls)",
+            "Base",
+            "class Fast(Base):\n    def run(self): pass",
+        ),
+    ],
+)
+def test_what_registers_itself_must_still_be_imported(source, registry, name, entry, imported):
+    files = {INIT: "from . import state", STATE: f"TABLE = []\n{registry}\n"}
+    head = files | {HOME: f"from .state import {name}\n{entry}"}
+    if imported:
+        head[INIT] += ", home"
+    assert bool(reached(source(files | {STATE: files[STATE] + entry}), source(head))) != imported
+
+
 ENV = """
 PREFIX = "{prefix}"
 class Env:
@@ -241,3 +284,35 @@ def test_a_rename_of_a_name_that_code_puts_together_is_an_edit(source, lookup, p
 def test_a_rename_that_no_lookup_can_spell_is_no_change(source, lookup):
     files = {STATE: ENV.format(lookup=lookup, prefix="")}
     assert edits(source(files), source(files, ("_step_fast", "_quick_path"))) == []
+
+
+@pytest.mark.parametrize(
+    ("lookup", "elsewhere"),
+    [
+        ('getattr(self, f"_{kind}", None)', ""),  # the user's own file says which kind
+        ("getattr(self, self.method)", 'def choose(env, kind="fast"): env.method = f"_{kind}"'),
+        ("getattr(self, method(kind))", 'def method(kind="fast"): return f"_{kind}"'),
+        ('name: str = f"_{kind}"; self.__getattribute__(name)', ""),
+        ("pass", 'class Kind:\n  FAST = 1\ndef run(env, k): getattr(env, "_" + k.name.lower())'),
+    ],
+)
+def test_a_rename_of_a_name_that_is_all_holes_is_an_edit(source, lookup, elsewhere):
+    env = ENV.format(lookup=lookup, prefix="").replace('"fast"', "None")
+    files = {STATE: env.replace("_step_fast", "_fast"), USER: elsewhere}
+    assert f"{STATE}::Env._fast" in reached(source(files), source(files, ("_fast", "_quick")))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "return getattr(Steps, 'step_' + type(env).__name__, None)",
+        "return type(env).__name__.lower() == 'fastenv'",
+        "return 'Fast' in type(env).__name__",
+    ],
+)
+def test_a_rename_of_a_class_whose_name_is_read_is_an_edit(source, use):
+    text = "class FastEnv:\n    def run(self): pass\ndef make(): return FastEnv()\n"
+    steps = "class Steps:\n    def step_FastEnv(self): pass\n"
+    files = {STATE: text, USER: f"{steps}def pick(env): {use}"}
+    head = source(files, (" FastEnv", " QuickEnv"))
+    assert f"{STATE}::FastEnv.run" in reached(source(files), head)

@@ -1,13 +1,14 @@
 """Functions and classes that head has in another file, and whether their meaning is the same."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 
-from .source import METHODS, Source, owner_of, split
-from .state import regrouped
+from .source import METHODS, Source, module_name, owner_of, split
+from .state import reflected, regrouped, texts
 
-# What code gets from these depends on the module that it is in.
-REFLECTIVE = frozenset({"globals", "__file__"})
+# What code gets from it depends on the module that it is in.
+FILE = "__file__"
 
 
 class Moves:
@@ -16,13 +17,16 @@ class Moves:
         # Each moved function and class of base, with its place on head.
         self.places: dict[str, str] = {}
         gone, arrived = _only_in(base, head, paths), _only_in(head, base, paths)
-        for key in gone.keys() & arrived.keys():
-            if len(gone[key]) == len(arrived[key]) == 1:
-                (old,), (new,) = gone[key], arrived[key]
-                if _looks_up_in_vain(head, old, key[1]):
-                    continue
-                if (members := _members(base, old, key[1])) == _members(head, new, key[1]):
-                    self.places |= {f"{old}::{name}": f"{new}::{name}" for name in members}
+        moved = {
+            f"{gone[key][0]}::{key[1]}": f"{arrived[key][0]}::{key[1]}"
+            for key in gone.keys() & arrived.keys()
+            if len(gone[key]) == len(arrived[key]) == 1
+        }
+        doubtful = {*_lost(base, head, moved), *_unregistered(base, head, moved)} if moved else ()
+        for node in moved.keys() - doubtful:
+            (old, name), (new, _) = split(node), split(moved[node])
+            if (members := _members(base, old, name)) == _members(head, new, name):
+                self.places |= {f"{old}::{each}": f"{new}::{each}" for each in members}
         self.origins = {new: old for old, new in self.places.items()}
         # By the place on base: those with whom it has stopped or started to share state.
         self.regrouped = regrouped(base, head, self.origins) if self.places else {}
@@ -87,7 +91,7 @@ class _Meanings:
     def _identity(self, node: str) -> Hashable:
         """None for an unbound name, and for an import that only leads to something else of ours."""
         source, (path, name) = self._source, split(node)
-        if name.removeprefix("=") in REFLECTIVE:
+        if name.removeprefix("=") == FILE:
             return node
         if node in source.functions or node in source.classes:
             return self._places.get(node, node)
@@ -120,11 +124,25 @@ def _only_in(
     return found
 
 
-def _looks_up_in_vain(source: Source, path: str, name: str) -> bool:
-    """Whether the module may seek the name in `globals()`, and does not import it back."""
-    module = source.module(path)
-    seeks = any("globals" in function.calls for function in module.functions.values())
-    return seeks and name not in module.imports
+def _lost(base: Source, head: Source, moved: Mapping[str, str]) -> Iterator[str]:
+    """Those that code may still seek at their old place, which a fallback would hide."""
+    unknown = reflected(base) | reflected(head)
+    yield from (node for node in moved if split(node)[0] in unknown)
+    for path in base.files.keys() & head.files.keys():
+        names = {name for text in texts(head, path) for name in text.reads}
+        for name in names | head.module(path).imports.keys():
+            for node in moved.keys() & base.look_up(path, name):
+                if moved[node] not in head.look_up(path, name):
+                    yield node
+
+
+def _unregistered(base: Source, head: Source, moved: Mapping[str, str]) -> Iterator[str]:
+    """Those whose definition runs our code, and that the old place no longer imports."""
+    loaded_by = functools.cache(head.loaded_by)
+    for old, new in moved.items():
+        runs = any(node in base.functions and owner_of(node) != old for node in base.inputs(old))
+        if runs and split(new)[0] not in loaded_by(module_name(split(old)[0])):
+            yield old
 
 
 def _members(source: Source, path: str, name: str) -> set[str]:

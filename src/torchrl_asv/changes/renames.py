@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from ..support.hashing import digest
 from .files import File
-from .source import Source
+from .source import Source, split
 from .spellings import Spellings
 
 WORD = re.compile(rb"\w+")
@@ -32,7 +32,7 @@ def without_renames(base: Source, head: Source, paths: Collection[str]) -> Sourc
         and not (elsewhere[_word(new)] or elsewhere[_word(old)])
         # A method that nothing here names may be one that torch calls.
         and before[_word(old)] > 1
-        and not any(_word(node).decode() in spellings for node in (old, new))
+        and not any(spellings.may_spell(_word(n).decode(), _home(base, old)) for n in (old, new))
     }
     return _reworded(head, paths, whole) if whole else head
 
@@ -65,7 +65,7 @@ def _unchanged(base: Source, reworded: Source, renames: Mapping[str, str]) -> di
         for new, old in renames.items()
         if base.summary(old).digest == reworded.summary(old).digest
         and base.methods.get(old) == reworded.methods.get(old)
-        and not _word(old).startswith(b"__")
+        and not any(_word(node).startswith(b"__") for node in (old, new))
     }
 
 
@@ -83,6 +83,10 @@ def _reworded(source: Source, paths: Collection[str], renames: Mapping[str, str]
 
 def _code(source: Source, paths: Collection[str]) -> list[bytes]:
     return [source.files[p].read() for p in paths if p.endswith(".py") and p in source.files]
+
+
+def _home(source: Source, node: str) -> bytes:
+    return source.files[split(node)[0]].read()
 
 
 def _words(code: list[bytes]) -> Counter[bytes]:

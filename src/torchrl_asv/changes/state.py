@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from .source import Source, split
+from .syntax import Summary
 
 # For a function or a class and a name: the nodes of that name through which it has its state.
 Uses = dict[tuple[str, str], set[str]]
@@ -26,11 +27,35 @@ def regrouped(base: Source, head: Source, origins: Mapping[str, str]) -> dict[st
     return dict(found)
 
 
+def texts(source: Source, path: str) -> list[Summary]:
+    """All the code of a module."""
+    module = source.module(path)
+    named = (*module.functions.values(), *module.classes.values(), *module.names.values())
+    return [*named, *(effect.summary for effect in module.effects)]
+
+
+def reflected(source: Source) -> set[str]:
+    """The modules that code has as an object, and so may read or set any name of."""
+    found = set()
+    for path in source.files:
+        imports = source.module(path).imports
+        for text in texts(source, path):
+            if (
+                text.calls & {"globals", "eval", "exec"}
+                or {"sys.modules", "__name__"} <= text.reads
+            ):
+                found.add(path)
+            for name in text.reads:
+                root, dot, rest = name.partition(".")
+                origins = [each + dot + rest for each in imports.get(root, ())] if root else [name]
+                found.update(filter(None, (source.file_of(each[1:]) for each in origins)))
+    return found
+
+
 def _rebound(source: Source) -> Iterator[str]:
     """The names of modules that get another value later."""
     for path in source.files:
-        module = source.module(path)
-        for text in (*module.functions.values(), *(effect.summary for effect in module.effects)):
+        for text in texts(source, path):
             for target in text.rebinds:
                 name = target.rpartition(".")[2]
                 if any(node.endswith(f"::={name}") for node in source.look_up(path, target)):
