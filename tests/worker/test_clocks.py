@@ -69,7 +69,7 @@ def test_only_the_wait_for_gpus_in_use_is_timed(timed, monkeypatch):
 
 def test_held_clocks_leave_out_the_time_for_which_the_process_was_suspended(tmp_path):
     code = """if True:
-        import sys, time, types
+        import sys, time, timeit, types
         from torchrl_asv.worker import clocks
         work = sys.modules["torchrl.work"] = types.ModuleType("work")
         work.now = real = time.monotonic
@@ -78,11 +78,12 @@ def test_held_clocks_leave_out_the_time_for_which_the_process_was_suspended(tmp_
             clocks.hold(sys.argv[1], "benchmarks")
             file.seek(0)
             file.write((1000 * 10**9).to_bytes(8, sys.byteorder))
-        for held in (time.monotonic(), work.now(), time.monotonic_ns() / 1e9):
+        others = work.now(), timeit.default_timer()
+        for held in (time.monotonic(), time.monotonic_ns() / 1e9, *others):
             print(round(real() - held, -2))
     """
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "paused"], text=True)
-    assert printed.split() == ["1000.0"] * 3
+    assert printed.split() == ["1000.0"] * 4
 
 
 def test_descriptors_need_no_answer_so_any_two_pythons_can_exchange_them(tmp_path):

@@ -22,6 +22,11 @@ NARROW, WIDE = r"([\d.]+) steps/s", r"([\d,.e+-]+) steps/s"
         ("It ran at fps 12.5.", r"fps ([\d.]+)", 12.5),
         ("3,550.0", r"^\d+,([\d.]+)", 550),
         ("1.5k it", r"([\d.]+)k it", 1.5),
+        ("550,300", r"^(\d+),\d+", 550),
+        ("550.0,300", r"^([\d.]+),", 550),
+        ("0m5.2s", r"0m([\d.]+)s", 5.2),
+        ("worker1:55 steps/s", NARROW, 55),
+        ('{"fps":900}\n{' + '"a":1,' * 50 + '"fps":550,' + '"b":2,' * 50, r'"fps":(\d+)', 550),
     ],
     ids=lambda value: str(value)[-20:],
 )
@@ -42,6 +47,15 @@ def test_the_figure_is_the_whole_number(output, regex, figure):
         ("fps 1,100", r"fps ([\d.]+)"),
         ("fps 1.02e+03", r"fps ([\d.]+)"),
         ("fps 1.2k", r"fps ([\d.]+)"),
+        ("fps 1.2 k", r"fps ([\d.]+)"),
+        ("rate 1.02kit/s", r"rate ([\d.]+)"),
+        ("1.2k steps/s", r"([\d.]+)k? steps/s"),
+        ("fps 1,100.0, loss 3", r"fps ([\d.]+),"),
+        ("1\xa0100.0 steps/s", NARROW),
+        ("real 1m5.2s", r"([\d.]+)s"),
+        ("took 1m 5s", r"took ([\d.]+)"),
+        ("1:05.2 elapsed", r"([\d.]+) elapsed"),
+        ("took 1:05", r"took ([\d.]+)"),
     ],
 )
 def test_a_part_of_a_longer_number_is_refused(output, regex):

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from .origins import PACKAGES
 
 CLOCKS = ("time", "monotonic", "perf_counter")
+# The standard modules that have a name of their own for one of them.
+STANDARD = ("time", "timeit", "threading", "queue", "subprocess")
 
 
 def hold(file: str, suite: str) -> None:
@@ -23,7 +25,7 @@ def hold(file: str, suite: str) -> None:
         held[id(getattr(time, f"{name}_ns"))] = nanoseconds
         held[id(getattr(time, name))] = _in_seconds(nanoseconds)
     for name, module in list(sys.modules.items()):
-        if module and name.partition(".")[0] in ("time", suite, *PACKAGES):
+        if module and name.partition(".")[0] in (*STANDARD, suite, *PACKAGES):
             names = vars(module)
             names.update({key: held[id(v)] for key, v in names.items() if id(v) in held})
 

@@ -6,14 +6,17 @@ import re
 
 from .errors import UnusableError
 
-# A regular expression may take quadratic time on a long word, such as a row of dots.
-LONG_WORD = re.compile(r"(?<!\S)(\S{100})\S{200,}(\S{100})")
-THOUSANDS = re.compile(r"(?<=\d)[,_'\u2009\u202f](?=\d{3}(?!\d))")
+# A regular expression may take quadratic time on a long word, such as a row of dots. Compact JSON
+# and CSV are no such word, since the figure may be anywhere in them.
+LONG_WORD = re.compile(r"(?<![^\s,])([^\s,]{100})[^\s,]{200,}([^\s,]{100})")
+SEPARATOR = r"[,_'\xa0\u2009\u202f]"
+THOUSANDS = re.compile(rf"(?<=\d){SEPARATOR}(?=\d{{3}}(?!\d))")
 # The dots of a progress line before a number, and a full stop after it.
 PUNCTUATION = re.compile(r"^\.{2,}|\.+$")
 # How the text before a match ends, and how the text after it starts, within a longer number.
-BEFORE = re.compile(r"(\d[.,_'\u2009\u202f]?|\d\.?[eE][-+]?|(?<![\w.-])[.-])\Z")
-AFTER = re.compile(r"[.,_'\u2009\u202f]?\d|[eE][-+]?\d|[kKMG]\b")
+# A time such as `1m5s` or `1:05` is one too.
+BEFORE = re.compile(rf"(\d\.?([eE][-+]?)?|\d{SEPARATOR}|(?<![\w.-])[.-]|\b\d+[hm:])\Z")
+AFTER = re.compile(rf"(\.|{SEPARATOR}|[eE][-+]?|[hm] ?|:)?\d|[kKMG](it/s|\b)| k\b")
 CONTEXT = 12
 
 
@@ -28,7 +31,7 @@ def last_in(output: str, regex: str) -> float:
     if _is_part(text, before, after, regex):
         raise UnusableError(
             f"its figure {text!r} is part of a longer number, in {before + text + after!r}."
-            r" Let the group match all of it, as ([\d,.e+-]+) does"
+            r" Let the group match all of it, as ([\d,.e+-]+) does, or print it as a plain number"
         )
     with contextlib.suppress(ValueError):
         if math.isfinite(number := float(THOUSANDS.sub("", PUNCTUATION.sub("", text)))):
@@ -38,6 +41,9 @@ def last_in(output: str, regex: str) -> float:
 
 def _is_part(text: str, before: str, after: str, regex: str) -> bool:
     """A comma or a unit that the expression names right beside its group belongs to no number."""
-    longer_before = BEFORE.search(before) and not text.startswith("..") and ",(" not in regex
-    longer_after = AFTER.match(after) and f"){after[:1]}" not in regex
-    return bool(longer_before or longer_after)
+    named_before = before[-1:] in set(",:hm") and f"{before[-1]}(" in regex
+    named_after = re.search(rf"\){re.escape(after[:1])}(?![?*])", regex)
+    if text.isdigit() and THOUSANDS.match(text + after, len(text)):
+        named_after = re.search(r"\),[(\[]?(\\d|0-9)", regex)  # as the next column of a table
+    longer_before = BEFORE.search(before) and not (text.startswith("..") or named_before)
+    return bool(longer_before or (AFTER.match(after) and not named_after))
