@@ -35,12 +35,12 @@ def compared(tmp_path):
         data = textwrap.dedent(text).encode()
         return Source({PATH: File(str(hash(data)), lambda: data)}, Outlines(tmp_path))
 
-    def statements(*replacements):
-        new = OLD
+    def statements(*replacements, old=OLD):
+        new = old
         for old_text, new_text in replacements:
             assert old_text in new
             new = new.replace(old_text, new_text)
-        base, head = source(OLD), source(new)
+        base, head = source(old), source(new)
         return Statements(base, head, edits(base, head))
 
     return statements
@@ -58,7 +58,11 @@ def lines(statements, side=HEAD):
         ("total -= 1", "total -= 2", [8], [8]),
         ("item > 2", "item > 3", [5], [5]),
         ("total = 0", "total = 0\n    more = 1", [], [4]),
-        ("    total = 0\n", "", [3], []),
+        ("    total = 0\n", "", [3], [3]),
+        ("        else:\n            total -= 1\n", "", [8], [5]),
+        ("    finally:", "    except OSError:\n        return\n    finally:", [9], [9, 12]),
+        ("    finally:", "    except:\n        pass\n    finally:", [9], [9]),
+        ("for item in items:", "def each(item):", [4, 5, 6, 8], [4, 5, 6, 8]),
         ("scale=1", "scale=2", [1], [1]),
         ("items.clear()", "del items[:]", [12], [12]),
     ],
@@ -83,15 +87,50 @@ def test_what_only_decides(compared, old, new, only_decides):
     assert [each.only_decides for each in changed] == [only_decides]
 
 
-def test_probed_code_does_the_same_and_counts_what_ran(compared, monkeypatch):
+@pytest.fixture
+def probed(monkeypatch):
+    def function(statements):
+        monkeypatch.setitem(sys.modules, probes.MODULE, probes)
+        probes._use(bytearray(8 * probes.ROWS * (len(statements.functions) + 1)))
+        exec(statements.probed_files(HEAD)[PATH], module := {})
+        return module["work"]
+
+    return function
+
+
+def counts(statements):
+    return {each.first: probes.entries[probe] for probe, each in statements.on_head().items()}
+
+
+def test_probed_code_does_the_same_and_counts_what_ran(compared, probed):
     statements = compared(("item > 2", "item > 1"), ("total -= 1", "total -= 5"))
-    monkeypatch.setitem(sys.modules, probes.MODULE, probes)
-    probes._use(bytearray(8 * probes.ROWS * (len(statements.functions) + 1)))
-    module, items = {}, [1, 2, 3]
-    exec(statements.probed_files(HEAD)[PATH], module)
-    assert (list(module["work"](items)), items, module["work"].__doc__) == ([0], [], "Doc.")
-    counts = {each.first: probes.entries[probe] for probe, each in statements.on_head().items()}
-    assert counts == {5: 3, 8: 1}
+    work, items = probed(statements), [1, 2, 3]
+    assert (list(work(items)), items, work.__doc__) == ([0], [], "Doc.")
+    assert counts(statements) == {5: 3, 8: 1}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("        else:\n            total -= 1\n", "", {5: 2}),
+        ("total += item * scale", "pass", {6: 1}),
+    ],
+)
+def test_a_removal_counts_as_often_as_what_is_gone_would(compared, probed, old, new, expected):
+    statements = compared((old, new))
+    list(probed(statements)([1, 2, 3]))
+    assert counts(statements) == expected
+
+
+def test_another_choice_among_definitions_is_not_hidden_by_an_edit_of_one(compared):
+    old = "if A:\n    def work(): return 1\nelse:\n    def work(): return 2\n"
+    assert lines(compared(("A", "B"), ("2", "3"), old=old)) == [2, 4, 4]
+
+
+@pytest.mark.parametrize(("way_out", "raises"), [("return", False), ("print()", True)])
+def test_only_a_block_without_a_way_out_leads_to_its_raise(compared, way_out, raises):
+    old = f"def work(x):\n    x += 1\n    if x: {way_out}\n    raise ValueError\n"
+    assert [each.raises for each in compared(("1", "2"), old=old).on_head().values()] == [raises]
 
 
 def test_neighbours_make_one_range():

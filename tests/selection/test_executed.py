@@ -6,7 +6,7 @@ import pytest
 from fakes import write
 
 WORK = """\
-import functools, multiprocessing
+import functools, multiprocessing, time
 NOW = [0.0]
 WAIT = 0
 def spend(seconds): NOW[0] += seconds
@@ -26,6 +26,11 @@ def add(kind, size=1):
     elif kind == "never":
         spend(0.002)
         spend(0.003)
+def loop():
+    time.sleep(0.1)
+    for number in range(20):
+        if number % 10 == 0:
+            spend(0.1)
 """
 SUITE = """
 import collections, torchrl
@@ -85,9 +90,10 @@ def test_the_one_case_that_takes_a_changed_branch_is_found(compare):
     assert report["unexecuted"] == [NEVER] and "1 of 3 changed statements" in report["summary"]
 
 
-def test_named_cases_say_what_they_left_unexecuted(compare):
-    _, report, rows = compare(NEVER_EDIT, options=["-b", PLAIN])
-    assert rows[PLAIN]["verdict"] == "same" and report["unexecuted"] == [NEVER]
+@pytest.mark.parametrize(("edit", "last"), [(NEVER_EDIT, 20), (("spend(0.002)\n        ", ""), 19)])
+def test_named_cases_say_what_they_left_unexecuted(compare, edit, last):
+    _, report, rows = compare(edit, options=["-b", PLAIN])
+    assert rows[PLAIN]["verdict"] == "same" and report["unexecuted"] == [NEVER | {"last": last}]
     assert "Nothing is slower" not in report["summary"]
 
 
@@ -104,6 +110,53 @@ def test_shards_leave_unexecuted_only_what_none_has_measured(project, compare):
 def test_a_condition_that_decides_otherwise_is_timed(compare):
     _, _, rows = compare(('kind == "never"', 'kind != "rare"'), status=1)
     assert rows[PLAIN]["ratio"] == pytest.approx(6)
+
+
+def test_the_one_case_whose_data_a_condition_decides_otherwise_is_found(compare):
+    compare(NEVER_EDIT)  # without footprints, every case is traced anyway
+    _, _, rows = compare(('kind == "never"', 'kind in ("never", "f")'), status=1)
+    assert [row["ratio"] for row in rows.values() if row["pairs"]] == [pytest.approx(6)]
+
+
+BESIDE_THREAD = """
+import threading, torchrl
+class Loop:
+    def setup(self):
+        self.ended = threading.Event()
+        threading.Thread(target=self.ended.wait).start()
+    def teardown(self): self.ended.set()
+    def timer(self): return torchrl.NOW[0]
+    def time_loop(self): torchrl.loop()
+"""
+
+
+def test_a_condition_that_holds_more_often_beside_a_thread_is_timed(project, compare):
+    project.suite(basic=BESIDE_THREAD)
+    _, _, rows = compare(("% 10", "% 2"), status=1)
+    assert rows["basic.Loop.time_loop"]["ratio"] == pytest.approx(5)
+
+
+def test_a_costly_condition_clears_no_tracked_value(project, compare):
+    project.suite(basic="import torchrl\ndef track_now(): return torchrl.add('') or torchrl.NOW[0]")
+    edit = 'kind == "rare"', 'time.sleep(0.005) or spend(0.005) or kind == "rare"'
+    assert compare(edit, status=1)[2]["basic.track_now"]["verdict"] == "slower"
+
+
+def test_a_case_that_was_only_tried_is_timed_if_it_alone_does_other_work(compare):
+    _, _, rows = compare(("cached = True", 'cached = kind != "f"'), NEVER_EDIT, status=1)
+    assert rows["basic.Add.time_add('f')"]["ratio"] == pytest.approx(2)
+
+
+def test_a_case_that_executes_the_edit_on_import_stands_for_none_that_calls_it(checkout, compare):
+    checkout.commit({"torchrl/__init__.py": "import tensordict\nfrom .work import *\nadd('rare')"})
+    assert compare(RARE_EDIT, status=1)[2][RARE]["ratio"] == pytest.approx(1.5)
+
+
+def test_no_case_stands_for_an_erratic_one_that_breaks(project, compare):
+    suite = SUITE.format(kinds=[*"abcd"]).replace('"About", "set"', '"About", "set erratic"')
+    project.suite(basic=suite.replace('if kind == "plain" else "extended"', ', kind == "d"'))
+    _, report, _ = compare(("cached = True", 'cached = 1 / (kind != "d")'), status=1)
+    assert report["summary"].startswith("Broken")
 
 
 @pytest.mark.parametrize(
@@ -136,6 +189,13 @@ def test_three_siblings_stand_for_the_others_but_not_for_one_whose_data_costs_mo
     assert rows["basic.Add.time_add('kind7')"]["ratio"] == pytest.approx(2)
 
 
+SCALE = """
+def scale(x):
+    import torch
+    if torch.compiler.is_compiling():
+        return x * 2
+    return x + x
+"""
 COMPILED = """
 import collections, torch, torchrl
 About = collections.namedtuple("About", "set compiles")
@@ -153,9 +213,9 @@ def test_a_compiled_case_is_traced_for_its_graph_breaks(project, checkout, real_
     (project.path / ".asv/env").unlink()
     (project.path / ".asv/env").symlink_to(real_state["env"])  # dynamo needs more than torch
     project.suite(basic=COMPILED)
-    checkout.commit({"torchrl/work.py": WORK + "def scale(x): return x * 2"})
-    branching = "def scale(x): return x * 2 if x.sum() > 0 else x\ndef spend"
-    _, _, rows = compare(("def spend", branching), status=1)
+    checkout.commit({"torchrl/work.py": WORK + SCALE})
+    branching = SCALE.replace("x * 2", "x * 2 if x.sum() > 0 else x")  # where no trace comes
+    _, _, rows = compare(("def spend", f"{branching}def spend"), status=1)
     row = rows["basic.Scale.time_scale('compiled')"]
     breaks = row["measures"]["graph_breaks"]
     assert (row["pairs"], breaks["verdict"], breaks["base"]) == (0, "slower", 0)

@@ -13,28 +13,33 @@ from . import probing
 from .change import Edit
 from .probing import Kind, Probes
 from .source import Source, split
-from .steps import Function, Step, aligned, step_of
+from .steps import Function, Step, aligned, heading_of, removals, step_of
 from .syntax import dotted, running
 
 BASE, HEAD = 0, 1
 # What these decorate is compiled from its source, where no probe can stand.
 COMPILERS = ("jit", "script")
+# A function that names one of these has branches which no trace takes.
+ASKS_COMPILER = frozenset({"is_compiling", "is_dynamo_compiling"})
 
 
 @dataclass(frozen=True)
 class Statement:
-    """A changed one. A compound statement's lines are those of its heading."""
+    """A changed one. A compound statement's lines are those of its heading.
+
+    Where head only lacks statements, it has one that stands for them, with a neighbour's line.
+    """
 
     # The edit that it is part of.
     function: str
     side: int
     first: int
     last: int
-    # It only decides which other statements run: a condition, or a further parameter.
+    # At most it decides which others run: a condition, a further parameter, a removal's mark.
     only_decides: bool
     # It lies on the way to a `raise`, which no benchmark takes.
     raises: bool
-    # The names in it, and in the conditions that guard it.
+    # The names in it, and the names and texts in the conditions that guard it.
     words: frozenset[str]
 
 
@@ -54,6 +59,11 @@ class Statements:
         self.functions: dict[int, str] = {}
         # The probes that take a time.
         self.timed: list[int] = []
+        # For each rewritten condition: the first unchanged statement that it guards, and its own
+        # probe on each side.
+        self.rewritten: dict[int, tuple[int, int]] = {}
+        # The edits that may do something else under `torch.compile`.
+        self.ask_compiler: set[str] = set()
         self._sources = base, head
         self._trees: list[dict[str, ast.Module]] = [{}, {}]
         self._probes = Probes(), Probes()
@@ -84,24 +94,28 @@ class Statements:
     def _compare_definitions(self, edit: Edit) -> None:
         names = edit.origin or edit.name, edit.name
         old, new = (self._definitions(side, name) for side, name in enumerate(names))
+        around: dict[object, str] = dict([*old.items(), *new.items()])
         decorators = (d for function in (*old, *new) for d in function.decorator_list)
         if any(dotted(getattr(d, "func", d)).endswith(COMPILERS) for d in decorators):
             return
         pairs = list(aligned([*map(step_of, old)], [*map(step_of, new)]))
         # What stands around it, or what its names mean, may differ where its text does not.
         hidden = bool(edit.origin) or all(a and b and a.whole == b.whole for a, b in pairs)
+        hidden |= any(around[a.node] != around[b.node] for a, b in pairs if a and b)
+        if any(ASKS_COMPILER & _words(function) for function in (*old, *new)):
+            self.ask_compiler.add(edit.name)
         for pair in pairs:
             self._compare_function(pair, _Place(edit.name), hidden)
 
-    def _definitions(self, side: int, function: str) -> list[Function]:
+    def _definitions(self, side: int, function: str) -> dict[Function, str]:
         path, name = split(function)
         source = self._sources[side]
         if name not in source.module(path).functions:
-            return []
+            return {}
         if path not in self._trees[side]:
             with warnings.catch_warnings(action="ignore"):
                 self._trees[side][path] = ast.parse(source.files[path].read())
-        return list(_named(self._trees[side][path], name.split(".")))
+        return dict(_named(self._trees[side][path], name.split(".")))
 
     def _compare_function(self, pair: Sequence[Step | None], place: _Place, hidden: bool) -> None:
         """A heading that differs counts as a statement which runs at each call, and spans it."""
@@ -119,18 +133,21 @@ class Statements:
 
     def _compare_blocks(self, old: Step | None, new: Step | None, place: _Place) -> None:
         blocks = (old.blocks if old else []), (new.blocks if new else [])
-        for these, those in itertools.zip_longest(*blocks, fillvalue=list[Step]()):
-            doomed = [
-                bool(block) and isinstance(block[-1].node, ast.Raise) for block in (these, those)
-            ]
-            guards = place.guards
-            for pair in aligned(these, those):
+        both = itertools.zip_longest(*blocks, fillvalue=list[Step]())
+        for number, (these, those) in enumerate(both):
+            doomed = [_is_doomed(these), _is_doomed(those)]
+            guards, pairs = place.guards, list(aligned(these, those))
+            for pair in pairs:
                 last = pair[HEAD] or pair[BASE]
                 assert last
                 if isinstance(last.node, ast.If):  # an `else` has the guards of its `if`
-                    guards = place.guards | _words(last.node.test)
+                    guards = place.guards | _words(last.node.test) | _texts(last.node.test)
                 inner = _Place(place.function, guards if last.blocks else place.guards)
                 self._compare_steps(pair, inner, doomed)
+            # Under another heading, an empty block may be none.
+            if old and new and new.homes[number:] and (those or old.heading == new.heading):
+                for mark in removals(pairs, new, number):
+                    self._add_changed(mark, HEAD, place, Kind.COUNT, doomed[BASE])
 
     def _compare_steps(
         self, pair: Sequence[Step | None], place: _Place, doomed: Sequence[bool]
@@ -145,12 +162,25 @@ class Statements:
             for side, step in enumerate(pair):
                 if step and step.node:
                     kind = Kind.TEST if isinstance(step.node, ast.If | ast.While) else Kind.TIME
-                    probe = self._number_changed(step, side, place, kind, doomed[side])
-                    self._probes[side].before[step.node] = probe, kind
-        if any(step and isinstance(step.node, Function) for step in pair):
+                    self._add_changed(step, side, place, kind, doomed[side])
+        if any(step and step.is_function for step in pair):
             self._compare_function(pair, place, hidden=False)
         else:
             self._compare_blocks(old, new, place)
+        if old and new and old.heading != new.heading:
+            self._note_rewritten(old, new)
+
+    def _note_rewritten(self, old: Step, new: Step) -> None:
+        if isinstance(old.node, ast.If | ast.While) and isinstance(new.node, ast.If | ast.While):
+            before, after = (probes.before for probes in self._probes)
+            guarded = (after[step.node][0] for step in new.blocks[0] if step.node)
+            if first := next((probe for probe in guarded if probe not in self.changed), None):
+                self.rewritten[first] = before[old.node][0], after[new.node][0]
+
+    def _add_changed(self, step: Step, side: int, place: _Place, kind: Kind, raises: bool) -> None:
+        assert step.node
+        probe = self._number_changed(step, side, place, kind, raises)
+        self._probes[side].before[step.node] = probe, kind
 
     def _add_entry(self, function: Step, side: int, place: _Place, kind: Kind) -> None:
         assert function.node
@@ -178,17 +208,26 @@ class Statements:
         return probe
 
 
-def _named(node: ast.AST, path: Sequence[str]) -> Iterator[Function]:
-    """The definitions of a qualified name, under whatever conditions they stand."""
+def _named(node: ast.AST, path: Sequence[str], around: str = "") -> Iterator[tuple[Function, str]]:
+    """The definitions of a qualified name, each with the conditions under which it stands."""
     for child in ast.iter_child_nodes(node):
+        inner = f"{around} else" if child in getattr(node, "orelse", ()) else around
         if isinstance(child, Function):
             if [child.name] == path and any(running([child])):
-                yield child
+                yield child, inner
         elif isinstance(child, ast.ClassDef):
             if child.name == path[0] and path[1:]:
                 yield from _named(child, path[1:])
-        elif isinstance(child, ast.stmt | ast.ExceptHandler):
-            yield from _named(child, path)
+        elif hasattr(child, "body") and not isinstance(child, ast.expr):
+            yield from _named(child, path, inner + heading_of(child))
+
+
+def _is_doomed(block: Sequence[Step]) -> bool:
+    """Whether it ends in a `raise`, and nothing leaves it before."""
+    if not (block and isinstance(block[-1].node, ast.Raise)):
+        return False
+    nodes = (node for step in block if step.node for node in ast.walk(step.node))
+    return not any(isinstance(node, ast.Return | ast.Continue | ast.Break) for node in nodes)
 
 
 def _only_gains_parameters(old: Step, new: Step) -> bool:
@@ -215,3 +254,8 @@ def _only_gains_parameters(old: Step, new: Step) -> bool:
 def _words(node: ast.AST) -> frozenset[str]:
     names = (getattr(each, "id", None) or getattr(each, "attr", "") for each in ast.walk(node))
     return frozenset(names) - {"", "self"}
+
+
+def _texts(node: ast.AST) -> set[str]:
+    values = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
+    return {value for value in values if isinstance(value, str)}

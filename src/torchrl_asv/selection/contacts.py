@@ -5,6 +5,7 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from ..changes.statements import Statements
 from ..engine.outcomes import SkippedError
@@ -21,16 +22,28 @@ RISE_ONCE, SECONDS_ONCE = 0.1, 0.01
 PROBE_SECONDS = 1e-6
 # With so many laps, their ends are left out. With fewer than those, a call's time is chance.
 LAPS_FOR_TRIMMING, LAPS_FOR_CALL = 8, 4
+# By how much two counts of one statement may differ by chance, beside threads or workers.
+CHANCE_IN_COUNTS = 0.05
 CALLS = (Phase.FIRST_CALL, Phase.CALLS)
+OWN = (Phase.SETUP, *CALLS, Phase.TEARDOWN)
 ONCE = ((Phase.SETUP, Phase.FIRST_CALL), (Phase.TEARDOWN,))
 NOT_EXECUTED = "it executes no changed statement"
 ONLY_CONDITIONS = "it executes only changed conditions, which cost nothing and decide as before"
+
+
+class Sign(Enum):
+    IN_CALLS = auto()
+    OTHER_WORK = auto()
+    SLOWER = auto()
+    BREAKS = auto()
 
 
 @dataclass
 class Contact:
     # The changed statements that it executes on either side, by probe.
     executed: frozenset[int] = frozenset()
+    # Those that only the imports before it execute. Another case may yet call them.
+    imported: frozenset[int] = frozenset()
     # The edits that it meets in ways which statements do not show, as by reading a constant.
     reached: frozenset[str] = frozenset()
     # The edits that it runs in its calls, and those that it runs only outside them.
@@ -44,6 +57,8 @@ class Contact:
     costs_more: bool = False
     differs: bool = False
     has_workers: bool = False
+    # What its trace shows of an edit or a probe. Of the cases that show the same, one is timed.
+    signs: set[tuple[int | str, Sign]] = field(default_factory=set)
 
     @property
     def edits(self) -> list[str]:
@@ -52,7 +67,7 @@ class Contact:
     @property
     def marks(self) -> frozenset[int | str]:
         """All that it meets. Other cases can stand for it only if they meet that too."""
-        return self.executed | self.reached
+        return self.executed | self.imported | self.reached
 
 
 def entered_by(side: Side, statements: Statements, phases: Iterable[Phase]) -> set[str]:
@@ -76,13 +91,19 @@ def contact_of(
     if all(isinstance(side.problem, SkippedError) for side in trace.sides):
         return Contact(cleared=f"each side skips: {head.problem}")
     executed = executed_by(base, statements) | executed_by(head, statements)
-    found = Contact(frozenset(executed), frozenset(reached), has_workers=trace.concurrent)
     busy = entered_by(base, statements, CALLS) | entered_by(head, statements, CALLS)
+    if trace.case.compiles:  # it is traced without the compiler
+        reached = {**reached, **dict.fromkeys(busy & statements.ask_compiler, True)}
+    own = frozenset(executed_by(base, statements, OWN) | executed_by(head, statements, OWN))
+    found = Contact(own, frozenset(executed - own), frozenset(reached))
+    found.has_workers = trace.concurrent
     in_calls = {name: name in busy for name in map(statements.functions.get, executed) if name}
     for name, is_in_calls in sorted((in_calls | dict(reached)).items()):
         (found.runs if is_in_calls or in_calls.get(name) else found.sets_up).append(name)
     if head.problem or (base.problem and not isinstance(base.problem, SkippedError)):
         found.differs = True
+        if not base.problem:
+            found.signs = {(edit, Sign.BREAKS) for edit in found.edits or [""]}
     elif base.problem:  # it is new
         found.differs = bool(found.marks)
     else:
@@ -95,17 +116,27 @@ def contact_of(
 def _compare(found: Contact, trace: CaseTrace, statements: Statements, near_new: bool) -> None:
     base, head = trace.sides
     same_work = _work(base, trace, statements) == _work(head, trace, statements)
+    same_work &= not trace.concurrent or _decide_alike(base, head, statements)
     if not found.marks:
         found.differs = near_new and not (same_work or trace.concurrent)
         return
-    if trace.loops:
-        found.shares = _shares(trace, statements)
+    shares = _shares(trace, statements)
+    found.shares = shares if trace.loops else {}
     found.costs_more = _costs_more_once(base, head) or (trace.loops and _costs_more(base, head))
     unknown = base.within_change or head.within_change or found.reached
-    found.differs = bool(unknown) or not same_work or (trace.loops and _is_slower(base, head))
-    decides = all(statements.changed[probe].only_decides for probe in found.executed)
+    slower = trace.loops and _is_slower(base, head)
+    found.differs = bool(unknown) or not same_work or slower
+    if found.costs_more or (slower and not trace.case.erratic):
+        found.signs |= {(edit, Sign.SLOWER) for edit in found.edits}
+    if not (trace.concurrent or trace.case.erratic):  # chance has no part in these
+        in_calls = executed_by(base, statements, CALLS) | executed_by(head, statements, CALLS)
+        found.signs |= {(probe, Sign.IN_CALLS) for probe in in_calls}
+        found.signs |= {(edit, Sign.OTHER_WORK) for edit in found.edits if not same_work}
+    decides = all(
+        statements.changed[probe].only_decides for probe in found.executed | found.imported
+    )
     same_path = _path(base, Phase, trace, statements) == _path(head, Phase, trace, statements)
-    cheap = sum(found.shares.values()) <= NEGLIGIBLE
+    cheap = sum(shares.values()) <= NEGLIGIBLE
     if decides and same_path and cheap and not (found.costs_more or found.differs):
         found.cleared, found.runs, found.sets_up = ONLY_CONDITIONS, [], []
     found.differs |= not trace.loops
@@ -117,12 +148,25 @@ def _entries(side: Side, phase: Phase) -> Mapping[int, float]:
 
 def _path(side: Side, phases: Iterable[Phase], trace: CaseTrace, statements: Statements) -> object:
     """The unchanged statements that it runs; and how often, unless chance has a part in that."""
+    counts = {p: n for p, n in _counts(side, phases).items() if p not in statements.changed}
+    return set(counts) if trace.concurrent else counts
+
+
+def _counts(side: Side, phases: Iterable[Phase]) -> Counter[int]:
     counts = Counter[int]()
     for phase in phases:
-        counts.update(
-            {p: round(n) for p, n in _entries(side, phase).items() if p not in statements.changed}
-        )
-    return set(counts) if trace.concurrent else counts
+        counts.update({probe: round(n) for probe, n in _entries(side, phase).items()})
+    return counts
+
+
+def _decide_alike(base: Side, head: Side, statements: Statements) -> bool:
+    """Whether each rewritten condition holds always on both sides, or about as often."""
+    old, new = _counts(base, Phase), _counts(head, Phase)
+    return all(
+        (old[guarded] == old[before] and new[guarded] == new[after])
+        or math.isclose(old[guarded], new[guarded], rel_tol=CHANCE_IN_COUNTS)
+        for guarded, (before, after) in statements.rewritten.items()
+    )
 
 
 def _work(side: Side, trace: CaseTrace, statements: Statements) -> object:

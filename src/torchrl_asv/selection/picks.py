@@ -51,11 +51,14 @@ class Candidates:
             steady = [case for case in cases if not case.erratic]
             chosen.update(self._with_one_slow(steady, edit)[:ALWAYS_TIMED])
         met = self.marks_of(chosen)
+        shown = {sign for case in chosen for sign in self.contacts[case].signs}
         for case in sorted(meeting, key=lambda case: self._rank(case, None, chosen)):
             contact = self.contacts[case]
-            if not contact.marks <= met or (case in self.nominated and not contact.marks):
+            adds = not (contact.marks <= met and contact.signs <= shown)
+            if adds or (case in self.nominated and not contact.marks):
                 chosen.add(case)
                 met |= contact.marks
+                shown |= contact.signs
         return sorted(chosen, key=self.urgency)
 
     def meeting(self) -> list[Case]:
@@ -75,7 +78,7 @@ class Candidates:
     def covered_by(self, timed: Collection[Case]) -> set[int]:
         """The statements that these execute, and the conditions that were seen to cost nothing."""
         contacts = (each for case, each in self.contacts.items() if case in timed or each.cleared)
-        return set[int]().union(*(each.executed for each in contacts))
+        return set[int]().union(*(each.executed | each.imported for each in contacts))
 
     def left_out(self, selection: Selection, chosen: Collection[Case]) -> list[Case]:
         """The other cases that run a changed function, unless their traces clear them."""

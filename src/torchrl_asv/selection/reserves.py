@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ..changes.change import Edit
 from ..changes.source import split
-from ..changes.statements import Statements
+from ..changes.statements import Statement, Statements
 from ..suite.cases import Case
 from .footprints import Footprints
 from .selector import Selector
@@ -36,14 +36,25 @@ class Reserves:
         for edit in edits:
             probes = self._statements.by_function.get(edit.name, set()).difference(executed)
             missed = [each for p in probes if not (each := self._statements.changed[p]).raises]
-            if not missed:
+            if not (sought := missed or self._lone_conditions(edit, executed)):
                 continue
             users = [case for case in self._selector.users_of(edit.name) if not case.compiles]
-            users = [case for case in users if not case.multiprocess] or users
-            words = frozenset[str]().union(*(each.words for each in missed))
+            if missed:
+                users = [case for case in users if not case.multiprocess] or users
+            else:
+                users = [case for case in users if not self._selector.is_costly(case)]
+            words = frozenset[str]().union(*(each.words for each in sought))
             for place, case in enumerate(filter(fits, self._by_promise(users, words, traced))):
                 places[case] = min(place, places.get(case, place))
         return sorted(places, key=places.__getitem__)
+
+    def _lone_conditions(self, edit: Edit, executed: Collection[int]) -> list[Statement]:
+        """The rewritten ones, if nothing else of it has run. They may decide other data anew."""
+        changed = self._statements.changed
+        ran = self._statements.by_function.get(edit.name, set()).intersection(executed)
+        if not all(changed[probe].only_decides for probe in ran):
+            return []
+        return [changed[probe] for _, probe in self._statements.rewritten.values() if probe in ran]
 
     def _by_promise(
         self, users: Sequence[Case], words: frozenset[str], traced: Collection[Case]
