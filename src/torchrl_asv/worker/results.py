@@ -1,6 +1,7 @@
 """What one call of a case gives, in a form that two processes can compare."""
 
 import contextlib
+import math
 import numbers
 import os
 import sys
@@ -106,7 +107,7 @@ def _digest(value: Any) -> Digest | None:
     """Each sum is over a stretch, with weights, so that an order counts too."""
     if isinstance(value, numbers.Real):
         tolerance = 0 if isinstance(value, numbers.Integral) else TOLERANCES[4]
-        is_finite = abs(value) < float("inf")
+        is_finite = math.isfinite(value)
         return Digest([], [float(value)], [abs(float(value))], tolerance) if is_finite else None
     torch = sys.modules["torch"]
     with contextlib.suppress(RuntimeError, TypeError, ValueError):
