@@ -1,8 +1,6 @@
 # The interpreter of the present .venv, if there is one.
 PYTHON ?= $(firstword $(realpath .venv/bin/python) python3)
 BIN := .venv/bin
-EXAMPLE_CASES := -b "Estimator.*.gae." -b "(DQN|SAC|PPO).*eager.*forward" \
-	-b "Sample.time.*tensor.*(random|prioritized)" -b "StepMdp.*keep_other.*drop_reward.*keep_done.*drop_action"
 
 # Another interpreter gets a new .venv.
 MADE_BY := .venv/made-by-$(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
@@ -60,10 +58,6 @@ catalogue: setup
 rehearsal: setup
 	$(BIN)/python ci/rehearsal.py
 
-# The built-in history's six newest releases, kept apart from any results of your own.
+# The overview of the built-in releases. COMMITS names fewer, and PICTURE a PNG to save it in.
 site: setup
-	mkdir -p .asv/example/.asv .asv/env .asv/cache
-	ln -sfn ../../env .asv/example/.asv/env
-	ln -sfn ../../cache .asv/example/.asv/cache
-	cd .asv/example && unset TORCHRL_REPO && PATH="../../$(BIN):$$PATH" && torchrl-asv init && \
-		asv run --skip-existing main~6..main -m example $(EXAMPLE_CASES) && asv publish && asv preview
+	$(BIN)/python ci/example_site.py $(COMMITS) $(if $(PICTURE),--picture "$(PICTURE)")

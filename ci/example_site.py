@@ -20,6 +20,11 @@ SHARED = ("env", "cache", "npm")
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
+class _Quiet(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_: object) -> None:
+        pass
+
+
 def _project() -> Path:
     folder = layout.state_folder("example")
     (folder / layout.STATE).mkdir(exist_ok=True)
@@ -43,7 +48,7 @@ def _photograph(site: Path, picture: Path) -> None:
     """Prints the overview's text too."""
     if not (program := next(filter(None, map(shutil.which, BROWSERS)), None)):
         sys.exit("The picture needs Chromium. Install it, or run ci/system-packages.sh.")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site)
+    handler = functools.partial(_Quiet, directory=site)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server, sync_playwright() as driver:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         page = driver.chromium.launch(executable_path=program).new_page()
@@ -57,14 +62,15 @@ def _photograph(site: Path, picture: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("commits", nargs="?", default="ALL", help="such as main~2..main")
     parser.add_argument("--picture", type=Path, help="save the overview there, and serve nothing")
-    picture = parser.parse_args().picture
+    args = parser.parse_args()
     folder = _project()
-    status = _asv(folder, "run", "--skip-existing-successful", "ALL", "-m", "example")
+    status = _asv(folder, "run", "--skip-existing-successful", args.commits, "-m", "example")
     if failed := _asv(folder, "publish"):
         return failed
-    if picture:
-        _photograph(folder / ".asv/html", picture)
+    if args.picture:
+        _photograph(folder / ".asv/html", args.picture)
         return status
     return _asv(folder, "preview") or status
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import threading
 from pathlib import Path
+from xml.etree import ElementTree
 
 from playwright.sync_api import sync_playwright
 
@@ -64,3 +65,9 @@ def axe_source(folder):
     shutil.copytree(Path(__file__).with_name("npm"), folder, dirs_exist_ok=True)
     subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit"], cwd=folder, check=True)
     return (folder / "node_modules/axe-core/axe.min.js").read_text()
+
+
+def feed_of(page, url):
+    """Each entry's text, by its title."""
+    feed = ElementTree.fromstring(page.request.get(f"{url}regressions.xml").text())
+    return {e.find("{*}title").text: e.find("{*}content").text for e in feed.findall("{*}entry")}

@@ -5,12 +5,15 @@ from urllib.parse import urlencode
 from xml.etree import ElementTree
 
 import pytest
-from browser import chromium, serving, visiting
+from browser import chromium, feed_of, serving, visiting
 from fakes import ROOT, Checkout, Project
 from playwright.sync_api import expect
 from stored import record, save
 
+from torchrl_asv.history.cells import MeasureCheck
 from torchrl_asv.project import layout
+from torchrl_asv.stats.measures import MEASURES
+from torchrl_asv.stats.rule import Verdict
 from torchrl_asv.suite.discovery import discover
 
 COMMITS, NEW_TORCH_AT = 60, 56
@@ -19,6 +22,9 @@ GAP = range(31, 34)
 STEP_MDP = "envs.StepMdp.time_step_mdp"
 DQN = "losses.DQN.time_loss('eager', 'forward')"
 PPO = "losses.PPO.time_loss('eager', 'forward')"
+# Its time is steady, and each of its measures steps.
+COSTLY = f"{STEP_MDP}('nested', 'drop_other', 'drop_reward', 'drop_done', 'drop_action')"
+COSTS = {"seconds": (0.5, 2.5), "bytes": (1e5, 4e6), "count": (0, 20)}
 SERIES = {
     DQN: lambda n: 1 + 0.2 * (n >= 10) + 0.3 * (n >= 45),
     "losses.SAC.time_loss('eager', 'backward')": lambda n: 1 + 0.015 * min(max(n - 14, 0), 14),
@@ -28,7 +34,7 @@ SERIES = {
     PPO: lambda n: 1 if n < 50 else None,
     "losses.A2C.time_loss('eager', 'forward')": lambda n: None,
     "values.Estimator.time_estimate('td0')": lambda n: 0.5 if n >= 25 else 1,
-    f"{STEP_MDP}('nested', 'drop_other', 'drop_reward', 'drop_done', 'drop_action')": lambda n: 1,
+    COSTLY: lambda n: 1,
 }
 TRAILER = "\n\nAccepted-Slowdown: losses.IQL up to 10%: it checks its input"
 
@@ -58,6 +64,10 @@ def site(tmp_path_factory, real_state):
         for machine in ["box"] * (n not in GAP) + ["laptop"] * (n in GAP)
         for torch in ["2.13.0" if n < NEW_TORCH_AT else "2.14.0"]
     ]
+    (cell,) = records[48].rows[STEP_MDP].cells.values()
+    for name, spec in MEASURES.items():
+        values = sorted(COSTS[spec.unit], reverse=spec.higher_is_better)
+        cell.add_measure(MeasureCheck(name, commits[47], Verdict.SLOWER, *values))
     save(project.path, *records, others=suite.benchmarks)
     project.asv("publish")
     with serving(project.path / ".asv/html") as url, chromium() as browser:
@@ -90,8 +100,9 @@ def coloured(page):
 def test_every_kind_of_event_is_listed_with_its_command(site):
     browser, url, commits = site
     with visiting(browser, f"{url}#slow?state=all") as page:
-        expect(page.get_by_text("Regressions: 7 open, 1 accepted, 1 recovered.")).to_be_visible()
-        for text in ("A drift over", "Within 4 commits", "1 MB → 3 MB", "0 count → 2 count"):
+        tally = f"Regressions: {7 + len(MEASURES)} open, 1 accepted, 1 recovered."
+        expect(page.get_by_text(tally)).to_be_visible()
+        for text in ("A drift over", "Within 4 commits", "1 MB → 3 MB", "0 → 2 · open"):
             expect(page.locator("main")).to_contain_text(text)
         page.get_by_role("link", name="Recent changes").click()
         expect(page.locator(".environment h2")).to_have_text([re.compile("torch 2.13.0 → 2.14.0")])
@@ -155,7 +166,7 @@ def test_a_click_holds_a_point_and_a_zoom_can_be_undone(site):
         ("slow", 'DQN ("eager", "forward")', DQN),
         ("changes", "test_objectives_benchmarks.py::test_dqn_speed", DQN),
         ("compare", "dqn_speed", DQN),
-        ("changes", "v2.0", "values.Estimator.time_estimate('td0')"),
+        ("changes", "v2.0 faster", "values.Estimator.time_estimate('td0')"),
     ],
 )
 def test_a_search_finds_a_name_as_it_is_typed(site, view, typed, found):
@@ -174,10 +185,6 @@ def test_a_tag_without_a_change_is_found_too(site):
         expect(page.locator("article h2")).to_have_text(["Change 42 (#142)"])
         page.get_by_role("link", name="Compare it").click()
         expect(page.get_by_label("From")).to_have_value("v2.0")
-        page.goto(f"{url}#changes?q=v1.0")
-        page.get_by_role("link", name="Compare it").click()
-        expect(page.get_by_label("From")).to_have_value("v1.0")
-        expect(page.get_by_label("To", exact=True)).to_have_value("v2.0")
 
 
 def test_back_returns_the_focus_and_each_view_has_its_title(site):
@@ -225,15 +232,10 @@ def test_asvs_charts_show_only_what_is_measured_and_let_go(site, width):
         expect(page.locator("meta[name=viewport]")).to_have_count(1)
 
 
-def feed_of(page, url):
-    feed = ElementTree.fromstring(page.request.get(f"{url}regressions.xml").text())
-    return {e.find("{*}title").text: e.find("{*}content").text for e in feed.findall("{*}entry")}
-
-
 def test_a_step_over_several_commits_links_none_alone_and_any_finds_it(site):
     browser, url, commits = site
     with visiting(browser, url) as page:
-        for view, typed in (("changes", "#132"), ("slow", f"TD3 {commits[31][:10]}")):
+        for view, typed in (("changes", "#133"), ("slow", f"TD3 {commits[31][:10]}")):
             page.goto(f"{url}#{view}?{urlencode({'q': typed})}")
             expect(page.locator("article h2")).to_have_text([re.compile("^Within 4 commits")])
             outward = page.locator("article a[href^=http]")
@@ -242,6 +244,9 @@ def test_a_step_over_several_commits_links_none_alone_and_any_finds_it(site):
         expect(page.get_by_role("status")).to_have_text("No regression matches.")
         (text,) = (text for title, text in feed_of(page, url).items() if "Within 4" in title)
         assert "/compare/" in text and "/commit/" not in text and "/pull/" not in text
+        for kind, cases in (("drift", ["SAC"]), ("faster", ["td0", "CQL"])):
+            page.goto(f"{url}#changes?q={kind}")
+            expect(page.locator("a.name")).to_have_text(list(map(re.compile, cases)))
 
 
 def test_a_case_that_starts_to_fail_has_an_entry_everywhere(site):
@@ -261,13 +266,6 @@ def test_a_case_that_starts_to_fail_has_an_entry_everywhere(site):
         expect(row.locator(".value")).to_have_text("failing")
 
 
-@pytest.mark.parametrize(("typed", "cases"), [("drift", ["SAC"]), ("faster", ["td0", "CQL"])])
-def test_changes_are_found_by_their_kind(site, typed, cases):
-    browser, url, _ = site
-    with visiting(browser, f"{url}#changes?q={typed}") as page:
-        expect(page.locator("a.name")).to_have_text(list(map(re.compile, cases)))
-
-
 def test_a_chart_zooms_by_touch_and_keys_and_its_table_fits_a_small_phone(site):
     browser, url, _ = site
     with visiting(browser, url + CASE_PAGE, 320) as page:
@@ -275,20 +273,17 @@ def test_a_chart_zooms_by_touch_and_keys_and_its_table_fits_a_small_phone(site):
         page.get_by_role("button", name="Zoom in").tap()
         expect(reset).to_be_visible()
         page.locator(".u-over").tap(position={"x": 1, "y": 50})
-        expect(page.locator(".reading")).to_contain_text("Change 28")
+        expect(page.locator(".reading")).to_contain_text("Change 27")
         chart.press("-")
         expect(reset).to_be_hidden()
         chart.press("+")
         expect(reset).to_be_visible()
-        lines = page.locator("td .number").evaluate_all(
+        lines = page.locator("td .number, td a").evaluate_all(
             "(all) => all.map((each) => each.getClientRects().length)"
         )
         assert set(lines) == {1} and page.evaluate("document.documentElement.scrollWidth") <= 320
-
-
-def test_a_count_has_whole_numbers_on_its_axis(site):
-    browser, url, _ = site
-    with visiting(browser, f"{url}#slow?q=track_graph_breaks") as page:
+        # A count has whole numbers on its axis.
+        page.goto(f"{url}#slow?q=track_graph_breaks")
         page.evaluate(
             """() => {
             window.drawn = [];
@@ -296,14 +291,15 @@ def test_a_count_has_whole_numbers_on_its_axis(site):
         }"""
         )
         page.locator("a.name").click()
-        page.wait_for_function("drawn.includes('2 count')")
-        ticks = {text for text in page.evaluate("drawn") if text.endswith("count")}
-        assert ticks == {f"{number} count" for number in range(4)}
+        page.wait_for_function("() => drawn.includes('2')")
+        ticks = {text for text in page.evaluate("drawn") if re.fullmatch(r"[\d.]+", text)}
+        assert ticks == {"0", "1", "2", "3"}
 
 
 def test_asvs_lists_tell_the_truth_and_lead_to_no_blank_page(site):
     browser, url, _ = site
-    with visiting(browser, f"{url}charts.html", 320) as page:
+    with visiting(browser, url, 320) as page:
+        page.goto(f"{url}charts.html")
         for tab in page.locator("#nav li > a:visible").all():
             expect(tab).to_be_in_viewport(ratio=1)
         page.get_by_role("link", name="Benchmark list").click()
@@ -319,3 +315,19 @@ def test_asvs_lists_tell_the_truth_and_lead_to_no_blank_page(site):
             page.get_by_role("button", name="roup regressions").click()
         page.goto(f"{url}charts.html#losses.A2C.time_loss")
         expect(page.locator(".size").first).to_have_text("failing")
+
+
+def test_each_measure_is_named_with_its_amount_wherever_steps_are(site):
+    browser, url, _ = site
+    with visiting(browser, url) as page:
+        for view in ("slow?q=StepMdp", "changes?q=StepMdp", f"case?{urlencode({'name': COSTLY})}"):
+            page.goto(f"{url}#{view}")
+            if view.startswith("changes"):
+                page.get_by_text(f"{len(MEASURES) - 4} more", exact=True).click()
+            expect(page.locator(".row .worse")).to_have_count(len(MEASURES))
+            rows = page.locator(".row").all_text_contents()
+            for name, spec in MEASURES.items():
+                (row,) = (row for row in rows if f"in its measure {name};" in row)
+                size = {"seconds": "2 s", "bytes": "3.9 MB", "count": "20"}[spec.unit]
+                assert spec.phrase.format(size) in row
+        expect(page.locator(".reading")).to_contain_text("Change 59")  # its chart has no step

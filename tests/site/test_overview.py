@@ -121,6 +121,10 @@ def test_compare_reaches_across_the_border(browser, site):
         expect(page.locator(".size.better")).to_have_text([f"{MINUS}42.6%"])
         page.goto(f"{url}#compare?base={commits[NEW_TORCH_AT - 1]}&head={commits[NEW_TORCH_AT]}")
         expect(page.locator(".size")).to_have_text(["no ratio"] * 4)
+        page.goto(f"{url}#changes?q=v1")
+        page.get_by_role("link", name="Compare it").click()
+        expect(page.get_by_label("From")).to_have_value("v1")
+        expect(page.get_by_label("To", exact=True)).to_have_value("v2")
 
 
 def test_a_case_and_asvs_list_reach_across_the_border(browser, site):
@@ -168,9 +172,8 @@ def test_the_offered_command_fills_the_overview(browser, project, checkout):
         page.get_by_role("button", name="Copy").click()
         variable, *words = shlex.split(page.evaluate("navigator.clipboard.readText()"))
         feed = ElementTree.fromstring(page.request.get(f"{url}regressions.xml").text())
-        assert feed.find("{*}updated").text.startswith("2025-02-03") and not feed.findall(
-            "{*}entry"
-        )
+        assert not feed.findall("{*}entry")
+        assert feed.find("{*}updated").text.startswith("2025-02-03")
         project.run(*words, **dict([variable.split("=")]))
         project.asv("publish")
         page.reload()

@@ -37,6 +37,8 @@ class Changes:
         self._found = found
         self._places = {id(line): place for place, line in enumerate(found.history.lines)}
         self._regressions = {id(each.shift): each for each in found.regressions}
+        # Those of the cases' own values, and of their measures.
+        self.shifts = [*found.shifts, *(r.shift for r in found.regressions if r.shift.measure)]
 
     def regressions(self) -> list[Entry]:
         return [self.alone(each.shift) for each in self._found.regressions]
@@ -49,7 +51,7 @@ class Changes:
 
     def listed(self) -> list[Entry]:
         groups = defaultdict(list)
-        for shift in self._found.shifts:
+        for shift in self.shifts:
             groups[id(shift.line), shift.span].append(shift)
         found = []
         for group in groups.values():
@@ -112,6 +114,7 @@ class Changes:
         return {
             "name": shift.case,
             "unit": unit,
+            "phrase": shift.measure and MEASURES[shift.measure].phrase,
             "before": shift.before.value,
             "after": shift.after.value,
             "ratio": shift.ratio,

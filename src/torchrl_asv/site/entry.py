@@ -27,6 +27,7 @@ def write(
     folder: Path,
     found: Analysis,
     failures: Sequence[Failure],
+    machines: Mapping[str, Mapping[str, object]],
     project_url: str,
     tests: Mapping[str, str],
 ) -> None:
@@ -63,6 +64,7 @@ def write(
         "project_url": project_url,
         "published": int(time.time()),
         "lines": [_line(history, line, indexes) for line in history.lines],
+        "machines": {name: _hardware(facts) for name, facts in machines.items()},
         "branches": list(history.branches),
         "areas": list(found.areas),
         # The line that the overview opens on.
@@ -79,14 +81,14 @@ def write(
     _write_logs(data, history)
     _save(data / "cases.json", cases)
     shifts = defaultdict(list)
-    for shift in found.shifts:
+    for shift in changes.shifts:
         shifts[id(shift.line), shift.case].append(changes.alone(shift))
     places = _write_commits(data, history, list(cases))
     for index, line in enumerate(history.lines):
         newest = line.revisions[-1]
         statuses = {name: _status(line, name, newest) for name in cases}
-        for name in cases if line.earlier or line.later else ():
-            statuses[name] |= _across_borders(history, line, name, indexes)
+        for name, status in statuses.items():
+            status.update(_across_borders(history, line, name, indexes))
         _save(data / f"cases-{index}.json", statuses)
         for name, points in line.series.items():
             rows = [[places[index][point.revision.hash], *_row(point)] for point in points]
@@ -107,6 +109,11 @@ def _line(history: History, line: Timeline, indexes: Mapping[int, int]) -> Entry
         # Its history's lines, itself first and then the nearest.
         "kin": [indexes[id(each)] for each in (line, *line.earlier, *line.later)],
     }
+
+
+def _hardware(facts: Mapping[str, object]) -> str:
+    cores = facts.get("num_cpu") and f"{facts['num_cpu']}-core"
+    return " ".join(str(part) for part in (cores, facts.get("cpu")) if part)
 
 
 def _measured(history: History) -> int:

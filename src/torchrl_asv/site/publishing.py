@@ -28,7 +28,7 @@ def build(project: Project, store: Store, folder: Path, range_spec: str | None =
         libraries.localize(page)
         failed = list(failures.among(found.history))
         tests = upstream.test_files(project.suite_folder)
-        entry.write(draft, found, failed, conf.project_url, tests)
+        entry.write(draft, found, failed, machines, conf.project_url, tests)
         feed.write(draft, found, failed, project.settings.site_url, conf.project_url)
     say(f"The site is in {folder}")
     return found

@@ -63,7 +63,7 @@ export async function casePage(site, state) {
   ];
   return [
     ...top,
-    charted && (await chart({ points, commits, shifts, borders, unit: about.unit, describe, held })),
+    charted && (await chart({ points, commits, shifts: shifts.filter(({ phrase }) => !phrase), borders, unit: about.unit, describe, held })),
     borders.length > 0 && faint(`The environment changed: ${crossed}. The line breaks at a border, and no jump there is a step of TorchRL's.`),
     restarted && faint("The series has had several references. The line breaks where values do not compare."),
     charted && line.query && about.chart && element("p", {}, element("a", { href: theirs }, "asv's chart of this case")),
@@ -87,7 +87,9 @@ async function joined(site, about, stretches) {
       const rest = value === null ? { reason: more } : more && { low: value / Math.exp(more), high: value * Math.exp(more) };
       found.points.push({ ...found.commits[x], x, value, reference: `${line} ${reference}`, ...rest });
     }
-    found.shifts.push(...series.shifts.filter(({ commit }) => commit.order > first && commit.order <= last));
+    // A measure's step may start before the case's first value.
+    const own = ({ commit, phrase }) => commit.order >= first + (phrase ? 0 : 1) && commit.order <= last;
+    found.shifts.push(...series.shifts.filter(own).sort((one, other) => one.commit.order - other.commit.order));
   }
   return found;
 }

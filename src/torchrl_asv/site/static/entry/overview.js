@@ -16,12 +16,13 @@ export async function overview(site, state) {
     const text = `The overview needs its cases at two commits or more, and ${line.name} lacks that. To measure them:`;
     return [warning, element("p", { role: "status" }, text), command(line.fill), standing(site), choice];
   }
+  const hardware = site.machines[line.machine];
   const labels = data.borders.map(([, label]) => label);
   return [
     warning,
     element("h2", { className: "answer" }, answer(data, line)),
     faint(
-      `This rests on ${count(data.cases, "case")} at ${count(data.commits, "commit")}, from ${day(data.since.date)} to ${day(data.until.date)}, on the machine ${line.machine}. `,
+      `This rests on ${count(data.cases, "case")} at ${count(data.commits, "commit")}, from ${day(data.since.date)} to ${day(data.until.date)}, on the machine ${line.machine}${hardware && ` (${hardware})`}. `,
       data.tensordicts > 1 && "Each commit has the tensordict of its time, whose changes count too. ",
       `The charts show time against the first commit, so lower is faster.`,
     ),

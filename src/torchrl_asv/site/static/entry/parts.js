@@ -122,7 +122,7 @@ const UNITS = {
 };
 
 export function amount(value, unit, digits = 3) {
-  const scales = Object.hasOwn(UNITS, unit) ? UNITS[unit] : [[1, unit === "unit" ? "" : unit]];
+  const scales = Object.hasOwn(UNITS, unit) ? UNITS[unit] : [[1, ["unit", "count"].includes(unit) ? "" : unit]];
   const rounded = Number(value.toPrecision(digits));
   const [size, name] = scales.find(([least]) => Math.abs(rounded) >= least) ?? scales.at(-1);
   const number = (rounded / size).toLocaleString("en", { maximumSignificantDigits: digits });

@@ -1,6 +1,6 @@
 // The search among steps, drifts and failures.
 import { load, matcher, namesOf } from "./parts.js";
-import { outcome } from "./shift.js";
+import { cost, outcome } from "./shift.js";
 
 // `fits` tells whether a case of an entry matches, together with any one commit of its range.
 // `narrowed` gives a group with only those cases, if it has any.
@@ -12,7 +12,7 @@ export async function changeSearch(site, state) {
   const fits = (entry, change, ...more) => {
     const within = ({ place }) => place <= entry.place && place > entry.place - Math.max(entry.commits, 1);
     const commits = named[site.branches.indexOf(site.lines[entry.line].branch)].filter(within);
-    const about = [namesOf(change.name, known[change.name]), entry.kind, outcome(entry, change), change.remark, more];
+    const about = [namesOf(change.name, known[change.name]), entry.kind, outcome(entry, change), cost(change), change.remark, more];
     return matches(about) || commits.some(({ texts }) => matches(about, texts));
   };
   const narrowed = (entry) => {

@@ -33,7 +33,14 @@ function facts(site, entry, ...more) {
 }
 
 // What became of a case.
-export const outcome = (entry, change) => (entry.kind === "failure" ? "failing" : change.worse ? "slower" : "faster");
+export function outcome(entry, change) {
+  if (entry.kind === "failure") return "failing";
+  if (change.phrase) return "costlier";
+  return change.worse ? "slower" : "faster";
+}
+
+// For the step of a measure: what costs more.
+export const cost = ({ phrase, before, after, unit }) => phrase?.replace("{}", amount(Math.abs(after - before), unit));
 
 function failureRow(line, { name, state, remark }, commit) {
   const [size, tone] = state === "open" ? ["failing", "failed"] : ["failed", "quiet"];
@@ -45,9 +52,9 @@ function shiftRow(line, shift, commit) {
   return caseRow(line, shift.name, {
     ...shift,
     at: commit.hash,
-    size: shift.ratio ? percent(shift.ratio) : shift.worse ? "up" : "down",
+    size: shift.ratio ? percent(shift.ratio) : shift.after > shift.before ? "up" : "down",
     tone: !shift.worse ? "better" : shift.state === "open" ? "worse" : "quiet",
-    detail: [values, shift.remark].filter(Boolean).join(" · "),
+    detail: [cost(shift), values, shift.remark].filter(Boolean).join(" · "),
   });
 }
 

@@ -5,8 +5,9 @@ import { groupCard, shiftCard } from "./shift.js";
 
 const STATES = [["", "Still slow"], ["accepted", "Accepted"], ["recovered", "Recovered"], ["all", "All"]];
 const ORDERS = [["", "Largest first"], ["newest", "Newest first"], ["oldest", "Oldest first"], ["name", "By case"]];
+const size = ({ ratio }) => Math.abs(Math.log(ratio ?? 1e9));
 const COMPARE = {
-  "": (one, other) => (other.ratio ?? 1e9) - (one.ratio ?? 1e9),
+  "": (one, other) => size(other) - size(one),
   newest: (one, other) => other.commit.order - one.commit.order,
   oldest: (one, other) => one.commit.order - other.commit.order,
   name: (one, other) => one.name.localeCompare(other.name),
