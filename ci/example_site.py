@@ -51,12 +51,14 @@ def _photograph(site: Path, picture: Path) -> None:
     handler = functools.partial(_Quiet, directory=site)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server, sync_playwright() as driver:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        page = driver.chromium.launch(executable_path=program).new_page()
-        page.set_viewport_size({"width": 1000, "height": 600})
+        browser = driver.chromium.launch(executable_path=program, args=["--disable-lcd-text"])
+        page = browser.new_page(viewport={"width": 1000, "height": 600})
         page.goto(f"http://127.0.0.1:{server.server_port}/")
-        page.wait_for_selector(".area svg")
-        page.screenshot(path=picture, full_page=True)
-        print(page.inner_text("main"))
+        areas = page.locator(".areas").bounding_box()
+        assert areas
+        page.set_viewport_size({"width": 1000, "height": round(areas["y"] + areas["height"]) + 8})
+        page.screenshot(path=picture)
+        print(*page.locator("main :is(h2, h3, p)").all_text_contents(), sep="\n")
         server.shutdown()
 
 

@@ -107,6 +107,9 @@ def test_the_site_opens_on_an_answer_that_leaves_out_torchs_change(browser, site
         cards.first.get_by_role("link", name="steps").click()
         expect(page.locator(".size")).to_have_text(["+44.0%", "+21.0%"])
         page.go_back()
+        page.get_by_role("link", name="1 still slow").click()
+        expect(page.locator("a.name")).to_have_text([DQN, DQN])
+        page.go_back()
         cards.first.get_by_role("link", name="2 cases").click()
         expect(page.locator("a.name")).to_have_text([DQN, "work.time_sac"])
 

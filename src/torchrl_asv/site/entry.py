@@ -57,7 +57,7 @@ def write(
         for name, case in history.cases.items()
     }
     indexes = {id(line): index for index, line in enumerate(history.lines)}
-    overviews = [overview.of(history, line, found.areas) for line in history.lines]
+    overviews = [overview.of(found, line) for line in history.lines]
     for index, each in enumerate(overviews):
         _save(data / f"overview-{index}.json", each)
     site = {

@@ -5,6 +5,8 @@ import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
 
+from ..history.analysis import Analysis
+from ..history.regressions import State
 from ..history.timelines import History, Revision, Timeline
 from ..stats.areas import AreaFigure
 from .changes import Entry, describe
@@ -17,7 +19,8 @@ MOST_POINTS = 100
 Trend = Sequence[tuple[Revision, AreaFigure]]
 
 
-def of(history: History, line: Timeline, areas: Mapping[str, Sequence[str]]) -> Entry:
+def of(found: Analysis, line: Timeline) -> Entry:
+    history, areas = found.history, found.areas
     runs = {
         area: [
             run
@@ -35,6 +38,7 @@ def of(history: History, line: Timeline, areas: Mapping[str, Sequence[str]]) -> 
     recent = commits[commits.index(release) :] if release else []
     places = _places(history, commits)
     borders = _borders(every)
+    slow = _still_slow(found, line)
     listed = []
     for area, own in runs.items():
         whole = list(trend(area, own, commits))
@@ -44,6 +48,7 @@ def of(history: History, line: Timeline, areas: Mapping[str, Sequence[str]]) -> 
             | {
                 "recent": _figure(area, list(trend(area, own, recent))) if release else None,
                 "named": len(areas[area]),
+                "slow": len(slow.intersection(areas[area])),
                 "failing": sum(each[-1].points[-1].state == "failed" for each in stretches),
                 "points": _points(whole, places, borders),
             }
@@ -60,6 +65,13 @@ def of(history: History, line: Timeline, areas: Mapping[str, Sequence[str]]) -> 
         "borders": [[places[commit], label] for commit, label in borders.items()],
         "areas": listed,
     }
+
+
+def _still_slow(found: Analysis, line: Timeline) -> set[str]:
+    """The cases with an open regression in the line's history, which a mean can hide."""
+    kin = {id(each) for each in (line, *line.earlier, *line.later)}
+    shifts = (each.shift for each in found.regressions if each.state == State.OPEN)
+    return {shift.case for shift in shifts if id(shift.line) in kin}
 
 
 def _commits(runs: Sequence[Run]) -> list[Revision]:

@@ -68,6 +68,7 @@ function card(line, data, area) {
     area.cases > 0 && trendChart(data, area),
     faint(
       link(address("cases", { line: line.name, q }), cases),
+      area.slow > 0 && [", ", element("a", { href: address("slow", { q }), className: "plain worse" }, `${area.slow} still slow`)],
       area.failing > 0 && element("span", { className: "failed" }, `, ${area.failing} failing`),
       " · ",
       link(address("changes", { q }), "steps"),

@@ -1,7 +1,7 @@
 // An area's small chart. All areas share one logarithmic scale, so that they compare at a glance.
 import { commitName, day, percent, shape } from "./parts.js";
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [290, 112, 36, 284, 4, 96];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [290, 112, 36, 267, 4, 96];
 const TICKS = [0.1, 0.25, 0.5, 0.75, 0.9, 1.1, 1.25, 1.5, 2, 3, 5, 10];
 const LETTER = 6.2;
 const LINE_HEIGHT = 13;
