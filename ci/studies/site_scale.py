@@ -24,6 +24,7 @@ ENTRY_FILES = (
     "entry/*.js",
     "entry/*.css",
     "entry/site.json",
+    "entry/overview-0.json",
     "entry/slow-0.json",
 )
 

@@ -70,5 +70,6 @@ def listed_changes(project: Path) -> Iterator[tuple[str, str, float]]:
     """What its published site lists: a commit's subject, a case and its ratio."""
     for page in sorted(project.glob(".asv/html/entry/changes-*.json")):
         for entry in json.loads(page.read_text()):
-            for case in entry["cases"]:
-                yield entry["commit"]["subject"], case["name"], case["ratio"]
+            if entry["kind"] in ("step", "drift"):
+                for case in entry["cases"]:
+                    yield entry["commit"]["subject"], case["name"], case["ratio"]

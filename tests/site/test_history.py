@@ -279,7 +279,11 @@ def test_a_chart_zooms_by_touch_and_keys_and_its_table_fits_a_small_phone(site):
         chart.press("+")
         expect(reset).to_be_visible()
         lines = page.locator("td .number, td a").evaluate_all(
-            "(all) => all.map((each) => each.getClientRects().length)"
+            """(all) => all.map((each) => {
+            const text = document.createRange();
+            text.selectNodeContents(each);
+            return text.getClientRects().length;
+        })"""
         )
         assert set(lines) == {1} and page.evaluate("document.documentElement.scrollWidth") <= 320
         # A count has whole numbers on its axis.
