@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from studies import (
+    branches,
     causes,
     costs,
     far_effects,
@@ -20,6 +21,7 @@ from studies import (
     slowdowns,
     speed,
     stored_history,
+    unseen,
 )
 from studies.planted import ALARM, ALL_SLOWER, BLAMED, EXIT_1, NAMED_FIRST, Planted
 
@@ -51,6 +53,10 @@ STUDIES = (
     Study("causes", Planted(causes.cause, NAMED_FIRST), 20, "one slower function of three edited"),
     Study("changes", Planted(kinds_of_change.change, EXIT_1), 12, "each kind of change; no flags"),
     Study("far", Planted(far_effects.far_effect, EXIT_1), 25, "cheap statements with far effects"),
+    Study("unseen", Planted(unseen.unseen, EXIT_1), 12, "costs at size or at the end; no flags"),
+    Study("reported", Planted(unseen.reported, EXIT_1), 6, "faults like some of public reports"),
+    Study("branches", Planted(branches.slower, EXIT_1), 20, "1 ms where only tests go; on a clone"),
+    Study("branches-harmless", Planted(branches.harmless, ALARM), 20, "no cost in such a branch"),
     Study("search", Planted(search.search, BLAMED), 13, "`asv find`, with a step or without"),
     Study("misses", misses.study, 300, "the cases chosen for N functions, against a fresh trace"),
     Study("history", stored_history.study, 20, "N commits, stored under changing load"),

@@ -65,10 +65,12 @@ def eager_cases(experiment: Experiment) -> dict[Case, footprints.Footprint]:
 
 
 def _raises_alarm(record: Record) -> bool:
-    """A better measure is one only in `versus`, since `continuous` does not show it."""
-    verdicts = [case.verdict for case in (*record.cases, *record.rows)]
-    verdicts += [measure.verdict for row in record.rows for measure in row.measures.values()]
-    return any(verdict in CHANGES for verdict in verdicts) or bool(_worse_measures(record))
+    """Any change that is reported, for better or worse."""
+    rows = [*record.cases, *record.rows]
+    verdicts = [row.verdict for row in rows]
+    verdicts += [measure.verdict for row in rows for measure in row.measures.values()]
+    differ = any(row.results == "differ" for row in rows)
+    return differ or any(verdict in CHANGES for verdict in verdicts)
 
 
 def _all_slower(record: Record) -> bool:

@@ -48,6 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("commits", metavar="COMMIT", nargs="*", help="of TORCHRL_REPO")
     parser.add_argument("--seed", type=int, help="draw recent commits of TORCHRL_REPO")
     parser.add_argument("--count", type=int, default=10, metavar="N", help="how many (10)")
+    parser.add_argument(
+        "--without", nargs="+", default=[], metavar="COMMIT", help="never draw these"
+    )
     parser.add_argument("--step-mdp", action="store_true", help="a harmless edit of step_mdp")
     parser.add_argument("--other", type=Path, metavar="ASV", help="another release's asv program")
     parser.add_argument("--only", choices=["this", "other"], help="make one release's trials")
@@ -75,10 +78,11 @@ def study(args: argparse.Namespace) -> None:
     print(table(list(commits), releases, experiment.made()))
 
 
-def drawn(tip: Commit, seed: int, size: int) -> list[str]:
+def drawn(tip: Commit, seed: int, size: int, without: Sequence[str] = ()) -> list[str]:
     recent = tip.repository.hashes(f"-{RECENT_COMMITS} {tip.hash}", ":(glob)torchrl/**/*.py")
     editing_workers = set(tip.repository.hashes(tip.hash, *WORKERS))
     random.Random(seed).shuffle(recent)
+    recent = [known for known in recent if not known.startswith(tuple(without))]
     with_workers = [known for known in recent if known in editing_workers][:LEAST_WITH_WORKERS]
     if len(recent) < size or len(with_workers) < LEAST_WITH_WORKERS:
         raise Error(f"There are too few commits to draw {size} from.")
@@ -89,7 +93,7 @@ def _chosen(experiment: Experiment, args: argparse.Namespace) -> dict[str, Commi
     project, planter = experiment.env.project, experiment.planter
     if (args.commits or args.seed is not None) and not project.settings.repo:
         raise Error("Set TORCHRL_REPO to a clone of pytorch/rl.")
-    names = [] if args.seed is None else drawn(experiment.base, args.seed, args.count)
+    names = [] if args.seed is None else drawn(experiment.base, args.seed, args.count, args.without)
     real = map(project.repository.commit, [*args.commits, *names])
     commits = {commit.hash[:9]: commit for commit in real}
     if args.step_mdp:
@@ -114,14 +118,21 @@ def _timed(experiment: Experiment, name: str, commit: Commit, release: Release) 
     return trials.watch(dataclasses.replace(trial, most_seconds=MOST_SECONDS), project, log)
 
 
+def _measured(record: Record) -> str:
+    if not record.statements:
+        return ""
+    return f"{sum(each.measured for each in record.statements)} of {len(record.statements)}"
+
+
 def table(labels: Sequence[str], releases: Sequence[Release], made: Mapping[str, Record]) -> str:
     rows = []
     for label in labels:
         for release in releases:
             if record := made.get(f"{label}-{release.name}"):
                 status = "stopped" if record.stopped else record.status
-                rows.append((label, release.title, record.seconds, status, record.summary))
-    headers = ["Commit", "Release", "Seconds", "Exit", "Headline"]
+                share = _measured(record)
+                rows.append((label, release.title, record.seconds, status, share, record.summary))
+    headers = ["Commit", "Release", "Seconds", "Exit", "Statements measured", "Headline"]
     lines = [tabulate(rows, headers, "github", floatfmt=".0f", disable_numparse=[0]), ""]
     # A ratio needs the same commits on both sides.
     started = [each for each in releases if any(row[1] == each.title for row in rows)]

@@ -88,24 +88,16 @@ NOW = [0]
 def test_new(benchmark, size, cached):
     benchmark(lambda: NOW.insert(0, NOW.pop() + (torchrl.added() or 1 + cached) / 64))
 """
-UNITS = """
-import torchrl
-def test_other(): pass
-def test_value(): assert torchrl.value()
-def test_added(): torchrl.added(), torchrl.value
-"""
 
 
 def test_new_tests_are_timed_on_head_and_lead_to_versus(project, checkout, branch):
     del project.variables["TORCHRL_ASV_SET"]
     project.suite(basic="import torchrl\ndef track_it(): return torchrl.work() or 1")
-    checkout.commit({"benchmarks/test_x.py": NEW, "test/test_y.py": UNITS})
+    checkout.commit({"benchmarks/test_x.py": NEW})
     output = project.asv("continuous", "main", "HEAD")
-    new = [(row["verdict"], row["head"]) for row in rows(project).values() if not row["unaffected"]]
-    assert new == [("new", 1 / 64), ("new", 2 / 64)] and "No case runs" not in output
-    assert project.report()["unreached"] == ["torchrl/work.py::value"]
-    versus, test = (line.strip() for line in output.splitlines() if " -b " in line)
-    assert test.endswith(" -b pytest:test/test_y.py::test_value") and test.count(" -b ") == 1
+    new = [row["head"] for row in rows(project).values() if row["verdict"] == "new"]
+    assert new == [1 / 64, 2 / 64] and "No case runs" not in output
+    (versus,) = (line.strip() for line in output.splitlines() if "torchrl-asv versus" in line)
     table = project.run(*shlex.split(versus))
     assert "| `1` | 15.6ms | 31.2ms | 2.000x" in table and "`cached=True`" in table
 

@@ -1,4 +1,4 @@
-"""What is saved of a trial. Of a report it takes only fields that every release writes."""
+"""What is saved of a trial. Of a report it takes only a few fields, and none that it must have."""
 
 from msgspec import Struct
 
@@ -25,10 +25,15 @@ class CaseResult(Struct):
     high: float | None = None
     why: Why | None = None
     measures: dict[str, MeasureResult] = {}
+    results: str | None = None
 
 
 class Culprit(Struct):
     commits: list[str]
+
+
+class Statement(Struct):
+    measured: bool
 
 
 class Report(Struct):
@@ -38,6 +43,7 @@ class Report(Struct):
     # The cases of `torchrl-asv versus`.
     rows: list[CaseResult] = []
     culprits: list[Culprit] = []
+    statements: list[Statement] | None = None
 
 
 class Record(Report, kw_only=True):

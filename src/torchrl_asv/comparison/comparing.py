@@ -225,7 +225,10 @@ class Comparison:
             report.statements = analyzer.on_lines(
                 survey.statements, survey.statements.changed.keys() - left
             )
-        if self._shard_number == 1 and not self.request.quick:
+        if self._shard_number > 1:  # only the first looks for tests
+            left_in = (each.function for each in report.statements or () if not each.measured)
+            report.without_test = list(dict.fromkeys(left_in))
+        elif not self.request.quick:
             report.untested, report.tests = by_tests.untested(), by_tests.offers()
             report.without_test = [each.function for each in report.untested if each.has_no_test]
         return report

@@ -161,7 +161,7 @@ class ServerPair:
             for side in turns.healthy():
                 with contextlib.suppress(NotMeasuredError):
                     if result is None:
-                        turns.once(side)
+                        turns.catch_up(side)
                     at_end = turns.ask(side, Close())
                     if outcome.costs:
                         outcome.costs[side].add(at_end)

@@ -69,6 +69,8 @@ class CaseProcess:
         # Whether its `setup` has started threads or processes.
         self.concurrent = False
         self.per_call: PerCall | None = None
+        # How many it was asked to time.
+        self.calls = 0
         self._end = functools.cache(end)
         self._channel = channel
         self._build = build
@@ -111,6 +113,7 @@ class CaseProcess:
 
     def time(self, calls: int) -> float:
         """Seconds per call, without the time in which other programs had its core."""
+        self.calls += calls
         timed = self.ask(Time(calls))
         return (timed.seconds - timed.waited) / calls
 

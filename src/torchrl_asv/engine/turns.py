@@ -176,6 +176,14 @@ class Turns:
         with self.turn(side) as process:
             return process.time(1) if self.timing else process.value()
 
+    def catch_up(self, side: int) -> None:
+        """The other side has dropped out. This one may fail too, after as many calls."""
+        behind = max(each.calls for each in self.processes.values()) - self.processes[side].calls
+        if behind > 1:
+            self.time(side, behind)
+        else:
+            self.once(side)
+
     def _quantum(self) -> float:
         return random.uniform(*CONCURRENT_QUANTUM_SECONDS) if self.concurrent else QUANTUM_SECONDS
 
