@@ -122,7 +122,17 @@ SETTER = "def warm():\n    global X\n    X = 1\n"
 
 @pytest.mark.parametrize(
     "value",
-    ["{}", "[]", "dict()", "Cache()", "({}, 1)", "{k: 0 for k in 'a'}", "make()()", "SEEN[:]"],
+    [
+        "{}",
+        "[]",
+        "dict()",
+        "Cache()",
+        "({}, 1)",
+        "{k: 0 for k in 'a'}",
+        "make()()",
+        "SEEN[:]",
+        "torch.compile(len)",
+    ],
 )
 @pytest.mark.parametrize("moves", [WARM, LOOKUP])
 def test_a_function_that_moves_away_from_shared_state_is_an_edit(source, value, moves):
@@ -196,6 +206,7 @@ def test_other_moves_that_change_what_a_function_finds(source, base, head):
         ("0", SETTER, "", "{X}{writer}{lookup}"),
         ("(1, 'a')", WARM, "{X}{writer}", "{X}{lookup}"),
         ("find_spec('gym') is not None", WARM, "{X}{writer}", "{X}{lookup}"),
+        ("re.compile('a')", WARM, "{X}{writer}", "{X}{lookup}"),
         ("typing.TypeVar('X')", WARM, "{X}{writer}", "{X}{lookup}"),
     ],
 )

@@ -29,7 +29,7 @@ FIELD_KINDS = re.compile(r"\b(ClassVar|InitVar|KW_ONLY)\b")
 # Calls with these last names give a value that is as good as any other copy of it.
 PLAIN_CALLS = frozenset(
     {"bool", "bytes", "float", "frozenset", "int", "len", "max", "min", "range", "str", "tuple"}
-    | {"NewType", "ParamSpec", "TypeVar", "compile", "find_spec", "getLogger", "parse", "version"}
+    | {"NewType", "ParamSpec", "TypeVar", "find_spec", "getLogger", "parse", "version"}
     | {"device", "format", "get", "getattr", "getenv", "hasattr", "is_available", "join", "lower"}
     | {"exp", "log", "sqrt", "strtobool"}
 )
@@ -226,6 +226,8 @@ def _makes_object(node: ast.AST) -> bool:
             return False
         case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
             return _makes_object(value)
+        case ast.Call(ast.Attribute(ast.Name("re"), "compile")):
+            return False
         case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name not in PLAIN_CALLS:
             return True
         case ast.Dict() | ast.List() | ast.Set() | ast.comprehension():
