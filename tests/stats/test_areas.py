@@ -1,6 +1,8 @@
+import math
+
 import pytest
 
-from torchrl_asv.stats.areas import AreaFigure, figure_of
+from torchrl_asv.stats.areas import AreaFigure, figure_of, rest_of
 from torchrl_asv.stats.rule import Judgement, Verdict
 
 
@@ -17,6 +19,13 @@ def test_the_figure_is_the_geometric_mean_of_the_cases_that_have_a_ratio():
 def test_a_rate_counts_as_its_cost():
     found = figure_of("a", [case(2, higher_is_better=True)])
     assert (found.ratio, found.low, found.high) == pytest.approx((0.5, 0.5 / 1.02, 0.51))
+
+
+def test_the_rest_is_a_quotient_whose_errors_add_in_squares():
+    whole, part = (figure_of("a", [case(r, math.exp(e))]) for r, e in ((3, 0.03), (2, 0.04)))
+    rest, reach = rest_of(whole, part), math.exp(0.05)
+    assert (rest.ratio, rest.low, rest.high) == pytest.approx((1.5, 1.5 / reach, 1.5 * reach))
+    assert rest_of(whole, AreaFigure("a", 0)).ratio is None
 
 
 def test_nothing_is_made_up():

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..engine.policies import UntilDecided
@@ -37,6 +37,8 @@ class Choosing:
     reading: Reading = Reading.COSTS
     # Whether every case that meets the change is timed, so that none stands for another.
     every_case: bool = False
+    # The cases that were measured before any trace. Their pairs speak for them.
+    first: Mapping[Case, Evidence] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     _timed: dict[Case, Evidence] = field(default_factory=dict)
     _untimed: dict[Case, Evidence] = field(default_factory=dict)
@@ -60,7 +62,7 @@ class Choosing:
 
     def evidence(self) -> list[Evidence]:
         """Of every chosen case, as things stand. One with neither pairs nor a proof is open."""
-        found, candidates = dict(self._timed), self.candidates
+        found, candidates = {**self.first, **self._timed}, self.candidates
         unrun = (*candidates.nominated, *candidates.to_time(), *candidates.waiting)
         for case in (*unrun, *self._unchecked()):
             if case not in found:
@@ -68,7 +70,8 @@ class Choosing:
         needed = set(candidates.to_time())
         for case, each in found.items():
             each.cleared, each.stood_for_by = "", ()
-            if not (contact := candidates.contacts.get(case)) or case in self._unchecked():
+            contact = candidates.contacts.get(case)
+            if not contact or case in self.first or case in self._unchecked():
                 continue
             if case in self._timed:
                 if self._state(each) == State.CLOSE_CALL and self._gives_way(each.own):
@@ -108,7 +111,7 @@ class Choosing:
         )
 
     def _gather(self, tasks: Sequence[Task]) -> None:
-        self._timed |= {task.case: Evidence(Measurement(task)) for task in tasks}
+        self._timed |= {t.case: self.first.get(t.case) or Evidence(Measurement(t)) for t in tasks}
         if isinstance(policy := self.sampling.policy, UntilDecided):
             by_edit = defaultdict(set)
             for case in self._timed:
@@ -174,9 +177,9 @@ class Choosing:
         return judging.of_pairs_alone(evidence.own, self.sampling.terms).state
 
     def _fails(self) -> bool:
-        terms = self.sampling.terms
-        found = [judging.of_case(each, terms) for each in self._timed.values()]
-        found += [f for each in self._timed.values() for f in judging.of_measures(each, terms)]
+        terms, timed = self.sampling.terms, {**self.first, **self._timed}.values()
+        found = [judging.of_case(each, terms) for each in timed]
+        found += [f for each in timed for f in judging.of_measures(each, terms)]
         return exit_status(found) == FAILS
 
     def has_failed_late(self) -> bool:

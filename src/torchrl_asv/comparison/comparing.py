@@ -31,16 +31,18 @@ from ..selection.survey import Survey
 from ..selection.tests_search import TestSearch
 from ..suite import trailers
 from ..suite.acceptance import Acceptance
-from ..suite.cases import Case, Suite
+from ..suite.cases import OVERVIEW, Case, Suite
 from ..suite.tasks import Reading, Task
 from ..support.budget import Budget
 from ..support.console import count, say, show_output
 from ..support.errors import Error
+from ..support.progress import still_at
 from . import at_size, explaining, rows, sides
 from .by_tests import ByTests
 from .choosing import Choosing
 from .evidence import Evidence
 from .judging import Terms
+from .overview import Overview
 from .request import Request
 from .running import Ending, preparing
 from .sampling import Sampling
@@ -108,6 +110,7 @@ class Comparison:
     budget: Budget
     ending: Ending = field(default_factory=Ending)
     _trailer_faults: list[str] = field(default_factory=list)
+    _overview: Overview | None = None
 
     @property
     def _project(self) -> Project:
@@ -134,8 +137,13 @@ class Comparison:
         tasks = [Task(case, None, self._reading) for case in parts[self._shard_number - 1]]
         evidence = [Evidence(Measurement(task)) for task in tasks]
         sampling, statements = self._sampling(cases, len(cases)), None
-        with self.ending.within(self.budget):
-            if tasks:
+        with self.ending.within(self.budget), contextlib.ExitStack() as stack:
+            is_set = self._project.settings.set == OVERVIEW and not self.request.patterns
+            if is_set and not self.request.quick:
+                self._overview = Overview.of(context, sampling, cases, evidence)
+                stack.enter_context(self._overview.first(self.budget))
+                self._overview.decide()
+            elif tasks:
                 at_once = count(self.executor.at_once(tasks), "pair")
                 say(f"Comparing {count(len(tasks), 'case')}, {at_once} at a time")
             sampling.gather(evidence)
@@ -157,15 +165,30 @@ class Comparison:
         context, (base, head) = self.executor.context, self.builds
         durations = shards.durations(self._project.suite)
         with contextlib.ExitStack() as stack:
-            with preparing(self.budget):
+            reader, plan = ChangeAnalyzer(context), None
+            with preparing(self.budget), still_at("Reading the change"):
                 offer = own_cases.with_brought(context, base.commit, head)
                 parts = shards.divide_suite(offer.cases, durations, self._shard_count)
                 ours = parts[self._shard_number - 1]
-                survey = stack.enter_context(ChangeAnalyzer(context).survey(base, head, ours))
-                plan = [survey.nominees_among(part) for part in parts]
-            sampling = self._sampling(offer.cases, sum(map(len, plan)))
+                is_broad = not self.request.quick and reader.is_broad(base, head, offer.cases)
+            if is_broad and self._project.suite.areas:
+                unchosen = [Evidence(Measurement(Task(c, None, self._reading))) for c in ours]
+                sampling = self._sampling(offer.cases, len(offer.cases))
+                self._overview = Overview.of(context, sampling, offer.cases, unchosen)
+            with self.ending.within(self.budget) if self._overview else preparing(self.budget):
+                if self._overview:
+                    self._overview.measure()
+                    self._overview.decide()
+                with still_at("Choosing the cases"):
+                    survey = stack.enter_context(reader.survey(base, head, ours))
+                    plan = [survey.nominees_among(part) for part in parts]
+            if plan is None:
+                return self._before_choice(sampling, unchosen, offer.notes)
+            if not self._overview:
+                sampling = self._sampling(offer.cases, sum(map(len, plan)))
             choosing = Choosing(sampling, survey.candidates, survey.advance, self._reading)
             choosing.every_case = bool(self.request.pairs or self.request.quick)
+            choosing.first = self._overview.evidence if self._overview else {}
             by_tests = ByTests(survey.statements, lambda: _unexecuted(survey, choosing.evidence()))
 
             def sampling_with(tests: Sequence[Case]) -> Sampling:
@@ -194,6 +217,17 @@ class Comparison:
         return self._with_change(
             self._report(sampling, evidence, plan, notes), survey, by_tests, evidence, ours
         )
+
+    def _before_choice(
+        self, sampling: Sampling, evidence: Sequence[Evidence], notes: list[str]
+    ) -> ComparisonReport:
+        """The run has ended with the overview, so every other case is open."""
+        plan: list[list[Case]] = [[] for _ in range(self._shard_count)]
+        plan[self._shard_number - 1] = [each.case for each in evidence]
+        report = self._report(sampling, evidence, plan, notes)
+        if report.shard:
+            report.shard.has_chosen = False
+        return report
 
     def _with_change(
         self,
@@ -267,6 +301,8 @@ class Comparison:
             row.previous = previous.get(row.name)
             if not request.samples:
                 row.samples = UNSET
+        if self._overview:
+            self._overview.add_to(report)
         return report
 
     def _trailers(self, cases: Sequence[Case]) -> tuple[list[Acceptance], list[str]]:
@@ -281,7 +317,9 @@ class Comparison:
         notes = [build.warning for build in self.builds if build.warning]
         if figure := self._project.settings.figure:
             notes.append(str(figure))
-        if base.tensordict != head.tensordict:
+        if base.tensordict != head.tensordict and not (
+            self._overview and self._overview.has_shares
+        ):
             notes.append(
                 "The sides have different tensordicts, so a change may come from either package."
             )

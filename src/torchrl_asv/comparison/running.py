@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from ..support.budget import Budget, OutOfTime
 from ..support.errors import Error
 
+# A block cannot be skipped, so one whose budget has run out before gets this long.
+LEAST_SECONDS = 0.2
+
 
 @contextlib.contextmanager
 def preparing(budget: Budget) -> Iterator[None]:
@@ -30,7 +33,7 @@ class Ending:
     def within(self, budget: Budget) -> Iterator[None]:
         """The budget's end and Ctrl-C end the block, and are noted here."""
         try:
-            with budget.enforced():
+            with Budget(max(budget.left, LEAST_SECONDS)).enforced():
                 yield
         except OutOfTime:
             self.notes.append(f"TORCHRL_ASV_BUDGET, {budget.seconds:g} s, ran out.")

@@ -1,13 +1,14 @@
 """The two sides of a comparison, from the names that the user typed to their Builds."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..builds.builder import Build, known_identical
 from ..engine.context import RunContext
 from ..git import revisions
 from ..support.console import quoted, say
+from ..support.errors import BuildError
 
 
 def resolve(context: RunContext, base: str | None, head: str, scratch: Path) -> revisions.Ends:
@@ -52,6 +53,21 @@ def build_both(
     say(f"Base {base}")
     say(f"Head {head}")
     return base, head
+
+
+def with_one_tensordict(
+    context: RunContext, base: Build, head: Build
+) -> Iterator[tuple[Build, Build] | str]:
+    """Both sides with head's tensordict, and then with base's. A text says why one cannot be."""
+    builder = context.environment.builder
+    for build, other in ((base, head), (head, base)):
+        say(f"Trying {build.commit.label} with tensordict {other.tensordict}")
+        try:
+            crossed = builder.crossed(build, other)
+        except BuildError as error:
+            yield str(error).partition("\n")[0]
+        else:
+            yield (crossed, head) if build is base else (base, crossed)
 
 
 def needs_compiling(context: RunContext, ends: revisions.Ends) -> bool:

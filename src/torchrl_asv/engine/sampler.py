@@ -1,7 +1,7 @@
 """The one sampling loop: fresh pairs of processes for each case, until a policy has enough."""
 
 import contextlib
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -106,7 +106,7 @@ class Policy(Protocol):
 
 def sample(
     executor: Executor, builds: Sequence[Build], measurements: Sequence[Measurement], policy: Policy
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """Yields each try once it is recorded. Measurements that have pairs go on from them."""
     by_task = {measurement.task: measurement for measurement in measurements}
 

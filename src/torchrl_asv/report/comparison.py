@@ -9,7 +9,7 @@ from ..stats.findings import FAILS, unanswered_edits
 from ..stats.measures import Measure
 from ..stats.rule import CHANGES, Verdict
 from ..support.console import count
-from . import findings, measures, next_steps, wording
+from . import areas, findings, measures, next_steps, wording
 from .document import (
     Code,
     Item,
@@ -135,6 +135,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     unmeasured = [row for row in undecided if not (row.pairs or report.quick)]
     commands = next_steps.commands(report, leads, alarming + close_calls + unmeasured)
     found += [Section("Next", commands=commands), *next_steps.starter(report)]
+    found[:0] = areas.sections(report)
     return [section for section in found if section.items or section.commands or section.table]
 
 

@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from ..stats.rule import Verdict
 from ..support.errors import Error
-from . import reading
+from . import areas, reading
 from .conclusion import concluded
 from .model import CaseResult, ComparisonReport, ErrorReport, IdenticalReport, MergedShard, replace
 from .statements import ChangedStatement
@@ -71,6 +71,7 @@ def merge(paths: Sequence[Path]) -> Part:
         statements=_statements(parts),
         untested=[each for part in parts for each in part.untested],
         left_out=list(left_out.values()),
+        areas=areas.merged(parts, rows),
         cases=rows,
     )
     return concluded(merged)
@@ -99,8 +100,8 @@ def _unmeasured(parts: Sequence[ComparisonReport], reported: set[str]) -> list[C
 
 
 def _of_one_run(reports: dict[Path, Part]) -> Part:
-    """Returns the first, once all agree."""
-    first_path, first = next(iter(reports.items()))
+    """Returns the first of those that say most, once all agree."""
+    first_path, first = max(reports.items(), key=lambda item: len(_run(item[1])))
     for path, report in reports.items():
         if isinstance(report, ComparisonReport) and not report.shard:
             raise Error(f"{path} is not a shard's report. Set TORCHRL_ASV_SHARD for each run.")
@@ -117,11 +118,14 @@ def _run(report: Part) -> dict[str, Any]:
     options = ("identical", "torch", "device", "floor", "margin", "quick")
     plan = getattr(getattr(report, "shard", None), "plan", [])
     changed = getattr(report, "changed", UNSET)
+    division = {"division of the cases": plan if changed is UNSET else changed}
+    has_chosen = getattr(getattr(report, "shard", None), "has_chosen", True)
     return {
         "commits": (report.base.commit, report.head.commit),
         "tensordict": (report.base.tensordict, report.head.tensordict),
-        "division of the cases": plan if changed is UNSET else (len(plan), changed),
         **{option: getattr(report, option, None) for option in options},
+        "division into shards": len(plan),
+        **(division if has_chosen else {}),
     }
 
 

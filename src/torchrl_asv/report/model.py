@@ -166,6 +166,8 @@ class CaseResult(Change, kw_only=True):
     results_reason: str = "it was not timed"
     # Of a `new` case or a variant: its values by name.
     parameters: dict[str, str] = {}
+    # Of an area's case: its change with one tensordict on both sides, or why that is not known.
+    torchrl: Change | None = None
 
     @property
     def unknown(self) -> bool:
@@ -175,6 +177,21 @@ class CaseResult(Change, kw_only=True):
     @property
     def costlier(self) -> bool:
         return any(each.fails for each in self.measures.values())
+
+
+class Area(Struct):
+    area: str
+    # The cases that stand for it, and how many of them its figures rest on.
+    names: list[Name]
+    cases: Count
+    # The geometric mean of their ratios. Above 1 is slower.
+    ratio: Ratio | None
+    low: Ratio | None
+    high: Ratio | None
+    # The same with one tensordict on both sides.
+    torchrl_ratio: Ratio | None
+    torchrl_low: Ratio | None
+    torchrl_high: Ratio | None
 
 
 class LeftOut(Struct):
@@ -190,6 +207,8 @@ class Shard(Struct):
     plan: list[dict[Name, list[str]]]
     # Its other cases, of which it knows by a valid footprint that they need not run.
     spared: list[Name] = []
+    # False if it ended before the change had chosen among its cases.
+    has_chosen: bool = True
 
 
 class MergedShard(Struct, kw_only=True):
@@ -272,6 +291,8 @@ class ComparisonReport(Measured, kw_only=True):
     # Further tests that were seen to execute such statements, and the functions that have none.
     tests: list[Name] = []
     without_test: list[str] = []
+    # Where the areas' cases were measured for the overview.
+    areas: list[Area] = []
     cases: list[CaseResult]
 
     @property

@@ -15,7 +15,7 @@ from ..report.statements import ChangedStatement
 from ..suite.cases import Case
 from ..support.hashing import digest
 from ..support.memory import uncollected
-from . import footprints, shards
+from . import breadth, footprints, shards
 from .contacts import executed_by
 from .footprints import Footprint, Footprints
 from .selection import Selection
@@ -57,6 +57,16 @@ class ChangeAnalyzer:
     def changed(self, base: Commit, head: Commit) -> list[str]:
         """TorchRL's edits by name. As a rule this reads only the files that differ."""
         return [edit.name for edit in edits(self.source(base), self.source(head), among=())]
+
+    def is_broad(self, base: Build, head: Build, cases: Sequence[Case]) -> bool:
+        """Whether the change reaches most cases by many edits. A survey needs all that it reads."""
+        if base.runtime != head.runtime:
+            return True
+        with uncollected():
+            edited = breadth.edited(*(self.source(each.commit, each) for each in (base, head)))
+        return len(edited) >= breadth.MANY_EDITS and breadth.reach_most(
+            edited, cases, self._guides()
+        )
 
     def footprints(self, build: Build, source: Source, guided: bool = True) -> Footprints:
         """What is known of the cases on the Build. Unless `guided`, that is from this one alone."""

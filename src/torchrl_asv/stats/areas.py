@@ -1,5 +1,6 @@
 """An area's figure: the geometric mean of its cases' ratios."""
 
+import math
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -41,6 +42,18 @@ def figure_of(area: str, cases: Iterable[Judgement]) -> AreaFigure:
         _mean([cost.low for cost in costs]),
         _mean([cost.high for cost in costs]),
     )
+
+
+def rest_of(whole: AreaFigure, part: AreaFigure) -> AreaFigure:
+    """What the part leaves of the whole. The two were measured apart, so they err apart."""
+    if not (whole.ratio and part.ratio):
+        return AreaFigure(whole.area, 0)
+    ratio = whole.ratio / part.ratio
+    if not (whole.high and part.high):
+        return AreaFigure(whole.area, whole.cases, ratio)
+    reaches = math.log(whole.high / whole.ratio), math.log(part.high / part.ratio)
+    reach = math.exp(math.hypot(*reaches))
+    return AreaFigure(whole.area, whole.cases, ratio, ratio / reach, ratio * reach)
 
 
 def _mean(values: list[float | None]) -> float | None:

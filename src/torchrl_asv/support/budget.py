@@ -18,6 +18,10 @@ class Budget:
         self._start = time.monotonic()
 
     @property
+    def is_set(self) -> bool:
+        return self.seconds < math.inf
+
+    @property
     def spent(self) -> float:
         return time.monotonic() - self._start
 
@@ -28,7 +32,7 @@ class Budget:
     @contextlib.contextmanager
     def enforced(self) -> Iterator[None]:
         """Raise `OutOfTime` within the block, once it is used up."""
-        if self.seconds == math.inf:
+        if not self.is_set:
             yield
             return
         if (left := self.left) <= 0:

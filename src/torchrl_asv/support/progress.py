@@ -1,12 +1,16 @@
 """A progress line: rewritten in place on a terminal, and printed now and then when piped."""
 
+import contextlib
 import shutil
 import sys
+import threading
 import time
+from collections.abc import Iterator
 
-from .console import escaped, say
+from .console import duration, escaped, say
 
 PIPED_EVERY_SECONDS = 20
+SILENT_SECONDS = 10
 
 
 class Progress:
@@ -37,3 +41,21 @@ class Progress:
         elif time.monotonic() - self._printed_at >= PIPED_EVERY_SECONDS:
             self._printed_at = time.monotonic()
             say(text)
+
+
+@contextlib.contextmanager
+def still_at(work: str) -> Iterator[None]:
+    """For a block that prints nothing. If it lasts, a line says how long it has taken."""
+    started, ended = time.monotonic(), threading.Event()
+
+    def show() -> None:
+        while not ended.wait(SILENT_SECONDS):
+            line.show(f"{work}, for {duration(time.monotonic() - started)} now")
+
+    with Progress() as line:
+        (thread := threading.Thread(target=show, daemon=True)).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
