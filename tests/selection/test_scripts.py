@@ -62,6 +62,7 @@ TROUBLE = f"""{HANG}
 import subprocess, sys, threading, torchrl
 if __name__ == "__main__":
     print("FPS: 1" if sys.argv[1] != "silent" else "")
+    if sys.argv[1] == "scales": print("FPS: 900 ms" if torchrl.VALUE == 1 else "FPS: 1.8 s")
     if sys.argv[1] == "raises": assert torchrl.VALUE == 1, "it differs"
     if sys.argv[1] == "exits": sys.exit("no data")
     if sys.argv[1] == "new": torchrl.added()
@@ -78,6 +79,7 @@ def test_each_kind_of_trouble_has_its_verdict_and_leaves_nothing(project, head, 
         "raises": ("broken", "AssertionError: it differs"),
         "exits": ("failed", "ended with status 1: no data"),
         "silent": ("failed", "printed no figure"),
+        "scales": ("failed", "in ms on one side and in s on the other"),
         "new": ("new", "API absent"),
         "abrupt": ("undecided", "it runs"),
         "leaves": ("broken", "leaves a process running"),

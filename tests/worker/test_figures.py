@@ -5,7 +5,7 @@ import pytest
 from torchrl_asv.project.settings import Settings
 from torchrl_asv.support.errors import Error
 from torchrl_asv.worker.errors import UnusableError
-from torchrl_asv.worker.figures import last_in
+from torchrl_asv.worker.figures import last_in, unit_noted_in
 
 NARROW, WIDE = r"([\d.]+) steps/s", r"([\d,.e+-]+) steps/s"
 
@@ -61,6 +61,32 @@ def test_the_figure_is_the_whole_number(output, regex, figure):
 def test_a_part_of_a_longer_number_is_refused(output, regex):
     with pytest.raises(UnusableError, match="part of a longer number"):
         last_in(output, regex)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "agree"),
+    [
+        ("took 900 ms", "took 1.8 s", False),
+        ("took 900µs", "took 1.8ms", False),
+        ("took 900 ms", "took 1.8", False),
+        ("took 50 seconds", "took 2 minutes", False),
+        ("took 900 MiB", "took 1.8 GiB", False),
+        ("took 1.1it/s", "took 1.1s/it", False),
+        ("took 900 fps", "took 1.8 kfps", False),
+        ("took (ms): 900", "took (s): 1.8", False),
+        ("took_ms=900", "took_s=1.8", False),
+        ("took 900 ms", "took 1800 ms, or so", True),
+        ("took 1 second", "took 2 seconds", True),
+        ("took 1 eager", "took 2 compiled", True),
+        ("took 1\nms", "took 2\ns", True),
+    ],
+)
+def test_the_unit_beside_a_figure_is_noted(base, head, agree, capsys):
+    units = set()
+    for output in (base, head):
+        last_in(output, r"took\D*([\d.]+)")
+        units.add(unit_noted_in(capsys.readouterr().out))
+    assert (len(units) == 1) == agree
 
 
 def figure(unit):

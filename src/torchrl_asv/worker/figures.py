@@ -18,10 +18,22 @@ PUNCTUATION = re.compile(r"^\.{2,}|\.+$")
 BEFORE = re.compile(rf"(\d\.?([eE][-+]?)?|\d{SEPARATOR}|(?<![\w.-])[.-]|\b\d+[hm:])\Z")
 AFTER = re.compile(rf"(\.|{SEPARATOR}|[eE][-+]?|[hm] ?|:)?\d|[kKMG](it/s|\b)| k\b")
 CONTEXT = 12
+# The word after a number, and the one that labels it, as in `time (ms): 9` and `time_ms=9`.
+NEXT_WORD = re.compile(r"[ \t\xa0\u2009\u202f]*[(\[]?((?:[^\W\d_]|[/%])+)")
+LABEL = re.compile(r"((?:[^\W\d_]|[/%])+)[)\]]?[\"']?[ \t]*[:=][ \t]*\Z")
+# Those that a script may choose by the number's size. Plurals have lost their `s`.
+UNIT = re.compile(
+    r"(?i)[pnuµμm]?(s|sec)|(nano|micro|milli)?second|m|min|minute|h|hr|hour|d|day"
+    r"|([kmgtp]i?|kilo|mega|giga|tera)?(b|bit|byte|hz|fps|sps|ops|flops?)|[kmgt]|thousand|[mb]illion"
+    r"|.*[/%].*"
+)
+# The last line of a case's output, which the driver compares between the sides.
+NOTE = "The figure is read as "
+NOTED = re.compile(rf"^{NOTE}\S+ ?(.*)$", re.MULTILINE)
 
 
 def last_in(output: str, regex: str) -> float:
-    """The number that the first group matches last."""
+    """The number that the first group matches last. It prints how it has read that."""
     output = LONG_WORD.sub(r"\1\2", output)
     matches = [found for found in re.finditer(regex, output, re.MULTILINE) if found[1]]
     if not matches:
@@ -35,8 +47,20 @@ def last_in(output: str, regex: str) -> float:
         )
     with contextlib.suppress(ValueError):
         if math.isfinite(number := float(THOUSANDS.sub("", PUNCTUATION.sub("", text)))):
+            print(f"\n{NOTE}{number} {_unit(output, start, end)}".rstrip(), flush=True)
             return number
     raise UnusableError(f"its figure is {text[:100]!r}, which is not a number")
+
+
+def unit_noted_in(output: str) -> str:
+    """That of the figure which `last_in` has read, if it has one."""
+    return str(["", *NOTED.findall(output)][-1])
+
+
+def _unit(output: str, start: int, end: int) -> str:
+    found = NEXT_WORD.match(output, end), LABEL.search(output[max(0, start - 4 * CONTEXT) : start])
+    words = (re.sub(r"(?i)(?<=[a-z][a-oq-z])s\b", "", word[1]) for word in found if word)
+    return next(filter(UNIT.fullmatch, words), "")
 
 
 def _is_part(text: str, before: str, after: str, regex: str) -> bool:
