@@ -2,12 +2,13 @@
 
 import dataclasses
 import json
+import signal
 from collections import Counter
 from types import SimpleNamespace
 
 import msgspec
 import pytest
-from fakes import write
+from fakes import eventually, write
 from reports import report, row, saved, typed
 from simulate import SimulatedExecutor, case
 
@@ -190,20 +191,38 @@ def track_other(): return torchrl.f1()
 """
 
 
-def test_a_broad_change_starts_with_the_table_as_the_overview_set_does(project, checkout):
+@pytest.fixture
+def commits(project, checkout):
     def work(value):
         functions = (f"def f{n}(): return {value}\n" for n in range(breadth.MANY_EDITS))
         return {"torchrl/work.py": "".join(functions)}
 
-    commits = [checkout.commit(work(value)) for value in (1, 2)]
     project.suite(basic=SUITE)
     write(project.path, {"benchmarks/areas.json": json.dumps({"losses": ["basic.track_area"]})})
+    del project.variables["TORCHRL_ASV_SET"]
+    return [checkout.commit(work(value)) for value in (1, 2)]
+
+
+def test_a_budget_that_ends_before_the_choice_leaves_every_other_case_open(project, commits):
+    mark = project.path / "mark"
+    waits = f"import time\ndef track_area(): open({str(mark)!r}, 'w'), time.sleep(999)"
+    project.suite(basic=SUITE + waits)
+    variables = {"TORCHRL_ASV_BUDGET": 9999, "TORCHRL_ASV_SHARD": "1/1"}
+    process = project.start("asv", "continuous", *commits, **variables)
+    eventually(mark.exists)
+    process.send_signal(signal.SIGALRM)  # as its timer does
+    assert "ran out" in process.communicate()[0] and process.returncode == 2
+    found = project.report()
+    assert [each["finding"] for each in found["cases"]] == ["open", "open"]
+    assert not found["shard"]["has_chosen"]
+
+
+def test_a_broad_change_starts_with_the_table_as_the_overview_set_does(project, commits):
     variables = {"TORCHRL_ASV_SET": "overview", "TORCHRL_ASV_BASE_TENSORDICT": "0.7.0"}
     output = project.asv("continuous", *commits, **variables)
     assert "2.00x slower  3.00x faster" in output and "either package" not in output
     assert "| losses | 1.50x faster |" in (project.path / ".asv/reports/latest.md").read_text()
 
-    del project.variables["TORCHRL_ASV_SET"]
     output = project.asv("continuous", *commits, status=1)
     assert output.index("losses  2.00x slower") < output.index("Tracing")
     found = project.report()

@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..stats.areas import AreaFigure, figure_of, rest_of
 from ..stats.rule import CHANGES, Judgement, Verdict
-from .document import Code, Item, Section, Text
+from ..support.console import count
+from .document import Code, Item, Section
 from .model import Area, CaseResult, ComparisonReport
 
 # Any other name of an area is shown as code.
@@ -36,11 +38,14 @@ def merged(parts: Sequence[ComparisonReport], rows: Sequence[CaseResult]) -> lis
 def sections(report: ComparisonReport) -> Iterator[Section]:
     are_split = report.base.tensordict != report.head.tensordict
     yield table(report.areas, are_split)
-    by_reason: dict[str, list[Text]] = {}
+    by_reason = defaultdict(list)
     for row in report.chosen if are_split else ():
         if row.torchrl and not row.torchrl.ratio:
-            by_reason.setdefault(row.torchrl.reason, []).append([Code(row.name)])
-    items = [Item([Code(reason)], names) for reason, names in by_reason.items()]
+            by_reason[row.torchrl.reason].append(row.name)
+    items = []
+    for reason, (first, *others) in by_reason.items():
+        more = f" and {count(len(others), 'more case')}" if others else ""
+        items.append(Item([Code(first), more], [[Code(reason)]]))
     yield Section("Could not be measured with one tensordict", items)
 
 
