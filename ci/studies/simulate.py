@@ -12,7 +12,7 @@ import statistics
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
@@ -60,6 +60,8 @@ class SimulatedExecutor:
     jobs: int = 2
     # What else one side of a task pays. Without it, cases have no measures.
     costs: Callable[[Task, int], Costs] | None = None
+    # The cases that are also looked at with a large input.
+    scales: dict[Case, int] = field(default_factory=dict)
 
     def pairs(
         self, builds: Sequence[Build], plan: Plan, wanted: Callable[[Task], bool]
@@ -113,13 +115,16 @@ def reported(
     no_builds = cast(list[Build], [None, None])
     sampling = Sampling(executor, no_builds, policy, terms)
     choosing = choose(sampling) if choose else None
-    with contextlib.redirect_stdout(io.StringIO()), ending.within(Budget()):
+    chosen = choosing.evidence if choosing else lambda: evidence
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        ending.within(Budget()),
+        sampling.then_at_size(chosen, lambda _: executor.scales),
+    ):
         if choosing:
             choosing.run()
         else:
             sampling.gather(evidence)
-    if choosing:
-        evidence = choosing.evidence()
     side = Side("0" * 40, "label", "revision", None)
     report = ComparisonReport(
         base=side,
@@ -135,7 +140,7 @@ def reported(
         margin=terms.rule.margin,
         quick=False,
         interrupted=ending.interrupted,
-        cases=of_cases(evidence, terms, policy),
+        cases=of_cases(chosen(), terms, policy),
     )
     return concluded(report)
 

@@ -63,7 +63,7 @@ class World(SimulatedExecutor):
             if row.source != Source.LOOP or task.measure == measure:
                 level = 600 * MIB if measure != Measure.PAGE_FAULTS else 1e6
                 costs.values[measure] = level / size if row.higher_is_better else level * size
-            if row.source == Source.LOOP:  # only a witness shows it
+            if row.source == Source.LOOP and row.witnesses:  # only a witness shows it
                 costs.signs[row.witnesses[0].sign] = {"f": sign}
         return costs
 
@@ -125,6 +125,8 @@ def run(draw, folder, planted=True, ended=True, percent=None):
     for number, part in enumerate(parts, 1):
         world = World(sources, draw.choice([1, 60]), draw.choice([1, 2]), culprit=culprit)
         world.measure, world.decoys = measure, draw.sample(cases, min(len(cases), 5))
+        if measure == Measure.LARGE:
+            world.scales = dict.fromkeys([culprit, *world.decoys], 30)
         how = draw.choice(["budget", "interrupt", "failure", "none"]) if ended else "none"
         if how in ("budget", "interrupt"):
             world.ending = OutOfTime if how == "budget" else KeyboardInterrupt

@@ -31,13 +31,8 @@ def scales_of_named(cases: Sequence[Evidence]) -> dict[Case, int]:
     return {case: scale for case, scale in found.items() if scale}
 
 
-def look(
-    executor: Executor,
-    builds: Sequence[Build],
-    cases: Sequence[Evidence],
-    scales: Mapping[Case, int],
-) -> None:
-    """A case that is slower anyway needs none."""
+def expect(cases: Sequence[Evidence], scales: Mapping[Case, int]) -> dict[Evidence, int]:
+    """Those that are open until they have had their look. One that is slower anyway needs none."""
     waiting = {
         each: scales[each.case]
         for each in cases
@@ -46,6 +41,15 @@ def look(
     }
     for each in waiting:
         each.doubt_at_size = "there was no time to look"
+    return waiting
+
+
+def look(
+    executor: Executor,
+    builds: Sequence[Build],
+    cases: Sequence[Evidence],
+    waiting: Mapping[Evidence, int],
+) -> None:
     if waiting:
         say(f"Looking at {count(len(waiting), 'case')} with a much larger input")
     while waiting:

@@ -146,8 +146,8 @@ class Comparison:
             elif tasks:
                 at_once = count(self.executor.at_once(tasks), "pair")
                 say(f"Comparing {count(len(tasks), 'case')}, {at_once} at a time")
-            sampling.gather(evidence)
-            sampling.enlarge(evidence, at_size.scales_of_named(evidence))
+            with sampling.then_at_size(lambda: evidence, at_size.scales_of_named):
+                sampling.gather(evidence)
             sampling.compare_results(evidence)
             if not self.request.quick and analyzer.is_small(base.commit, head.commit):
                 statements = self._statements_of([each.case for each in evidence if each.is_timed])
@@ -197,15 +197,17 @@ class Comparison:
                 sampling.terms = dataclasses.replace(sampling.terms, accepted=accepted)
                 return sampling
 
+            def goes_on() -> bool:
+                return not (self.request.quick or choosing.has_failed_late())
+
+            def scales_of(chosen: Sequence[Evidence]) -> dict[Case, int]:
+                return survey.scales_among([each.case for each in chosen]) if goes_on() else {}
+
             with self.ending.within(self.budget):
-                choosing.run()
-                chosen = choosing.evidence()
-                if not (self.request.quick or choosing.has_failed_late()):
-                    sampling.enlarge(chosen, survey.scales_among([each.case for each in chosen]))
-                sampling.compare_results(chosen)
-                if self._shard_number == 1 and not (
-                    self.request.quick or choosing.has_failed_late()
-                ):
+                with sampling.then_at_size(choosing.evidence, scales_of):
+                    choosing.run()
+                sampling.compare_results(choosing.evidence())
+                if self._shard_number == 1 and goes_on():
                     by_tests.run(partial(TestSearch, context, survey), sampling_with)
                 measured = choosing.evidence() + by_tests.evidence()
                 explaining.explain_all(self.executor, self.builds, measured)

@@ -1,6 +1,7 @@
 """Gathers the evidence that findings rest on: pairs of each case, then of its changed measures."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -40,10 +41,19 @@ class Sampling:
         self._time_on_head(new)
         following_up.confirm(self.executor, self.builds, cases, self.terms)
 
-    def enlarge(self, cases: Sequence[Evidence], scales: Mapping[Case, int]) -> None:
-        """Those that have a scale get that many times their input."""
-        at_size.look(self.executor, self.builds, cases, scales)
-        following_up.confirm(self.executor, self.builds, cases, self.terms)
+    @contextlib.contextmanager
+    def then_at_size(
+        self,
+        cases: Callable[[], Sequence[Evidence]],
+        scales_of: Callable[[Sequence[Evidence]], Mapping[Case, int]],
+    ) -> Iterator[None]:
+        """After the block, those that have a scale get that many times their input."""
+        try:
+            yield
+        finally:  # if the run ends here, they stay open
+            waiting = at_size.expect(cases(), scales_of(cases()))
+        at_size.look(self.executor, self.builds, cases(), waiting)
+        following_up.confirm(self.executor, self.builds, cases(), self.terms)
 
     def compare_results(self, cases: Sequence[Evidence]) -> None:
         results.compare_all(self.executor, self.builds, cases)
