@@ -73,7 +73,7 @@ def test_a_slower_branch_fails_and_other_commands_take_its_name(project, checkou
     row = tests[CASE]
     assert (row["verdict"], row["in_function"]["calls"]) == ("slower", [3, 3])
     assert row["head"] >= 0.005
-    assert "sleep" in project.run("torchrl-asv", "explain", "HEAD~", "HEAD", "-b", CASE)
+    assert "Buffer.add" in project.run("torchrl-asv", "explain", "HEAD~", "HEAD", "-b", CASE)
     project.asv("find", "HEAD~..HEAD", CASE)
     assert project.report()["culprits"][0]["commits"] == [checkout.git("rev-parse", "HEAD")]
     assert "no function named" in project.refused("continuous", "HEAD", "-b", f"{CASE}x")

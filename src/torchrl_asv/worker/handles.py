@@ -15,12 +15,10 @@ from .origins import package_folders
 from .system import SYSTEM
 
 DESCRIPTORS, THREADS, PROCESSES, SHARED = "descriptors", "threads", "processes", "shared memory"
-# Python's audit events that make one of each. A pipe has none.
+# Python's audit events that make one of each. A pipe has none, nor has a thread in every Python.
 MAKERS = {
     "open": DESCRIPTORS,
     "socket.__new__": DESCRIPTORS,
-    "_thread.start_new_thread": THREADS,
-    "_thread.start_joinable_thread": THREADS,
     "os.fork": PROCESSES,
     "subprocess.Popen": PROCESSES,
 }
@@ -37,6 +35,7 @@ class Handles:
         self._follow_segments()
         if with_lines:
             sys.addaudithook(self._on_event)
+            self._follow_threads()
 
     def count(self) -> Counter[str]:
         """By kind, and by line where that is known."""
@@ -67,6 +66,17 @@ class Handles:
                 if (file := frame.f_code.co_filename).startswith(folder + os.sep):
                     return f"{os.path.basename(folder)}{file[len(folder) :]}:{frame.f_lineno}"
         return ""
+
+    def _follow_threads(self) -> None:
+        kind: Any = threading.Thread
+        start = kind.start
+
+        def starting(thread: threading.Thread) -> None:
+            if line := self._nearest_line():
+                self._lines[THREADS] = line
+            start(thread)
+
+        kind.start = starting
 
     def _follow_segments(self) -> None:
         tracker: Any = resource_tracker
