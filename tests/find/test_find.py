@@ -67,7 +67,7 @@ def test_the_culprit_is_named_sized_and_explained(project, line, values, culprit
         "5.000x",
     ):
         assert text in output
-    assert re.search(r"value (adds .* time|does not explain it by itself), at torchrl/", output)
+    assert re.search(r"value (adds .* time|is edited), at torchrl/", output)
     assert (project.path / ".asv/reports/latest.md").read_text().startswith("**Found 1 change")
     assert not list(project.path.glob(".asv/searches/*"))
 

@@ -1,15 +1,13 @@
 """A case's profile, on one Build or on two. cProfile counts its calls, and py-spy samples it."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..builds.builder import Build
-from ..changes.outline import outline
-from ..stats.causes import Code, Explanation, Sides
+from ..stats.causes import Explanation, Sides, following
 from ..stats.measures import MEASURES, Measure
 from ..stats.profiles import Profile
 from ..stats.samples import Pair
@@ -18,7 +16,7 @@ from ..suite.tasks import Task
 from ..support.clock import clock
 from ..support.scratch import temporary_folder
 from ..worker.protocol import Close, Count, Sample, Summarize, Summary, Timing
-from . import costs, slices, spy, stacks
+from . import costs, definitions, slices, spy, stacks
 from .outcomes import BASE, HEAD
 from .process import CaseProcess
 from .server import Server
@@ -76,23 +74,39 @@ def of_pair(
     turns: Turns, builds: Sequence[Build], task: Task, question: Question, times: Pair | None
 ) -> Explanation:
     """`times` are what a call takes on each side, if it is timed."""
-    sides = _counted(turns, task, question, times)
+    summaries = _counted(turns, task, question, times)
+    change = abs(question.times.head / question.times.base - 1) if question.times else math.inf
+    profiles, lack = list[Profile](), ""
+    # What is done once is often too short to sample.
+    if question.sampled and task.case.is_a_time and task.profiled not in ("bytes", "setup"):
+        length = min(max(SECONDS_TIMES_CHANGE / (change or 1), LEAST_SECONDS), MOST_SECONDS)
+        try:
+            profiles = _sample_both(
+                turns, builds, times, MOST_SECONDS if question.files else length
+            )
+        except NoSamplesError as error:
+            lack = str(error)
+    ran = [set(summary.functions) for summary in summaries]
+    for keys, profile in zip(ran, profiles, strict=False):
+        keys |= profile.keys()
+    code = definitions.Difference(builds, *ran)
+    sides = Sides(following(summaries[BASE], code.moves), summaries[HEAD], code.code_of)
     if task.profiled == "bytes":
         return sides.by_bytes(question.direction)
-    change = abs(question.times.head / question.times.base - 1) if question.times else math.inf
-    # What is done once is often too short to sample.
-    if not (question.sampled and task.case.is_a_time) or task.profiled == "setup":
-        return sides.by_own_time(question.direction, change)
-    length = min(max(SECONDS_TIMES_CHANGE / (change or 1), LEAST_SECONDS), MOST_SECONDS)
-    length = MOST_SECONDS if question.files else length
+    if not profiles:
+        return dataclasses.replace(sides.by_own_time(question.direction, change), lack=lack)
+    profiles[BASE] = profiles[BASE].following(code.moves)
+    return sides.by_samples(profiles, question.direction, change)
+
+
+def _sample_both(
+    turns: Turns, builds: Sequence[Build], times: Pair | None, length: float
+) -> list[Profile]:
     profiles = []
-    try:
-        for side, seconds in enumerate((times.base, times.head) if times else (0, 0)):
-            with turns.turn(side) as process:
-                profiles.append(_sample(process, builds[side], turns.timing, seconds, length))
-    except NoSamplesError as lack:
-        return dataclasses.replace(sides.by_own_time(question.direction, change), lack=str(lack))
-    return sides.by_samples(profiles, _Sources(builds).code_of, question.direction, change)
+    for side, seconds in enumerate((times.base, times.head) if times else (0, 0)):
+        with turns.turn(side) as process:
+            profiles.append(_sample(process, builds[side], turns.timing, seconds, length))
+    return profiles
 
 
 def counted_slices(timing: Timing | None, per_call: float, seconds: float) -> Iterator[int]:
@@ -103,7 +117,7 @@ def counted_slices(timing: Timing | None, per_call: float, seconds: float) -> It
         yield _calls(timing, slices.SLICE_SECONDS, per_call)
 
 
-def _counted(turns: Turns, task: Task, question: Question, times: Pair | None) -> Sides:
+def _counted(turns: Turns, task: Task, question: Question, times: Pair | None) -> list[Summary]:
     batches: Iterable[int] = [1]
     if task.profiled == "bytes" and turns.timing:
         batches = costs.batches(turns, MEASURES[Measure.MEMORY])
@@ -118,7 +132,7 @@ def _counted(turns: Turns, task: Task, question: Question, times: Pair | None) -
     files = [str(file) for file in question.files] or ["", ""]
     # Counting tensor operations would make compiled code compile again.
     requests = [Summarize(file, with_operations=not task.case.compiles) for file in files]
-    return Sides(*(turns.ask(side, request) for side, request in enumerate(requests)))
+    return [turns.ask(side, request) for side, request in enumerate(requests)]
 
 
 def _calls(timing: Timing | None, length: float, seconds: float) -> int:
@@ -163,25 +177,3 @@ def _ask(process: CaseProcess, recording: spy.Recording, request: Sample) -> Non
     while not process.poll(WATCH_SECONDS):
         recording.note_threads()
     process.reply_to(request)
-
-
-class _Sources:
-    """Says how the code of a function differs between two Builds."""
-
-    def __init__(self, builds: Sequence[Build]) -> None:
-        self._builds = builds
-        self._functions = functools.cache(self._read)
-
-    def code_of(self, key: str) -> Code:
-        file, _, function = key.rpartition(":")
-        name = function.partition(".<")[0]
-        old, new = (functions.get(name) for functions in self._functions(file))
-        if old == new:
-            return ""
-        return "edited" if old and new else "new" if new else "gone"
-
-    def _read(self, file: str) -> list[dict[str, object]]:
-        paths = [build.folders[file.partition("/")[0]] / file for build in self._builds]
-        old, new = (path.read_bytes() if path.exists() else b"" for path in paths)
-        outlines = [outline(b"" if old == new else source, "") for source in (old, new)]
-        return [{name: f.digest for name, f in each.functions.items()} for each in outlines]

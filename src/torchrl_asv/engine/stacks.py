@@ -38,6 +38,10 @@ class _Frame(msgspec.Struct, frozen=True):
         return PurePath(self.file or "").name, self.name
 
     @property
+    def text(self) -> str:
+        return linecache.getline(self.file or "", self.line or 0).strip()
+
+    @property
     def is_python(self) -> bool:
         return (self.file or "").endswith((".py", ">"))
 
@@ -126,14 +130,13 @@ def _sample(frames: Sequence[_Frame], folders: Sequence[Path]) -> tuple[Sample, 
     places = [frame.place for frame in python]
     start = max((n + 1 for n, place in enumerate(places) if place in CALLS | STARTS), default=0)
     stack = tuple(
-        Frame(frame.name, _relative(frame.file or "", folders), frame.line or 0)
+        Frame(frame.name, _relative(frame.file or "", folders), frame.line or 0, frame.text)
         for frame in python[start:]
     )
     innermost = python[-1]
     native = frames[max(n for n, frame in enumerate(frames) if frame.is_python) + 1 :]
     waiting = _waits(innermost, native)
-    text = linecache.getline(innermost.file or "", innermost.line or 0).strip() if stack else ""
-    sample = Sample(stack, text, "" if waiting else _operation(native), waiting)
+    sample = Sample(stack, "" if waiting else _operation(native), waiting)
     return sample, not CALLS.isdisjoint(places) and UNTIMED not in places
 
 

@@ -152,9 +152,12 @@ def why(profile: Why | None, of: str = CASE_TIME) -> list[Text]:
     """Shares are `of` that on base."""
     if not profile:
         return []
-    totals = counts(profile.python_calls, profile.tensor_operations)
-    limit = "; its worker processes are not profiled" if profile.main_process_only else ""
-    lines = [*(suspect_line(suspect, of) for suspect in profile.functions), [totals + limit]]
+    lines = [suspect_line(each, of) for each in profile.functions]
+    counted = profile.python_calls, profile.tensor_operations or (0, 0)
+    if any(round(base, 2) != round(head, 2) for base, head in counted):
+        lines.append([counts(profile.python_calls, profile.tensor_operations)])
+    if profile.main_process_only:
+        lines.append(["its worker processes are not profiled"])
     if profile.lack:
         lines.append(["times are of the main thread, under cProfile: ", Code(profile.lack)])
     if profile.page:
@@ -168,18 +171,24 @@ def counts(python_calls: Sequence[float], tensor_operations: Sequence[int] | Non
 
 
 def suspect_line(suspect: Suspect, of: str = CASE_TIME) -> Text:
-    facts = f", {suspect.code}" if suspect.code else ""
+    said = effect(suspect, of)
+    facts = f", {suspect.code}" if suspect.code not in said else ""
     if suspect.base_calls != suspect.head_calls:
         facts += f", calls {_from_to(suspect.base_calls, suspect.head_calls)}"
     around = [", around ", Code(suspect.around)] if suspect.around else []
     where = Code(f"{suspect.file}:{suspect.line}")
+    return [Code(suspect.function), f" {said}, at ", where, facts, *around]
+
+
+def effect(suspect: Suspect, of: str = CASE_TIME) -> str:
     verb = "saves" if (suspect.share or suspect.bytes) < 0 else "adds"
-    share = f"{verb} {abs(suspect.share):.1%} of {of}{' in waiting' if suspect.waiting else ''}"
     if suspect.bytes:
-        share = f"{verb} {wording.amount(abs(suspect.bytes), 'bytes')} of peak memory"
-    elif abs(suspect.share) < LEAST_SHARE:
-        share = "does not explain it by itself"
-    return [Code(suspect.function), f" {share}{PLACES[suspect.place]}, at ", where, facts, *around]
+        return f"{verb} {wording.amount(abs(suspect.bytes), 'bytes')} of peak memory"
+    if abs(suspect.share) < LEAST_SHARE:
+        more = "more" if suspect.head_calls > suspect.base_calls else "less"
+        return "is edited" if suspect.code == "edited" else f"is called {more} often"
+    waiting = " in waiting" if suspect.waiting else ""
+    return f"{verb} {abs(suspect.share):.1%} of {of}{waiting}{PLACES[suspect.place]}"
 
 
 def _from_to(base: float, head: float) -> str:

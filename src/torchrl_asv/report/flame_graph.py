@@ -87,7 +87,7 @@ def _steps(lane: Lane, sample: Sample) -> Iterator[tuple[str, str, str]]:
     for frame in sample.stack:
         yield frame.function, frame.file, "function"
     if sample.stack and (sample.waiting or sample.operation):
-        yield sample.text or f"line {sample.stack[-1].line}", "", "line"
+        yield sample.stack[-1].text or f"line {sample.stack[-1].line}", "", "line"
     if sample.waiting:
         yield "waiting", "", "waiting"
     elif sample.operation:

@@ -37,7 +37,7 @@ class Suspect:
     base_calls: float
     head_calls: float
     # The change in its own time, with what it calls outside TorchRL and tensordict, as a share of
-    # the case's time on base. 0 for an edited one whose own time does not explain the verdict.
+    # the case's time on base. 0 for an edit, or a call of an edit's, that has no time to speak of.
     share: float
     # For a new function, the one that it spends most time in.
     around: str | None = None
@@ -45,6 +45,10 @@ class Suspect:
     waiting: bool = False
     # Where memory is asked for, in place of `share`: how much more it adds to the peak.
     bytes: int = 0
+
+    @property
+    def key(self) -> str:
+        return f"{self.file}:{self.function}"
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Explanation:
     lack: str = ""
     # The functions whose code differs, by `Frame.key`.
     codes: Mapping[str, Code] = field(default_factory=dict)
+    # 1 or -1 where a verdict says that the call's time has changed.
+    direction: int = 0
 
 
 @dataclass(frozen=True)
@@ -75,15 +81,20 @@ class _Difference:
 class Sides:
     """Both sides' counted calls. Their time comes from stack samples, or else from cProfile."""
 
-    def __init__(self, base: Summary, head: Summary) -> None:
+    def __init__(self, base: Summary, head: Summary, code_of: Callable[[str], Code]) -> None:
+        """`code_of` compares the sources of a function that cProfile has not seen on both sides."""
         self._base = base
         self._head = head
+        self._code_of = code_of
         self._old = old = base.functions
         self._new = new = head.functions
         edited = {key for key in old.keys() & new.keys() if old[key].code != new[key].code}
         self._codes: dict[str, Code] = dict.fromkeys(edited, "edited")
         for key in old.keys() ^ new.keys():
-            self._codes[key] = "new" if key in new else "gone"
+            code = code_of(key)
+            if code == "edited" and ".<" in key:  # that is said of the function around it
+                code = "new" if key in new else "gone"
+            self._codes[key] = code
         self._near = _below(edited, old) | _below(edited | (new.keys() - old.keys()), new)
         self._known = old | new
 
@@ -113,13 +124,8 @@ class Sides:
         return self._explanation(found, direction, 0)
 
     def by_samples(
-        self,
-        profiles: Sequence[Profile],
-        code_of: Callable[[str], Code],
-        direction: int,
-        most: float = math.inf,
+        self, profiles: Sequence[Profile], direction: int, most: float = math.inf
     ) -> Explanation:
-        """`code_of` compares the sources of a function that cProfile has not seen on both sides."""
         by_function = defaultdict(list)
         for move in moves(*profiles):
             by_function[move.frame.key].append(move)
@@ -130,12 +136,12 @@ class Sides:
                 frame = own[0].frame
                 self._known[key] = Counted(frame.function, frame.file, frame.line)
             if self._codes.get(key) != "edited" and any(move.place != "main" for move in own):
-                self._codes[key] = code_of(key)
+                self._codes[key] = self._code_of(key)
                 self._near.update([key] if self._codes[key] else ())
             if (largest := self._largest(key, own, direction)).real or key not in found:
                 found[key] = largest
         explanation = self._explanation(found, direction, most)
-        return dataclasses.replace(explanation, profiles=profiles)
+        return dataclasses.replace(explanation, profiles=profiles, direction=direction)
 
     def _largest(self, key: str, own: Sequence[Move], direction: int) -> _Difference:
         """An idle thread waits for as long as the call takes, which explains nothing."""
@@ -178,30 +184,23 @@ class Sides:
     def _explanation(
         self, differences: Mapping[str, _Difference], direction: int, most: float
     ) -> Explanation:
-        ranks = {}
-        for key, known in self._known.items():
-            code, moved = self._codes.get(key, ""), differences.get(key, _Difference())
-            if (moved.share or moved.bytes) * direction < 0:  # it cannot explain the verdict
-                if code != "edited":
-                    continue
-                moved = _Difference()
-            near = key in self._near
-            if moved.real or code == "edited" or (near and (code or self._recounted(key))):
-                suspect = Suspect(
-                    *(known.function, known.file, known.line, code, *self._calls(key)),
-                    share=math.copysign(min(abs(moved.share), most), moved.share),
-                    around=known.callee if code == "new" else None,
-                    place=moved.place,
-                    waiting=moved.waiting,
-                    bytes=moved.bytes,
-                )
-                # Waiting for a slower worker is an effect, and the worker's function its cause.
-                effect = moved.waiting and not code
-                ranks[suspect] = not near, effect, -abs(moved.share or moved.bytes), key
-        suspects = sorted(ranks, key=ranks.__getitem__)
-        # An edit that only calls more has no time of its own, and is still the cause.
-        if len(edited := [s for s in suspects if s.code == "edited"]) == 1:
-            suspects.sort(key=lambda suspect: suspect is not edited[0])
+        real = {
+            key: moved
+            for key, moved in differences.items()
+            if moved.real and (moved.share or moved.bytes) * direction >= 0
+        }
+
+        def rank(key: str) -> tuple[bool, bool, float, str]:
+            moved = real[key]
+            # Waiting for a slower worker is an effect, and the worker's function its cause.
+            effect = moved.waiting and not self._codes.get(key)
+            return key not in self._near, effect, -abs(moved.share or moved.bytes), key
+
+        places = {key: moved.place for key, moved in differences.items()}
+        suspects = [
+            self._suspect(key, real.get(key) or _Difference(place=places.get(key, "main")), most)
+            for key in self._with_edits(sorted(real, key=rank), direction)
+        ]
         counted = self._base.operations is not None and self._head.operations is not None
         before, after = self._base.operations or {}, self._head.operations or {}
         names = sorted(before.keys() | after.keys()) if counted else []
@@ -212,6 +211,57 @@ class Sides:
             suspects,
             codes={key: code for key, code in self._codes.items() if code},
         )
+
+    def _with_edits(self, causes: Sequence[str], direction: int) -> list[str]:
+        """An edit that only calls more or less has no time of its own, and is still a cause.
+
+        The only one comes first, and the calls that it has changed come last. Of several, one
+        follows a cause if nothing else can have changed that.
+        """
+        edited = sorted(key for key, code in self._codes.items() if code == "edited")
+        if len(edited) == 1:
+            more = {key: self._calls(key)[1] - self._calls(key)[0] for key in sorted(self._known)}
+            called = (k for k in more if more[k] * direction >= 0 and self._recounts(edited[0], k))
+            return list(dict.fromkeys([*edited, *causes, *called]))
+        found = []
+        for cause in causes:
+            found.append(cause)
+            callers = [key for key in edited if self._recounts(key, cause)]
+            if len(callers) == 1 and cause not in edited and callers[0] not in causes:
+                found += callers
+        return list(dict.fromkeys(found))
+
+    def _recounts(self, caller: str, callee: str) -> bool:
+        """Whether it has begun or ceased to call it, or alone calls it more or less often."""
+        if not self._recounted(callee):
+            return False
+        old, new = (
+            {key for key, each in side.items() if callee in each.callees}
+            for side in (self._old, self._new)
+        )
+        return caller in old ^ new or old | new == {caller}
+
+    def _suspect(self, key: str, moved: _Difference, most: float) -> Suspect:
+        known, code = self._known[key], self._codes.get(key, "")
+        return Suspect(
+            *(known.function, known.file, known.line, code, *self._calls(key)),
+            share=math.copysign(min(abs(moved.share), most), moved.share),
+            around=known.callee if code == "new" else None,
+            place=moved.place,
+            waiting=moved.waiting,
+            bytes=moved.bytes,
+        )
+
+
+def following(base: Summary, moves: Mapping[str, str]) -> Summary:
+    """With head's keys for the functions that have moved."""
+    functions = {
+        moves.get(key, key): dataclasses.replace(
+            each, callees=[moves.get(callee, callee) for callee in each.callees]
+        )
+        for key, each in base.functions.items()
+    }
+    return dataclasses.replace(base, functions=functions)
 
 
 def _below(keys: set[str], functions: Mapping[str, Counted]) -> set[str]:

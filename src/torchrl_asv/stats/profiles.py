@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Place = Literal["main", "thread", "worker"]
@@ -19,25 +19,32 @@ class Frame:
     # From its package's folder on.
     file: str
     line: int
+    # Of that line.
+    text: str = ""
+    # In a profile of base: the function's key on head, if it has moved.
+    moved_to: str = ""
 
     @property
     def key(self) -> str:
-        return f"{self.file}:{self.function}"
+        return self.moved_to or f"{self.file}:{self.function}"
+
+    @property
+    def is_ours(self) -> bool:
+        return self.file.startswith(PACKAGES)
 
 
 @dataclass(frozen=True)
 class Sample:
     # Python's frames, the outermost first.
     stack: tuple[Frame, ...]
-    # The text of the innermost line, and the tensor operation or other native code that it runs.
-    text: str = ""
+    # The tensor operation or other native code that the innermost line runs.
     operation: str = ""
     waiting: bool = False
 
     @property
     def owner(self) -> Frame | None:
         """The innermost function of TorchRL or tensordict."""
-        return next((f for f in reversed(self.stack) if f.file.startswith(PACKAGES)), None)
+        return next((f for f in reversed(self.stack) if f.is_ours), None)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,22 @@ class Profile:
 
     def samples(self) -> Iterator[tuple[Lane, Sample]]:
         return ((lane, sample) for lane in self.lanes for sample in lane.samples if sample)
+
+    def keys(self) -> set[str]:
+        """Those of its functions of TorchRL and tensordict."""
+        return {f.key for _, sample in self.samples() for f in sample.stack if f.is_ours}
+
+    def following(self, moves: Mapping[str, str]) -> "Profile":
+        """With head's keys for the functions that have moved."""
+
+        def followed(sample: Sample | None) -> Sample | None:
+            if not sample or not any(frame.key in moves for frame in sample.stack):
+                return sample
+            stack = (replace(frame, moved_to=moves.get(frame.key, "")) for frame in sample.stack)
+            return replace(sample, stack=tuple(stack))
+
+        lanes = [replace(lane, samples=list(map(followed, lane.samples))) for lane in self.lanes]
+        return Profile(lanes, self.seconds)
 
 
 @dataclass(frozen=True)
@@ -95,14 +118,15 @@ def moves(base: Profile, head: Profile) -> list[Move]:
         each = max(len(lanes[key, place, side]) for side in (False, True))
         share = (new * new_weight - old * old_weight) / each
         error = math.hypot(
-            _error(new, each * head.ticks) * new_weight, _error(old, each * base.ticks) * old_weight
+            standard_error(new, each * head.ticks) * new_weight,
+            standard_error(old, each * base.ticks) * old_weight,
         )
         found.append(Move(frames[key], place, waiting, share, error / each))
     return found
 
 
-def _error(count: int, of: int) -> float:
-    """The standard error of a count of samples. It is never under one sample."""
+def standard_error(count: int, of: float) -> float:
+    """That of a count of samples. It is never under one sample."""
     return math.sqrt(count * max(0, 1 - count / of) + 1 + (TIME_ERROR * count) ** 2)
 
 
