@@ -9,6 +9,7 @@ from ..engine.outcomes import NotMeasuredError
 from ..engine.profiling import Question
 from ..report import output, profiles
 from ..selection import own_cases
+from ..selection.sources import scripts
 from ..suite.tasks import Task
 from ..support.console import say
 from ..support.errors import Error
@@ -22,6 +23,10 @@ def explain(context: RunContext, base: str, head: str, patterns: Sequence[str]) 
         context = of_their_time(context, ends, "torchrl-asv explain", patterns)
         builds = build_both(context, ends)
         cases += own_cases.of_head(context, builds[1], patterns, cases)
+        copies = scripts.with_own_copies(context, builds[0], builds[1], cases)
+        for note in copies.notes:
+            say(note)
+        cases = copies.cases
         tasks = [Task(case, project.settings.measure) for case in cases]
         with ProcessExecutor(context, cases) as executor:
             servers = executor.servers(builds, tasks)

@@ -1,21 +1,25 @@
-"""`asv profile`: one benchmark's profile on one commit."""
+"""`asv profile`: where the time of one case, or of several, goes on one commit."""
 
 import contextlib
 import pstats
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 
 from ..engine import profiling
 from ..engine.context import RunContext
-from ..engine.outcomes import NotMeasuredError
+from ..engine.outcomes import NotMeasuredError, SkippedError
 from ..engine.server import Server
 from ..git import revisions
-from ..report import output, profiles
+from ..project.project import Project
+from ..project.settings import AFFECTED
+from ..report import output, profile_tables, profiles
 from ..selection import own_cases
+from ..stats.ranking import Cost
 from ..suite.cases import Case
 from ..suite.tasks import Task
 from ..support.console import say, show_output
 from ..support.errors import Error
+from ..worker.colours import uncoloured
 
 
 def profile(
@@ -24,40 +28,70 @@ def profile(
     revision: str | None,
     deliver: Callable[[str], object] | None,
 ) -> None:
-    """Profile the benchmark's cases, and give `deliver` a pstats file that holds them all."""
-    project = context.project
-    cases = own_cases.of_suite(project, [pattern])
-    require_one_benchmark(pattern, cases)
+    """Without a pattern, it takes the set. `deliver` gets a pstats file that holds all cases."""
+    project, patterns = context.project, [pattern] if pattern else []
+    cases = _chosen(project, patterns, revision)
     with project.exclusive(), project.cache.scratch() as scratch:
         commit = revisions.one(project.repository, revision or project.branches[0], scratch)
         context = context.for_commit(commit)
         build = context.environment.builder.build(commit)
-        cases += own_cases.of_head(context, build, [pattern], cases)
-        require_one_benchmark(pattern, cases)
+        cases += own_cases.of_head(context, build, patterns, cases)
+        found = {}
         with contextlib.closing(Server(context, build, cases)) as server:
-            files = [file for case in cases if (file := _profile_case(server, case))]
-        if not files:
-            raise Error("There is no profile, because the case did not run.")
+            for number, case in enumerate(cases, 1):
+                say(f"Profiling {case.name}{f', {number} of {len(cases)}' if cases[1:] else ''}")
+                if (costs := _profile_case(server, case, brief=len(cases) > 1)) is not None:
+                    found[case] = costs
+        if not found:
+            raise Error("There is no profile, because no case ran.")
+        if len(cases) > 1:
+            missing = [case.name for case in cases if case not in found]
+            output.show(profile_tables.over_all(_by_area(project, found), missing))
         if deliver:
-            pstats.Stats(*map(str, files)).dump_stats(scratch / "profile")
+            files = (str(profiles.path_of(Task(case), "prof")) for case in found)
+            pstats.Stats(*files).dump_stats(scratch / "profile")
             deliver(str(scratch / "profile"))
 
 
-def _profile_case(server: Server, case: Case) -> Path | None:
-    """Print its table and save its files. Returns that of its pstats."""
-    say(f"Profiling {case.name}")
-    label, file = server.build.commit.label, profiles.path_of(Task(case), "prof")
+def _chosen(project: Project, patterns: Sequence[str], revision: str | None) -> list[Case]:
+    has_set = project.settings.set != AFFECTED
+    if not (patterns or has_set):
+        raise Error("Name the cases to profile, or a set of them: TORCHRL_ASV_SET=overview.")
+    try:
+        return own_cases.of_suite(project, patterns)
+    except Error as error:
+        if not (has_set and patterns) or revision:
+            raise
+        raise Error(
+            f'{error}\nFor the set on a revision, write `asv profile "" REVISION`.'
+        ) from None
+
+
+def _profile_case(server: Server, case: Case, brief: bool) -> list[Cost] | None:
+    """Print its table and save its files. Returns None if it does not run."""
+    task, label = Task(case), server.build.commit.label
+    file = profiles.path_of(task, "prof")
     try:
         found = profiling.of_one(server, case, file)
     except NotMeasuredError as problem:
-        show_output(case.name, label, problem.output)
+        if not isinstance(problem, SkippedError):
+            show_output(case.name, label, uncoloured(problem.output))
         say(f"  It {problem.verb}: {problem}")
         return None
-    show_output(case.name, label, found.output)
-    saved = profiles.save_one(Task(case), label, found.profile) if found.profile else []
-    output.show(profiles.one(Task(case), found.profile, found.summary, found.lack))
-    output.show(profiles.listing([*saved, file]))
-    return file
+    saved = profiles.save_one(task, label, found.profile, found.costs) if found.profile else []
+    files = [*saved, file]
+    output.show(profiles.one(task, found.profile, found.costs, found.lack, brief))
+    output.show(profiles.listing(files[:1] if brief else files))
+    return found.costs
+
+
+def _by_area(project: Project, found: Mapping[Case, list[Cost]]) -> dict[str, list[list[Cost]]]:
+    """A case of no area counts under its benchmark."""
+    area_of = {name: area for area, names in project.suite.areas.items() for name in names}
+    areas = defaultdict(list)
+    for case, costs in found.items():
+        areas[area_of.get(case.name, case.family)].append(costs)
+    return areas
 
 
 def require_one_benchmark(pattern: object, cases: Sequence[Case]) -> None:

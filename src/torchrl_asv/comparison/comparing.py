@@ -26,6 +26,7 @@ from ..report.model import (
 from ..report.statements import ChangedStatement
 from ..selection import analyzer, leads, own_cases, shards
 from ..selection.analyzer import ChangeAnalyzer
+from ..selection.sources import scripts
 from ..selection.survey import Survey
 from ..suite import trailers
 from ..suite.acceptance import Acceptance
@@ -121,6 +122,9 @@ class Comparison:
         context, (base, head) = self.executor.context, self.builds
         notes = self._cases_outside(len(cases))
         cases = cases + own_cases.of_head(context, head, self.request.patterns, cases)
+        with preparing(self.budget):
+            copies = scripts.with_own_copies(context, base, head, cases)
+        cases, notes = copies.cases, notes + copies.notes
         parts = shards.divide(cases, shards.durations(self._project.suite), self._shard_count)
         tasks = [Task(case, None, self._reading) for case in parts[self._shard_number - 1]]
         evidence = [Evidence(Measurement(task)) for task in tasks]

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..builds.builder import Build
+from ..stats import ranking
 from ..stats.causes import Explanation, Sides, following
 from ..stats.measures import MEASURES, Measure
 from ..stats.profiles import Profile
+from ..stats.ranking import Cost
 from ..stats.samples import Pair
 from ..suite.cases import Case
 from ..suite.tasks import Task
@@ -47,10 +49,10 @@ class Question:
 
 @dataclass
 class Single:
-    summary: Summary
+    costs: list[Cost]
+    # Or why py-spy gave none.
     profile: Profile | None = None
     lack: str = ""
-    output: str = ""
 
 
 def of_one(server: Server, case: Case, file: Path) -> Single:
@@ -60,14 +62,16 @@ def of_one(server: Server, case: Case, file: Path) -> Single:
         seconds = slices.warm_up(process, timing, LEAST_SECONDS) if timing else 0
         for calls in counted_slices(timing, seconds, COUNTING_SECONDS_FOR_FILES):
             process.ask(Count(calls))
-        found = Single(process.ask(Summarize(str(file))))
+        summary, profile, lack = process.ask(Summarize(str(file))), None, ""
         try:
-            found.profile = _sample(process, server.build, timing, seconds, MOST_SECONDS)
-        except NoSamplesError as lack:
-            found.lack = str(lack)
+            profile = _sample(process, server.build, timing, seconds, MOST_SECONDS)
+        except NoSamplesError as error:
+            lack = str(error)
         process.ask(Close())
-    found.output = process.output
-    return found
+    wrappers = definitions.wrappers(server.build, profile.keys() if profile else summary.functions)
+    if profile:
+        return Single(ranking.costs(profile, wrappers), profile)
+    return Single(ranking.counted_costs(summary, wrappers), lack=lack)
 
 
 def of_pair(
@@ -96,7 +100,8 @@ def of_pair(
     if not profiles:
         return dataclasses.replace(sides.by_own_time(question.direction, change), lack=lack)
     profiles[BASE] = profiles[BASE].following(code.moves)
-    return sides.by_samples(profiles, question.direction, change)
+    found = sides.by_samples(profiles, question.direction, change)
+    return dataclasses.replace(found, verdict=question.direction if question.times else 0)
 
 
 def _sample_both(

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import string
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,9 +10,10 @@ from pathlib import Path
 import msgspec
 
 from ..project import npm
-from ..stats.causes import Code
-from ..stats.profiles import Lane, Profile, Sample
+from ..stats.causes import ERRORS, Code, Explanation, Suspect
+from ..stats.profiles import Lane, Profile, Sample, change_of
 from ..support.console import escaped
+from .document import effect
 
 FOLDER = Path(__file__).with_name("flame")
 # In the order in which they must load.
@@ -28,9 +30,14 @@ class Node(msgspec.Struct):
     file: str
     kind: str
     code: Code
-    # On each side, the samples that end here.
+    # On each side, the samples that end here, and those with its children's.
     own: list[int]
+    ticks: list[int]
     children: dict[str, "Node"]
+    # As a share of the larger side; 0 where sampling alone could give it.
+    change: float = 0
+    # What the table says of its function.
+    cause: str = ""
 
 
 def page(
@@ -38,14 +45,18 @@ def page(
     about: str,
     lines: Sequence[str],
     profiles: Sequence[Profile],
-    codes: Mapping[str, Code],
+    explanation: Explanation | None = None,
 ) -> str:
-    """`lines` are shown as they are. `codes` has the functions that differ between the sides."""
+    """`lines` are shown as they are. Two profiles need their `explanation`."""
+    tree = _tree(profiles, explanation.codes if explanation else {})
+    if explanation:
+        _mark_changes(tree, explanation)
     data = {
         "title": escaped(title),
         "about": escaped(about),
         "lines": lines,
-        "tree": _tree(profiles, codes),
+        "tree": tree,
+        "calls": _calls(explanation) if explanation else [],
         "sides": [
             {"seconds": each.seconds, "ticks": each.ticks, "lanes": list(map(_runs, each.lanes))}
             for each in profiles
@@ -68,30 +79,73 @@ def _libraries() -> str:
 
 
 def _tree(profiles: Sequence[Profile], codes: Mapping[str, Code]) -> Node:
-    root = Node("all", "", "place", "", [0] * len(profiles), {})
-    for side, profile in enumerate(profiles):
+    def empty(name: str, file: str, kind: str, code: Code) -> Node:
+        return Node(name, file, kind, code, [0] * len(profiles), [0] * len(profiles), {})
+
+    root = empty("a call", "", "place", "")
+    # Head first, so that a function which has moved shows where it is now.
+    for side, profile in reversed(list(enumerate(profiles))):
+        root.ticks[side] = profile.ticks
         for lane, sample in profile.samples():
             node = root
-            for name, file, kind in _steps(lane, sample):
-                if (key := f"{file}:{name}") not in node.children:
-                    empty = [0] * len(profiles)
-                    node.children[key] = Node(name, file, kind, codes.get(key, ""), empty, {})
+            for key, name, file, kind in _steps(lane, sample):
+                if key not in node.children:
+                    node.children[key] = empty(name, file, kind, codes.get(key, ""))
                 node = node.children[key]
+                node.ticks[side] += 1
             node.own[side] += 1
     return root
 
 
-def _steps(lane: Lane, sample: Sample) -> Iterator[tuple[str, str, str]]:
-    """A line goes by its text, since an edit above it changes its number."""
-    yield PLACES[lane.place], "", "place"
+def _steps(lane: Lane, sample: Sample) -> Iterator[tuple[str, str, str, str]]:
+    """Each box's key, name, file and kind.
+
+    A line goes by its text, since an edit above it changes its number.
+    """
+    yield lane.place, PLACES[lane.place], "", "place"
     for frame in sample.stack:
-        yield frame.function, frame.file, "function"
-    if sample.stack and (sample.waiting or sample.operation):
-        yield sample.stack[-1].text or f"line {sample.stack[-1].line}", "", "line"
+        yield frame.key, frame.function, frame.file, "function"
+    if sample.stack:
+        text = sample.stack[-1].text or f"line {sample.stack[-1].line}"
+        yield text, text, "", "line"
     if sample.waiting:
-        yield "waiting", "", "waiting"
+        yield "waiting", "waiting", "", "waiting"
     elif sample.operation:
-        yield sample.operation, "", "operation"
+        yield sample.operation, sample.operation, "", "operation"
+
+
+def _mark_changes(root: Node, explanation: Explanation) -> None:
+    """A box has changed if its samples show that, or the verdict, the table or a box below it."""
+    base, head = explanation.profiles
+    causes: dict[tuple[str, str], Suspect] = {
+        (each.place, each.key): each for each in explanation.suspects if each.share
+    }
+
+    def mark(node: Node, place: str, key: str) -> None:
+        for name, child in node.children.items():
+            mark(child, place or name, name)
+        in_main = place in ("", "main")
+        share, error = change_of(base, head, node.ticks, lanes=1 if in_main else math.inf)
+        known = [child.change for child in node.children.values() if place]
+        if in_main and node.ticks == root.ticks:
+            known.append(explanation.verdict)
+        if cause := causes.get((place, key)):
+            node.cause = effect(cause)
+            known.append(cause.share)
+        if abs(share) > ERRORS * error or any(share * each > 0 for each in known):
+            old = node.ticks[0] / base.ticks
+            node.change = share / max(old, old + share)
+
+    mark(root, "", "")
+
+
+def _calls(explanation: Explanation) -> list[tuple[str, float, float]]:
+    """What was counted on each side. It may be too short for any sample."""
+    functions = [
+        (f"{each.function} {each.file}", each.base_calls, each.head_calls)
+        for each in explanation.suspects
+    ]
+    return functions + [(name, *calls) for name, calls in explanation.operations.items()]
 
 
 def _runs(lane: Lane) -> dict[str, object]:

@@ -2,23 +2,21 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from tabulate import tabulate
-
 from ..project import layout
 from ..stats.causes import Explanation
-from ..stats.profiles import Cost, Frame, Profile, costs
+from ..stats.profiles import Frame, Profile
+from ..stats.ranking import Cost
 from ..suite.tasks import Task
 from ..support.atomic import replace_text
 from ..support.hashing import digest
-from ..worker.protocol import Summary
-from . import document, flame_graph, measures, wording
+from . import document, flame_graph, measures, profile_tables, wording
 from .render import plain
 
-LISTED_FUNCTIONS, LISTED_OPERATIONS = 15, 5
+# For each of several cases.
+LISTED_BRIEFLY = 3
 LONGEST_STEM = 150
 
 
@@ -30,11 +28,11 @@ def path_of(task: Task, ending: str) -> Path:
     return layout.state_folder("reports/profiles") / f"{stem}.{ending}"
 
 
-def save_one(task: Task, commit: str, profile: Profile) -> list[Path]:
+def save_one(task: Task, commit: str, profile: Profile, costs: Sequence[Cost]) -> list[Path]:
     page, samples = path_of(task, "html"), path_of(task, "speedscope.json")
     about = f"On {commit}, a call takes {_time(task, profile)}."
-    lines = _tables(costs(profile), profile)
-    replace_text(page, flame_graph.page(task.case.name, about, lines, [profile], {}))
+    lines = profile_tables.of_case(costs) + profile_tables.operations(profile)
+    replace_text(page, flame_graph.page(task.case.name, about, lines, [profile]))
     replace_text(samples, _speedscope(task.case.name, profile))
     return [page, samples]
 
@@ -44,7 +42,7 @@ def save_difference(task: Task, commits: Sequence[str], explanation: Explanation
     old, new = (_time(task, each) for each in explanation.profiles)
     about = f"A call takes {old} on base, {commits[0]}, and {new} on head, {commits[1]}."
     lines = _changes(task, explanation)
-    text = flame_graph.page(task.case.name, about, lines, explanation.profiles, explanation.codes)
+    text = flame_graph.page(task.case.name, about, lines, explanation.profiles, explanation)
     replace_text(page := path_of(task, "difference.html"), text)
     return page
 
@@ -56,20 +54,17 @@ def save_samples(task: Task, profiles: Sequence[Profile]) -> list[Path]:
     return files
 
 
-def one(task: Task, profile: Profile | None, summary: Summary, lack: str) -> str:
-    """Without stack samples, the table comes from cProfile's `summary`."""
+def one(task: Task, profile: Profile | None, costs: Sequence[Cost], lack: str, brief: bool) -> str:
+    """Without stack samples, the `costs` come from cProfile."""
+    lines = ["", plain(task.case.name)]
     if profile:
-        heading = (
-            f"{plain(task.case.name)}: a call takes {_time(task, profile)}; {profile.ticks} samples"
-        )
-        return "\n".join(["", heading, *_tables(costs(profile), profile)])
-    total = summary.seconds or 1
-    found = [
-        Cost(Frame(row.function, row.file, row.line), "main", row.seconds / total)
-        for row in summary.functions.values()
-    ]
-    found.sort(key=lambda cost: -cost.working)
-    return "\n".join(["", plain(task.case.name), _without_samples(lack), *_tables(found, None)])
+        lines[-1] += f": a call takes {_time(task, profile)}; {profile.ticks} samples"
+    else:
+        lines.append(_without_samples(lack))
+    if brief:
+        return "\n".join(lines + profile_tables.of_case(costs, LISTED_BRIEFLY))
+    lines += profile_tables.of_case(costs)
+    return "\n".join(lines + (profile_tables.operations(profile) if profile else []))
 
 
 def difference(task: Task, explanation: Explanation) -> str:
@@ -102,29 +97,6 @@ def _changes(task: Task, explanation: Explanation) -> list[str]:
     operations = explanation.operations.items()
     if moved := [f"  {name}: {old} to {new}" for name, (old, new) in operations if old != new]:
         lines += ["Tensor operations:", *moved]
-    return lines
-
-
-def _tables(found: Sequence[Cost], profile: Profile | None) -> list[str]:
-    rows = []
-    for cost in found[:LISTED_FUNCTIONS]:
-        row = {"Own work" if profile else "Own time": f"{cost.working:.1%}"}
-        if profile:
-            row["Waiting"] = f"{cost.waiting:.1%}"
-            row |= {"With callees": f"{cost.total:.1%}", "In": cost.place}
-        rows.append(row | {"Function": plain(cost.frame.function), "File": plain(cost.frame.file)})
-    lines = ["Shares of one call. Other libraries count for their caller, and workers add up."]
-    lines += tabulate(rows, "keys", "plain", disable_numparse=True).splitlines()
-    operations = Counter(
-        (sample.operation, sample.owner or sample.stack[-1])
-        for _, sample in (profile.samples() if profile else ())
-        if sample.operation and sample.stack
-    )
-    if profile and operations:
-        lines.append("Tensor operations and other native code, by the line that leads to them:")
-        for (operation, frame), ticks in operations.most_common(LISTED_OPERATIONS):
-            where = f"{operation} at {frame.file}:{frame.line}"
-            lines.append(f"{ticks / profile.ticks:6.1%}  {plain(where)}")
     return lines
 
 

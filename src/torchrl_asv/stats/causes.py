@@ -65,7 +65,7 @@ class Explanation:
     # The functions whose code differs, by `Frame.key`.
     codes: Mapping[str, Code] = field(default_factory=dict)
     # 1 or -1 where a verdict says that the call's time has changed.
-    direction: int = 0
+    verdict: int = 0
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class Sides:
             if (largest := self._largest(key, own, direction)).real or key not in found:
                 found[key] = largest
         explanation = self._explanation(found, direction, most)
-        return dataclasses.replace(explanation, profiles=profiles, direction=direction)
+        return dataclasses.replace(explanation, profiles=profiles)
 
     def _largest(self, key: str, own: Sequence[Move], direction: int) -> _Difference:
         """An idle thread waits for as long as the call takes, which explains nothing."""

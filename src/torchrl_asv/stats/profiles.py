@@ -111,49 +111,27 @@ def moves(base: Profile, head: Profile) -> list[Move]:
                 frames[frame.key] = frame
                 counted[frame.key, lane.place, sample.waiting] += 1
                 lanes[frame.key, lane.place, profile is head].add(lane.name)
-    old_weight, new_weight = 1 / base.ticks, head.seconds / base.seconds / head.ticks
     found = []
     for key, place, waiting in sorted(counts[0].keys() | counts[1].keys()):
-        old, new = (counted[key, place, waiting] for counted in counts)
         each = max(len(lanes[key, place, side]) for side in (False, True))
-        share = (new * new_weight - old * old_weight) / each
-        error = math.hypot(
-            standard_error(new, each * head.ticks) * new_weight,
-            standard_error(old, each * base.ticks) * old_weight,
-        )
-        found.append(Move(frames[key], place, waiting, share, error / each))
+        ticks = [counted[key, place, waiting] for counted in counts]
+        share, error = change_of(base, head, ticks, each)
+        found.append(Move(frames[key], place, waiting, share / each, error / each))
     return found
 
 
-def standard_error(count: int, of: float) -> float:
-    """That of a count of samples. It is never under one sample."""
+def change_of(
+    base: Profile, head: Profile, ticks: Sequence[int], lanes: float
+) -> tuple[float, float]:
+    """From each side's samples in so many lanes: a share of base's call, and its standard error."""
+    old, new = ticks
+    old_weight, new_weight = 1 / base.ticks, head.seconds / base.seconds / head.ticks
+    error = math.hypot(
+        _error(new, lanes * head.ticks) * new_weight, _error(old, lanes * base.ticks) * old_weight
+    )
+    return new * new_weight - old * old_weight, error
+
+
+def _error(count: int, of: float) -> float:
+    """The standard error of a count of samples. It is never under one sample."""
     return math.sqrt(count * max(0, 1 - count / of) + 1 + (TIME_ERROR * count) ** 2)
-
-
-@dataclass
-class Cost:
-    """A function's time in one place, as shares of a call. Several threads or workers add up."""
-
-    frame: Frame
-    place: Place
-    working: float = 0
-    waiting: float = 0
-    # With all that it calls.
-    total: float = 0
-
-
-def costs(profile: Profile) -> list[Cost]:
-    """The largest first. Other threads' waits come last, since they may just be idle."""
-    found: dict[tuple[str, Place], Cost] = {}
-    for lane, sample in profile.samples():
-        for frame in {frame.key: frame for frame in sample.stack}.values():
-            cost = found.setdefault((frame.key, lane.place), Cost(frame, lane.place))
-            cost.total += 1 / profile.ticks
-        if sample.stack:
-            cost = found[(sample.owner or sample.stack[-1]).key, lane.place]
-            if sample.waiting:
-                cost.waiting += 1 / profile.ticks
-            else:
-                cost.working += 1 / profile.ticks
-    own = [cost for cost in found.values() if cost.working or cost.waiting]
-    return sorted(own, key=lambda c: (-c.working - c.waiting * (c.place == "main"), -c.waiting))

@@ -78,6 +78,8 @@ class ScriptSpec:
     figure: str
     # How long after its last line any of its threads and processes may live.
     grace_seconds: float
+    # Base's own copy, which base runs where it cannot run this one.
+    on_base: "ScriptSpec | None" = None
 
 
 Spec = SuiteSpec | TestSpec | ScriptSpec

@@ -76,7 +76,12 @@ class Runner:
             self._profile()
             exec(code, vars(main))
         except Exception as error:
-            self._notes.error = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+            self._notes.error = _first_line(error)
+            raise
+        except SystemExit as ending:
+            # Hydra prints an error itself, and then exits with a bare status.
+            if ending.code and isinstance(ending.code, int) and ending.__context__:
+                self._notes.error = _first_line(ending.__context__)
             raise
         finally:
             self._profiler.disable()
@@ -141,3 +146,7 @@ class Runner:
             draft = self._notes_file.with_suffix(".new")
             draft.write_bytes(encode(vars(self._notes)))
             draft.replace(self._notes_file)
+
+
+def _first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip().splitlines()[0]

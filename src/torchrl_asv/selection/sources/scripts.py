@@ -1,22 +1,27 @@
 """`script:PATH ARG...`: a Python program as a case."""
 
+import contextlib
 import hashlib
 import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ...builds import testing
 from ...builds.builder import Build
 from ...engine.context import RunContext
+from ...engine.outcomes import MachineFaultError, NotMeasuredError, TimedOutError
+from ...engine.server import Server
 from ...git.repository import Commit
 from ...project.project import Project
 from ...suite.cases import DEVICES, OWN, WHOLE_RUN, Case
+from ...support.console import say
 from ...support.errors import Error
 from ...support.hashing import digest
 from ...worker.protocol import ScriptSpec
-from .base import CaseSource
+from .base import Brought, CaseSource
 
 PREFIX = "script:"
 TIMEOUT = 300
@@ -67,7 +72,7 @@ def case_of(
     words = filled(pattern, values) if values else template
     tree = testing.tests_of(head, project.cache)
     path, added = _locate(project, head, tree, words[0])
-    checksum = hashlib.sha256(Path(added.get(path, tree / path)).read_bytes()).hexdigest()
+    checksum = _checksum(Path(added.get(path, tree / path)))
     figure = project.settings.figure
     regex = figure.regex if figure else ""
     spec = ScriptSpec(
@@ -85,6 +90,60 @@ def case_of(
     }
     name = PREFIX + shlex.join(words)
     return Case(name, spec, benchmark, 0, "A script.", OWN, devices=DEVICES, multiprocess=True)
+
+
+def with_own_copies(
+    context: RunContext, base: Build, head: Build, cases: Sequence[Case]
+) -> Brought:
+    """Base gets its own copy of each script of which it can run only that one."""
+    found = Brought()
+    with contextlib.closing(Server(context, base, [])) as server:
+        for case in cases:
+            own = _on_base(context.project, base.commit, head.commit, case)
+            problem = _tried(server, case, "head's") if own else None
+            if own and problem and not isinstance(problem, TimedOutError | MachineFaultError):
+                if failure := _tried(server, own, "base's"):
+                    outcome = f"Its own copy {failure.verb} too: {failure}"
+                else:
+                    case = own
+                    outcome = "So each side ran its own copy, and their work may differ."
+                reason = str(problem).rstrip(".")
+                found.notes.append(
+                    f"Base cannot run head's copy of {case.name}: {reason}. {outcome}"
+                )
+            found.cases.append(case)
+    return found
+
+
+def _on_base(project: Project, base: Commit, head: Commit, case: Case) -> Case | None:
+    """The case with base's own copy, if base has the script and anything in its folder differs."""
+    spec = case.spec
+    if not isinstance(spec, ScriptSpec) or (path := spec.words[0]) not in base.files:
+        return None
+    differing = (name for name, _ in base.files.items() ^ head.files.items())
+    beside = (name for name in differing if Path(name).is_relative_to(Path(path).parent))
+    if all(name.startswith("torchrl/") for name in beside):
+        return None
+    tree = testing.tests_of(base, project.cache)
+    if not (tree / path).is_file():
+        return None
+    own = replace(spec, tree=str(tree), added={}, commit=base.hash, checksum=_checksum(tree / path))
+    return replace(case, spec=replace(spec, on_base=own))
+
+
+def _tried(server: Server, case: Case, whose: str) -> NotMeasuredError | None:
+    say(f"Trying {whose} copy of {case.name} on base")
+    try:
+        with server.case(case) as process:
+            process.setup()
+            process.value()
+    except NotMeasuredError as problem:
+        return problem
+    return None
+
+
+def _checksum(script: Path) -> str:
+    return hashlib.sha256(script.read_bytes()).hexdigest()
 
 
 def _locate(project: Project, head: Commit, tree: Path, text: str) -> tuple[str, dict[str, str]]:

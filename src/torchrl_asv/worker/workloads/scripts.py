@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import math
 import os
-import re
 import resource
 import shutil
 import subprocess
@@ -21,6 +20,7 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 
 from .. import figures, probes, ptracer
 from ..children import adopt_orphans
+from ..colours import uncoloured
 from ..errors import ABSENT, UnusableError
 from ..meter import peak_bytes
 from ..origins import origins
@@ -40,7 +40,6 @@ INHERITED: tuple[str, ...] = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "PYTHONHASHSE
 INHERITED += (ptracer.DRIVER, ptracer.SCRIPT, probes.FILE)
 WATCH_SECONDS = 0.25
 KEPT_OUTPUT_BYTES = 2**24
-COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class Script(Workload):
@@ -48,7 +47,8 @@ class Script(Workload):
 
     def __init__(self, spec: ScriptSpec, request: Open) -> None:
         super().__init__(request)
-        self._spec = spec
+        own = spec.on_base
+        self._spec = own if own and not is_older_than(own.commit) else spec
         self._work: Path | None = None
         self._value: float | None = None
         self._costs = Costs()
@@ -148,7 +148,7 @@ class Run:
 
     @property
     def output(self) -> str:
-        return COLOUR.sub("", self._output.decode(errors="replace")).replace("\r", "\n")
+        return uncoloured(self._output.decode(errors="replace")).replace("\r", "\n")
 
     @property
     def seconds(self) -> float:
