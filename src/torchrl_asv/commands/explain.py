@@ -22,7 +22,7 @@ def explain(context: RunContext, base: str, head: str, patterns: Sequence[str]) 
         ends = resolve(context, base, head, scratch)
         context = of_their_time(context, ends, "torchrl-asv explain", patterns)
         builds = build_both(context, ends)
-        cases += own_cases.of_head(context, builds[1], patterns, cases)
+        cases += own_cases.of_head(context, builds[1], patterns, cases, ends.base)
         copies = scripts.with_own_copies(context, builds[0], builds[1], cases)
         for note in copies.notes:
             say(note)

@@ -3,18 +3,19 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..builds.builder import Build
 from ..changes.change import Edit
+from ..changes.source import split
 from ..changes.statements import BASE, HEAD, Statements
 from ..engine.context import RunContext
 from ..engine.outcomes import FailedError
 from ..engine.tracing import CaseTrace, Phase
 from ..suite.cases import OWN, Case
 from ..support.clock import clock
-from . import contacts, reserves, shards
-from .contacts import CALLS, Contact
+from . import contacts, large, reserves, shards
+from .contacts import TIMED, Contact
 from .footprints import Footprints
 from .picks import Candidates
 from .selector import Selector
@@ -89,6 +90,18 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
                 self._search_seconds += clock.now() - started
             self._take_stock()
 
+    def probed_builds(self) -> Sequence[Build]:
+        return self._tracer.builds()
+
+    def scales_among(self, cases: Collection[Case]) -> dict[Case, int]:
+        return large.scales(self._traces, self.candidates.contacts, cases)
+
+    def timed_names(self) -> set[str]:
+        """The qualified names of the functions that cases time on either side."""
+        cases = (*self._cases, *self._elsewhere)
+        known = (found for side in self.known for case in cases if (found := side.best(case)))
+        return {split(name)[1] for name in set[str]().union(*(each.timed for each in known))}
+
     @property
     def _last(self) -> Case:
         return next(reversed(self._traces))
@@ -116,7 +129,7 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
             else:
                 runs = contacts.entered_by(side, statements, set(Phase) - {Phase.IMPORT})
                 known.amend(
-                    case, statements.probed, runs, contacts.entered_by(side, statements, CALLS)
+                    case, statements.probed, runs, contacts.entered_by(side, statements, TIMED)
                 )
 
     def _take_stock(self) -> None:

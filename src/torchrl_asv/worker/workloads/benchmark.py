@@ -10,7 +10,6 @@ import math
 import multiprocessing
 import numbers
 import os
-import random
 import sys
 import threading
 import time
@@ -24,17 +23,27 @@ from asv_runner.benchmarks._maxrss import get_maxrss
 from asv_runner.benchmarks.time import TimeBenchmark, wall_timer
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 
-from .. import devices, dynamo, heap, leftovers, probes, profiling, speculation, tracing
+from .. import devices, dynamo, heap, leftovers, probes, profiling, results, speculation, tracing
 from ..errors import UnusableError
 from ..meter import Meter, core_waits
 from ..origins import origins, package_folders
-from ..protocol import Costs, Open, PerCall, Ready, Slice, Summarize, Summary, Timing, Traced
+from ..protocol import (
+    Costs,
+    Digest,
+    Open,
+    PerCall,
+    Ready,
+    Slice,
+    Summarize,
+    Summary,
+    Timing,
+    Traced,
+)
 from ..quick_spawn import WorkerForkServer
+from ..seeds import seed_all
 from ..system import SYSTEM
 from ..witnesses import WITNESSES
 from .base import Workload
-
-SEED = 0
 
 
 class Benchmark(Workload):
@@ -59,8 +68,8 @@ class Benchmark(Workload):
             self._profiler = cProfile.Profile(get_maxrss, 1.0, builtins=False)
         _establish(request)
         self._tracer: tracing.Tracer | None = None
-        if request.records or request.probes:
-            _seed()
+        if request.records or request.probes or "seeded" in request.conditions:
+            seed_all()
         if request.records:
             suite = sys.modules.get(request.spec.module.partition(".")[0])
             own = [os.path.dirname(suite.__file__)] if suite and suite.__file__ else []
@@ -169,6 +178,11 @@ class Benchmark(Workload):
             return Costs()
         return leftovers.look(self.call(), calls)
 
+    def results(self) -> dict[str, Digest]:
+        call = self._any_call()
+        seed_all()
+        return results.digests(call)
+
     def count(self, calls: int) -> None:
         self._counted_calls += calls
         self._count(self.call(), calls)
@@ -187,7 +201,10 @@ class Benchmark(Workload):
         summary = profiling.summarize(self._profiler, self._counted_calls)
         if not request.with_operations:
             return summary
-        return dataclasses.replace(summary, operations=profiling.tensor_operations(self.call()))
+        return dataclasses.replace(summary, operations=self.tensor_operations())
+
+    def tensor_operations(self) -> dict[str, int] | None:
+        return profiling.tensor_operations(self.call())
 
     def sample(self, calls: int) -> None:
         profiling.sampled(self._any_call(), calls)
@@ -219,7 +236,7 @@ class Benchmark(Workload):
 
     def tear_down(self) -> None:
         if self._tracer:
-            self._tracer.begin_teardown()
+            self._tracer.begin_timed()  # a measure is of its time
         self.benchmark.do_teardown()
 
     def _any_call(self) -> Callable[[], object]:
@@ -234,15 +251,6 @@ def _modules() -> list[str]:
     modules = (each for each in list(sys.modules.values()) if type(each) is type(sys))
     files, folders = (vars(each).get("__file__") for each in modules), package_folders()
     return [name for file in files if file and (name := tracing.name_of(file, "<module>", folders))]
-
-
-def _seed() -> None:
-    """So that both sides of a trace take the same branches."""
-    random.seed(SEED)
-    if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(SEED)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(SEED)
 
 
 def has_wall_timer(benchmark: Any) -> bool:
