@@ -3,6 +3,7 @@
 import json
 import pstats
 import re
+import textwrap
 
 import pytest
 from browser import chromium, visiting
@@ -61,7 +62,7 @@ def test_why_names_the_function_of_a_worker_and_of_a_thread(project, slower):
 
 def test_the_pages_open_offline_search_zoom_and_hold_names_as_text(project, checkout, slower):
     table = project.asv("profile", "planted", "WORKTREE")
-    assert re.search(r"worker +policy +torchrl/work.py", table)
+    assert re.search(r"worker +policy, from serve\n +torchrl/work.py:\d+  while time.pro", table)
     project.run("torchrl-asv", "explain", "main", "WORKTREE", "-b", "planted")
     difference, single = sorted((project.path / PROFILES).glob("*.html"))
     for file in (project.path / PROFILES).glob("*.speedscope.json"):
@@ -75,12 +76,12 @@ def test_the_pages_open_offline_search_zoom_and_hold_names_as_text(project, chec
                 expect(page.locator("h1")).to_contain_text("</script><b class=planted>")
                 expect(page.locator(".planted")).to_have_count(0)
                 expect(page.locator(".lane")).to_have_count(2 * sides)
-                assert page.locator(".lane").first.locator("rect.waiting").count()
+                assert page.locator(".lane").first.locator("[data-tone=waiting]").count()
                 box = page.locator("#graph g.frame", has_text=f"{name}, in torchrl/work.py")
                 page.get_by_role("searchbox").fill("policy(")
                 expect(page.locator("#found")).to_have_text("No sample matches")
                 page.get_by_role("searchbox").fill("POLICY")
-                expect(box.locator("rect")).to_have_attribute("fill", "#e39cf0")
+                expect(box).to_have_attribute("data-tone", "found")
                 box.click()
                 page.wait_for_function(FILLS_THE_GRAPH, arg=box.element_handle())
                 page.get_by_role("button", name="Reset zoom").click()
@@ -109,8 +110,39 @@ def test_where_processes_cannot_be_read_it_says_what_it_lacks(project, checkout)
     checkout.commit({"torchrl/work.py": WORK.format(seconds=0)})
     output = project.asv("profile", "time_call", "main")
     assert "No flame graph" in output and "SYS_PTRACE" in output
-    assert re.search(r"% +simulate +torchrl/work.py", output)
+    assert re.search(r"% +simulate\s+torchrl/work.py", output)
     assert [file.suffix for file in (project.path / PROFILES).iterdir()] == [".prof"]
+
+
+def test_several_cases_end_with_one_ranking_and_print_nothing_else(project, checkout):
+    project.suite(
+        basic="""
+        import torchrl, warnings
+        def setup(*_):
+            print("\\x1b[92mchatter")
+            warnings.warn("chatter")
+        def time_act(kind): torchrl.act()
+        time_act.params = ["a", "b"]
+        def track_brief(): return 1
+        def time_broken(): raise OSError
+        """
+    )
+    write(project.path, {"benchmarks/areas.json": json.dumps({"modules": ["basic.time_act('a')"]})})
+    source = """
+        def logged(function):
+            def wrapper(*args): return function(*args)
+            return wrapper
+        def act(): logged(policy)()
+        """
+    write(checkout.path, {"torchrl/work.py": WORK.format(seconds=0.01) + textwrap.dedent(source)})
+    output = project.asv("profile", "basic", "WORKTREE")
+    tables, _, ranking = output.partition("What to optimise next")
+    first = r"% +policy, from act\n +torchrl/work.py:\d+  while time.pro.*\n +in modules \d+%\n"
+    assert re.search(f"costliest line\n +[\\d.]+{first}", ranking), output
+    assert "3 cases\nWithout those that did not run: basic.time_broken" in ranking
+    assert output.count("Output of") == 1 and "[92m" not in output
+    assert "wrapper" not in output, output
+    assert "ends too soon" in tables and "ptrace" not in tables
 
 
 def test_more_memory_is_put_down_to_the_function_that_takes_it(project, checkout):

@@ -67,6 +67,7 @@ def test_lanes_hold_the_time_of_the_calls_and_no_bystander(tmp_path):
     assert [frame.function for frame in lanes[1].samples[0].stack] == ["step"]
 
 
-def test_a_few_samples_make_no_profile(tmp_path):
+@pytest.mark.parametrize("threads", [{10: [[CALL, WORK]] * 3}, {}])
+def test_a_few_samples_make_no_profile(tmp_path, threads):
     with pytest.raises(NoSamplesError, match="too soon"):
-        profile(tmp_path, {10: [[CALL, WORK]] * 3})
+        profile(tmp_path, threads)

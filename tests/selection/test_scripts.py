@@ -1,6 +1,7 @@
 """Scripts as cases, on the stand-in."""
 
 import os
+import re
 
 import pytest
 from fakes import is_running, write
@@ -56,6 +57,22 @@ def test_imports_are_not_timed_and_a_profile_names_the_edit(project, checkout, h
     assert row["measures"]["import"]["base"] == pytest.approx(1000, rel=0.1)
     assert [(f["function"], f["code"]) for f in row["why"]["functions"]] == [("work", "edited")]
     assert "work.py" in project.asv("profile", "script:run.py", "WORKTREE")
+
+
+def test_where_base_cannot_run_heads_copy_each_side_runs_its_own(project, checkout, head):
+    script = """
+    import sys, torchrl
+    try: {}
+    except Exception: sys.exit(1)  # as Hydra does
+    """
+    base = checkout.commit({"tools/train.py": script.format("print('FPS: 30')")})
+    new = "from torchrl import newer; print('FPS: 10')"
+    checkout.commit({"tools/train.py": script.format(new), "torchrl/newer.py": ""})
+    output = project.asv("continuous", base, "main", "-bscript:tools/train.py", status=1, **FIGURE)
+    report = project.report()
+    assert [(row["base"], row["head"]) for row in report["cases"]] == [(30, 10)]
+    assert re.search(r"name 'newer'.*each side ran its own copy", " ".join(report["notes"]))
+    assert "each side ran its own copy" in " ".join(output.split())
 
 
 TROUBLE = f"""{HANG}

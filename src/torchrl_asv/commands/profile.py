@@ -86,11 +86,12 @@ def _profile_case(server: Server, case: Case, brief: bool) -> list[Cost] | None:
 
 
 def _by_area(project: Project, found: Mapping[Case, list[Cost]]) -> dict[str, list[list[Cost]]]:
-    """A case of no area counts under its benchmark."""
+    """A case that no area names goes with its benchmark's others, or else under that benchmark."""
     area_of = {name: area for area, names in project.suite.areas.items() for name in names}
+    area_of = {Case.named(name).family: area for name, area in area_of.items()} | area_of
     areas = defaultdict(list)
     for case, costs in found.items():
-        areas[area_of.get(case.name, case.family)].append(costs)
+        areas[area_of.get(case.name) or area_of.get(case.family, case.family)].append(costs)
     return areas
 
 

@@ -173,7 +173,11 @@ def _sample_once(
                 _ask(process, recording, Sample(calls))
                 if clock.now() > until:
                     break
-        found = stacks.profile_of(recording, list(build.folders.values()), seconds)
+        try:
+            found = stacks.profile_of(recording, list(build.folders.values()), seconds)
+        except NoSamplesError:
+            spy.require_readable(process.pid)
+            raise
     return found if seconds else dataclasses.replace(found, seconds=found.ticks / spy.RATE)
 
 

@@ -72,11 +72,8 @@ class Recording:
 @contextlib.contextmanager
 def recording(pid: int, folder: Path) -> Iterator[Recording]:
     """The process must be running. The file is there after the block."""
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
-    if not (program := shutil.which("py-spy", path=path)):
-        raise NoSamplesError("py-spy is not installed. Install torchrl-asv again.")
     found, log = Recording(folder / "samples.json", pid), folder / "py-spy.log"
-    command = [program, "record", *OPTIONS, f"--pid={pid}", f"--rate={RATE}"]
+    command = [_program(), "record", *OPTIONS, f"--pid={pid}", f"--rate={RATE}"]
     command += ["--format=speedscope", f"--output={found.file}"]
     with log.open("wb") as sink:
         spy = subprocess.Popen(
@@ -86,7 +83,7 @@ def recording(pid: int, folder: Path) -> Iterator[Recording]:
         until = clock.now() + ATTACH_SECONDS
         while b"Sampling process" not in log.read_bytes():
             if spy.poll() is not None or clock.now() > until:
-                raise _failure(log)
+                raise _failure(log.read_bytes())
             checkpoint()
             time.sleep(POLL_SECONDS)
         found.spy_pid = spy.pid
@@ -104,7 +101,23 @@ def recording(pid: int, folder: Path) -> Iterator[Recording]:
         spy.wait()
 
 
-def _failure(log: Path) -> NoSamplesError:
-    lines = log.read_text("utf-8", "replace").splitlines()
+def require_readable(pid: int) -> None:
+    """A recording passes over a process that it may not read, without a word."""
+    command = [_program(), "dump", f"--pid={pid}"]
+    try:
+        subprocess.run(command, capture_output=True, check=True, timeout=ATTACH_SECONDS)
+    except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
+        raise _failure(error.stderr or b"") from None
+
+
+def _program() -> str:
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+    if not (program := shutil.which("py-spy", path=path)):
+        raise NoSamplesError("py-spy is not installed. Install torchrl-asv again.")
+    return program
+
+
+def _failure(output: bytes) -> NoSamplesError:
+    lines = output.decode("utf-8", "replace").splitlines()
     said = next((line for line in lines if line.strip() and "py-spy>" not in line), "no answer")
     return NoSamplesError(f"py-spy cannot read the case's processes ({said.strip()}). {NEEDS}")

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 import msgspec
 
 from ..stats.profiles import Frame, Lane, Place, Profile, Sample
-from .spy import NEEDS, NoSamplesError, Recording
+from .spy import NoSamplesError, Recording
 
 # The frames of the worker under which a case's own code runs, and the one that times no import.
 CALLS = {("profiling.py", "sampled"), ("script_main.py", "Runner.run")}
@@ -74,11 +74,9 @@ class _Track:
 def profile_of(recording: Recording, folders: Sequence[Path], seconds: float) -> Profile:
     """`folders` are the Build's. One call takes `seconds` without a profiler."""
     tracks = _tracks(recording, folders)
-    if all(track.pid != recording.pid for track in tracks):
-        raise NoSamplesError(f"py-spy cannot read the case's process. {NEEDS}")
     # A process that a call forks has the call's frames too.
     main = next((track for track in tracks if track.calling), None)
-    if not main or len(main.calling) < FEWEST_TICKS:
+    if not main or len(main.calling) < FEWEST_TICKS or tracks[0].pid != recording.pid:
         raise NoSamplesError("The case ends too soon for py-spy to sample it.")
     lanes = [Lane("main", "main", [main.samples[tick] for tick in main.calling])]
     workers: dict[int, str] = {}

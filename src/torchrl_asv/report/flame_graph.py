@@ -115,7 +115,7 @@ def _steps(lane: Lane, sample: Sample) -> Iterator[tuple[str, str, str, str]]:
 
 
 def _mark_changes(root: Node, explanation: Explanation) -> None:
-    """A box has changed if its samples show that, or the verdict, the table or a box below it."""
+    """A box has changed if its samples show that, its code, the verdict, the table or a callee."""
     base, head = explanation.profiles
     causes: dict[tuple[str, str], Suspect] = {
         (each.place, each.key): each for each in explanation.suspects if each.share
@@ -129,6 +129,8 @@ def _mark_changes(root: Node, explanation: Explanation) -> None:
         known = [child.change for child in node.children.values() if place]
         if in_main and node.ticks == root.ticks:
             known.append(explanation.verdict)
+        if node.code in ("new", "gone"):
+            known.append(share)
         if cause := causes.get((place, key)):
             node.cause = effect(cause)
             known.append(cause.share)
