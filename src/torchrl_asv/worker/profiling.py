@@ -114,7 +114,8 @@ def summarize(profile: cProfile.Profile, calls: int) -> Summary:
         if file := files.get(id(entry.code)):
             name = entry.code.co_qualname
             callees = [callee for callee in entry.calls or [] if id(callee.code) in files]
-            main = max(callees, key=lambda callee: callee.totaltime, default=None)
+            others = (callee for callee in callees if callee.code is not entry.code)
+            main = max(others, key=lambda callee: callee.totaltime, default=None)
             first = Counted(name, file, entry.code.co_firstlineno)
             first.callee = main.code.co_qualname if main else None
             row = functions.setdefault(f"{file}:{name}", first)
