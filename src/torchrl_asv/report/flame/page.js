@@ -132,7 +132,7 @@ function decorate(stop = boxes().filter(":focus").data()[0]) {
   if (!boxes().data().includes(stop)) stop = d3.select("#graph").datum();
   return boxes()
     .attr("data-tone", tone)
-    .style("--strength", (box) => `${45 + 55 * Math.abs(box.data.node.change)}%`)
+    .style("--strength", (box) => `${Math.round(45 + 55 * Math.abs(box.data.node.change))}%`)
     .attr("role", "button")
     .attr("aria-label", label)
     .attr("tabindex", (box) => (box === stop ? 0 : -1))
