@@ -191,12 +191,12 @@ def _left_out(report: ComparisonReport) -> Iterator[Section]:
 
 def _new(rows: Rows) -> Section:
     """Those that have a value on head."""
-    cells: list[list[Text]] = [[["Case"], ["On head"], ["Why not on base"]]]
+    cells: list[list[Text]] = [[["Case"], ["On head"]]]
     items = []
     for row in rows:
         value = [*values(row.unit, row.head), *([", ", *rate(row)] if row.rate else [])]
-        cells.append([[Code(row.name)], value, [Code(row.reason)]])
-        items.append(Item([*value, " ", Code(row.name)], [[Code(row.reason)]]))
+        cells.append([[Code(row.name)], value])
+        items.append(Item([*value, " ", Code(row.name)]))
     return Section(f"New, and timed on head ({len(rows)})", items, table=cells if rows else [])
 
 
