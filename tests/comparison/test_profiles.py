@@ -48,16 +48,16 @@ def slower(project, checkout):
     write(checkout.path, {"torchrl/work.py": WORK.format(seconds=0.03)})
 
 
-def test_why_names_the_function_of_a_worker_and_of_a_thread(project, slower):
-    output = project.asv(
-        "continuous", "main", "WORKTREE", "-b", "Process|Thread", "-a", "rounds=4", status=1
-    )
-    for row, place in zip(project.report()["cases"], ("worker", "thread"), strict=True):
-        first = row["why"]["functions"][0]
-        assert (first["function"], first["code"], first["place"]) == ("policy", "edited", place)
-        assert 0 < first["share"] <= row["ratio"] - 1 + 1e-9 and not first["waiting"]
-        assert (project.path / PROFILES / row["why"]["page"]).exists()
-    assert re.search(r"policy adds [\d.]+% of the case's time, in a (worker|thread)", output)
+@pytest.mark.parametrize(("kind", "place"), [("Process", "worker"), ("Thread", "thread")])
+def test_why_names_the_function_of_a_worker_and_of_a_thread(project, slower, kind, place):
+    """One at a time, since a busy machine would have no time to sample the second."""
+    output = project.asv("continuous", "main", "WORKTREE", "-b", kind, "-a", "rounds=4", status=1)
+    (row,) = project.report()["cases"]
+    first = row["why"]["functions"][0]
+    assert (first["function"], first["code"], first["place"]) == ("policy", "edited", place)
+    assert 0 < first["share"] <= row["ratio"] - 1 + 1e-9 and not first["waiting"]
+    assert (project.path / PROFILES / row["why"]["page"]).exists()
+    assert re.search(rf"policy adds [\d.]+% of the case's time, in a {place}", output)
 
 
 def test_the_pages_open_offline_search_zoom_and_hold_names_as_text(project, checkout, slower):

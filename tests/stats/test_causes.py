@@ -126,3 +126,10 @@ def test_the_ranking_counts_workers_work_and_not_the_wait_for_it():
     assert {each.cost.frame.function: each.cost.working for each in found} == pytest.approx(
         {"step": 16 / 21, "policy": 4 / 21, "stack": 1 / 21}
     )
+
+
+def test_a_librarys_caller_is_the_scripts_nearest_function():
+    files = {"<module>": "a.py", "run": "hydra/main.py", "update": "a.py", "backward": "torch/b.py"}
+    sample = Sample(tuple(Frame(name, file, 1) for name, file in files.items()))
+    (cost,) = costs(Profile([Lane("main", "main", [sample])], 1.0))
+    assert (cost.frame.function, cost.usual_caller) == ("backward", "update")

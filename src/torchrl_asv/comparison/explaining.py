@@ -49,7 +49,8 @@ def explain_all(
             known = changed[found].why
             in_depth = found in sampled and clock.now() < until
             try:
-                known[found] = why(servers, builds, found, found.judgement.verdict, in_depth)
+                verdict, workers = found.judgement.verdict, executor.has_workers(found.task)
+                known[found] = why(servers, builds, found, verdict, in_depth, has_workers=workers)
             except NotMeasuredError as problem:
                 known[found] = f"no profile: {problem}"
 
@@ -60,6 +61,8 @@ def why(
     measurement: Measurement,
     verdict: Verdict,
     sampled: bool = True,
+    *,
+    has_workers: bool = False,
 ) -> Why:
     """It also saves the flame graph. It raises if a side does not run."""
     task, row, times = measurement.task, rows.change(measurement), None
@@ -74,7 +77,7 @@ def why(
         found.python_calls,
         found.tensor_operations,
         found.suspects[:LISTED_FUNCTIONS],
-        main_process_only=task.multiprocess and not found.profiles,
+        main_process_only=(has_workers or task.multiprocess) and not found.profiles,
         page=page,
         lack=found.lack,
     )

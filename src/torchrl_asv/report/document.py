@@ -157,7 +157,7 @@ def why(profile: Why | None, of: str = CASE_TIME) -> list[Text]:
     if any(round(base, 2) != round(head, 2) for base, head in counted):
         lines.append([counts(profile.python_calls, profile.tensor_operations)])
     if profile.main_process_only:
-        lines.append(["its worker processes are not profiled"])
+        lines.append(["its workers and threads are not profiled"])
     if profile.lack:
         lines.append(["times are of the main thread, under cProfile: ", Code(profile.lack)])
     if profile.page:

@@ -1,5 +1,6 @@
 """Where a case's time goes, by function, and which functions cost most over several cases."""
 
+import itertools
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -69,11 +70,14 @@ def costs(profile: Profile, wrappers: Collection[str] = ()) -> list[Cost]:
 
 
 def _accountable(sample: Sample, wrappers: Collection[str]) -> list[Frame]:
-    """Its outermost function, then ours. Where none of ours runs, the innermost ends it."""
+    """The case's own functions, then ours. Where none of ours runs, the innermost ends it."""
+    first, *rest = sample.stack
+    above = itertools.takewhile(lambda frame: not frame.is_ours, rest)
+    own = [first, *(frame for frame in above if frame.file == first.file)]
     if not sample.owner:
         named = [frame for frame in sample.stack if "<locals>" not in frame.function]
-        return [sample.stack[0], *named[-1:]]
-    return [sample.stack[0], *(f for f in sample.stack if f.is_ours and f.key not in wrappers)]
+        return [*own, *named[-1:]]
+    return [*own, *(f for f in sample.stack if f.is_ours and f.key not in wrappers)]
 
 
 def counted_costs(summary: Summary, wrappers: Collection[str] = ()) -> list[Cost]:
