@@ -27,6 +27,7 @@ from ..report.model import (
 from ..report.statements import ChangedStatement
 from ..selection import analyzer, own_cases, shards
 from ..selection.analyzer import ChangeAnalyzer
+from ..selection.sources import scripts
 from ..selection.survey import Survey
 from ..selection.tests_search import TestSearch
 from ..suite import trailers
@@ -133,6 +134,9 @@ class Comparison:
         context, (base, head) = self.executor.context, self.builds
         notes = self._cases_outside(len(cases))
         cases = cases + own_cases.of_head(context, head, self.request.patterns, cases, base.commit)
+        with preparing(self.budget):
+            copies = scripts.with_own_copies(context, base, head, cases)
+        cases, notes = copies.cases, notes + copies.notes
         parts = shards.divide(cases, shards.durations(self._project.suite), self._shard_count)
         tasks = [Task(case, None, self._reading) for case in parts[self._shard_number - 1]]
         evidence = [Evidence(Measurement(task)) for task in tasks]
