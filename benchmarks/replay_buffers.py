@@ -201,9 +201,9 @@ class ExtendAndSample:
     def setup(self, capacity: int, mode: str) -> None:
         device.start_on_cpu()
         compiled = {"eager": False, "compiled": True}[mode]
-        self.rows = torch.randn(WRITE_ROWS, 1)
+        self.rows = torch.randn(sized(WRITE_ROWS, "rows"), 1)
         self.step = _compiled_step(capacity) if compiled else _extend_and_sample
-        self.buffer = _plain_buffer(capacity, compiled)
+        self.buffer = _plain_buffer(sized(capacity, "rows"), compiled)
 
     def time_turns(self, *_: object) -> torch.Tensor:
         for _turn in range(WRITES):

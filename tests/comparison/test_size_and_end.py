@@ -10,11 +10,12 @@ class Buffer:
     def __init__(self, frames):
         self.frames = frames
         self.data = bytes(100_000)
-    def sample(self):
+    def sample(self, count=1, chunk=64):
         NOW[0] += 1e-4 * self.frames
         return {"index": 1, "weight": 0.5}
     def close(self):
         self.closed = True
+    unit = {}
 @functools.cache
 def looked_up(buffer): return 1
 """
@@ -60,6 +61,25 @@ def test_a_quadratic_cost_shows_at_size(compare):
     assert row["measures"]["large"]["ratio"] == pytest.approx(2)
 
 
+def test_neither_a_trailer_nor_a_limit_of_bases_hides_a_cost_at_size(project, checkout, compare):
+    project.suite(basic=SUITE.replace(".sample()", ".sample(); assert self.size[0] < 500"))
+    write(checkout.path, {"torchrl/work.py": WORK.replace(SAMPLE, f"{SAMPLE} * self.frames / 8")})
+    checkout.git("commit", "-am", "Check\n\nAccepted-Slowdown: Sample up to 30%: checks the input")
+    project.asv("continuous", "HEAD", status=1)
+    (row,) = project.report()["cases"]
+    assert row["accepted"] and worse(row) == ["large"] and row["size"]["large"] == 250
+
+
+def test_no_look_at_size_has_its_reason_and_a_score_needs_none(project, checkout, compare):
+    score = "    def track_score(self): return torchrl.NOW[0] + 0.001"
+    project.suite(basic=SUITE.replace(".sample()", ".sample(); assert self.size[0] < 20") + score)
+    checkout.commit({"torchrl/work.py": f"{WORK}VALUE = 2"})
+    project.asv("continuous", "HEAD", "-b", "Sample")
+    timed, tracked = (row["measures"].get("large") for row in project.report()["cases"])
+    assert timed["finding"] == "not applicable" and "AssertionError" in timed["reason"]
+    assert not tracked
+
+
 def test_a_failure_at_size_alone_does_not_pass(compare):
     _, row = compare((SAMPLE, f"{SAMPLE}; assert self.frames < 500"), status=(1, 2))
     assert "AssertionError" in row["measures"]["large"]["reason"]
@@ -102,13 +122,24 @@ def test_a_gain_whose_results_differ_passes_and_names_the_key(compare):
     assert row["results_reason"].startswith("weight in the result of call 1")
 
 
-def test_rounding_is_no_difference(compare):
-    assert compare(("0.5}", "0.50001}"), status=0)[1]["results"] == "same"
+def test_rounding_a_default_and_a_property_are_no_difference(project, compare):
+    project.suite(basic=SUITE.replace(".sample()", ".sample(self.buffer.unit and 1)"))
+    as_property = "@property\n    def unit(self): return {'index': 2}"
+    edits = ("0.5}", "0.50001}"), ("chunk=64", "other=3, chunk=128"), ("unit = {}", as_property)
+    assert compare(*edits, status=0)[1]["results"] == "same"
 
 
-def test_a_case_that_disagrees_with_itself_is_not_judged(project, checkout):
+def test_a_case_that_disagrees_with_itself_is_not_judged(project, checkout, tmp_path):
+    """Base gives another result only when it is asked for the third time."""
+    fickle = f"""
+import sys
+def weight():
+    with open({str(tmp_path / "asked")!r}, "a") as asked:
+        asked.write("." if "results" in str(sys.gettrace()) else "")
+        return 1 + (asked.tell() == 3)
+"""
     project.suite(basic=SUITE)
-    checkout.commit({"torchrl/work.py": WORK.replace("0.5}", "os.getpid()}")})
+    checkout.commit({"torchrl/work.py": WORK.replace("0.5}", "weight()}") + fickle})
     checkout.commit({"torchrl/work.py": WORK})
     project.asv("continuous", "HEAD")
     (row,) = project.report()["cases"]

@@ -1,10 +1,19 @@
 """Changed statements that no case executes are timed with the repository's own tests."""
 
+from unittest import mock
+
 import pytest
 from fakes import write
 
+from torchrl_asv.comparison.by_tests import ByTests
+from torchrl_asv.selection.tests_search import Find
+from torchrl_asv.stats.measures import IN_TIMED_FUNCTION
+from torchrl_asv.stats.samples import Pair
+from torchrl_asv.support.budget import OutOfTime
+from torchrl_asv.worker.protocol import Stay
+
 WORK = """\
-import time
+import sys, time
 class Buffer:
     def add(self, kind):
         if kind == "rare":
@@ -20,6 +29,10 @@ def wait():
     return 3
 def unused():
     return 4
+def save():
+    return 5
+def checked():
+    return 6
 """
 TESTS = """
 import pathlib, pytest, socket, time, torchrl
@@ -38,6 +51,11 @@ def test_configure():
 def test_wait(monkeypatch):
     monkeypatch.setattr(time, "sleep", int)
     torchrl.wait()
+def test_save():
+    pathlib.Path(__file__).with_name("litter").write_text("")
+    torchrl.save()
+def test_checked(): assert torchrl.checked
+def test_checked_by_its_value(a=0, b=0, c=0, d=0): assert torchrl.checked() == 6
 """
 SUITE = "import torchrl\ndef track_add(): return torchrl.Buffer().add('plain') or 1"
 CASE = "pytest:test/test_buffer.py::test_kinds[rare]@Buffer.add"
@@ -87,13 +105,38 @@ def test_work_that_moves_to_the_caller_is_no_change(compare):
     assert set(tests) <= {CASE}  # it may scatter, and is then dropped
 
 
-def test_what_stays_unexecuted_has_its_reason(compare):
-    report, tests = compare(*((f"return {n}", f"return -{n}") for n in (1, 2, 3, 4)), status=0)
+def test_a_branch_that_holds_its_test_up_for_too_long_fails(compare):
+    """Here it does so only while the test is tried, which keeps this one short."""
+    nap = "time.sleep(99 if '_asv_probes' in sys.modules else 0.005)"
+    _, tests = compare(("self.rare = 1", f"self.rare = {nap}"), status=1)
+    assert list(tests) == [CASE]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "is_open"), [([], False), ([Pair(1, 1.1)], False), ([Pair(1, 2)], True)]
+)
+def test_a_test_that_the_budget_cuts_short_is_open_only_if_it_looks_slower(pairs, is_open):
+    def gather(evidence):
+        evidence[0].own.pairs += pairs
+        raise OutOfTime
+
+    find = Find(mock.Mock(floor=IN_TIMED_FUNCTION), Stay(1, 1, [1], 1), 0.1)
+    by_tests = ByTests(mock.Mock(changed={1: mock.Mock(raises=False)}), lambda: [1])
+    with pytest.raises(OutOfTime):
+        by_tests.run(lambda _: mock.Mock(finds=[find]), lambda _: mock.Mock(gather=gather))
+    assert bool(by_tests.evidence()) == is_open
+
+
+def test_what_stays_unexecuted_has_its_reason(project, compare):
+    report, tests = compare(*((f"return {n}", f"return -{n}") for n in range(1, 7)), status=0)
+    assert not list((project.path / ".asv/cache").resolve().glob("entries/tests-*/tree/*/litter"))
     reasons = {each["function"].rpartition(":")[2]: each["reason"] for each in report["untested"]}
     assert not tests and reasons == {
         "send": "its tests need a network",
         "configure": "its tests need hydra-core",
         "wait": "its tests patch it or the clock",
         "unused": "no test that was tried executes it",
+        "save": "its tests need to write outside a temporary folder",
+        "checked": "its tests fail",
     }
     assert report["without_test"] == ["torchrl/work.py::unused"] and report["tests"] == []

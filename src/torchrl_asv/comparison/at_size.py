@@ -6,41 +6,47 @@ from collections.abc import Mapping, Sequence
 
 from ..builds.builder import Build
 from ..engine import progress
-from ..engine.outcomes import BASE, HEAD, describe
+from ..engine.outcomes import BASE, FailedError, describe
 from ..engine.policies import Judge, UntilCount
 from ..engine.sampler import Executor, Measurement
 from ..selection.large import MOST_CASES, scale_for
+from ..stats.findings import State
 from ..stats.measures import MEASURES, Measure
-from ..stats.rule import Rule, Verdict
+from ..stats.rule import Rule
 from ..suite.cases import Case
 from ..suite.tasks import Reading
 from ..support.console import count, say
 from ..worker.protocol import Costs
+from . import judging
 from .evidence import Evidence
 
-# Where head alone runs out of time or memory, the scale is divided by this, down to that.
+# Where a side runs out of time or memory, the scale is divided by this, down to that.
 STEP_DOWN, LAST_SCALE = 4, 2
+NO_TIME = "there was no time to look"
 
 
 def scales_of_named(cases: Sequence[Evidence]) -> dict[Case, int]:
     """Where no change chooses: all of a few cases."""
     found = {}
     for each in cases if len(cases) <= MOST_CASES else ():
-        if each.own.costs and each.own.pairs and (size := each.own.costs[0][BASE].size):
+        is_timed = each.is_timed and each.case.timed and not each.case.compiles
+        if is_timed and each.own.costs and (size := each.own.costs[0][BASE].size):
             found[each.case] = scale_for(size, statistics.median(p.base for p in each.own.pairs))
     return {case: scale for case, scale in found.items() if scale}
 
 
-def expect(cases: Sequence[Evidence], scales: Mapping[Case, int]) -> dict[Evidence, int]:
-    """Those that are open until they have had their look. One that is slower anyway needs none."""
+def expect(
+    cases: Sequence[Evidence], scales: Mapping[Case, int], terms: judging.Terms
+) -> dict[Evidence, int]:
+    """Those that are open until they have had their look. One that fails the check needs none."""
     waiting = {
         each: scales[each.case]
         for each in cases
         if each.case in scales and not each.own.problems
-        if each.own.judgement.verdict != Verdict.SLOWER
+        if judging.of_case(each, terms).state != State.WORSE
     }
     for each in waiting:
-        each.doubt_at_size = "there was no time to look"
+        each.doubt_at_size = NO_TIME
     return waiting
 
 
@@ -65,22 +71,22 @@ def look(
 
 
 def _learn(evidence: Evidence, found: Measurement) -> int:
-    """Returns the scale to try next, if any."""
-    scale, has_failed = found.task.scale, bool(evidence.at_size)
+    """Returns the scale to try next, if any. Only a slowdown explains why head alone has failed."""
+    scale, problems = found.task.scale, found.problems
     evidence.at_size = found
-    if problems := found.problems:
-        if problems[HEAD] and not problems[BASE]:
-            if not has_failed:
-                evidence.doubt_at_size = f"with {scale} times the input, {describe(problems)}"
-            return scale // STEP_DOWN if scale // STEP_DOWN >= LAST_SCALE else 0
-    else:
-        (pair,) = found.pairs
-        evidence.own.costs.append(
-            [Costs({Measure.LARGE: value}) for value in (pair.base, pair.head)]
-        )
-        row = MEASURES[Measure.LARGE]
-        if row.worsening(pair.base, pair.head) > row.floor:  # fresh pairs will tell
-            has_failed = False
-    if not has_failed:
+    head_has_failed = evidence.doubt_at_size != NO_TIME
+    if problems:
+        if not (problems[BASE] or head_has_failed):
+            evidence.doubt_at_size = f"with {scale} times the input, {describe(problems)}"
+        may_help = not problems[BASE] or isinstance(problems[BASE], FailedError)
+        if may_help and scale // STEP_DOWN >= LAST_SCALE:
+            return scale // STEP_DOWN
+        if evidence.doubt_at_size == NO_TIME:  # the row gives base's problem as the reason
+            evidence.doubt_at_size, evidence.fresh[Measure.LARGE] = "", found
+        return 0
+    (pair,) = found.pairs
+    evidence.own.costs.append([Costs({Measure.LARGE: value}) for value in (pair.base, pair.head)])
+    row = MEASURES[Measure.LARGE]
+    if not head_has_failed or row.worsening(pair.base, pair.head) > row.floor:
         evidence.doubt_at_size = ""
     return 0

@@ -1,10 +1,12 @@
 """Times the changed statements that no case executes, with the repository's own tests."""
 
 import dataclasses
+import statistics
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from ..changes.statements import Statements
+from ..engine import policies
 from ..engine.outcomes import BASE, TimedOutError
 from ..engine.sampler import Measurement
 from ..report.model import Untested
@@ -74,11 +76,21 @@ class ByTests:
                 task = Task(find.case, None, Reading.COSTS)
                 self._timed[find.case] = find, Evidence(Measurement(task))
             sampling = sampling_of(list(self._timed))
-            sampling.gather(self.evidence())
-            for case, (find, evidence) in list(self._timed.items()):
-                if fault := _fault(evidence, sampling.terms):
-                    self._dropped[case] = find, fault
+            try:
+                sampling.gather(self.evidence())
+            finally:  # the budget may end here
+                self._drop_unanswered(sampling.terms)
+
+    def _drop_unanswered(self, terms: judging.Terms) -> None:
+        """One that was cut short stays open only if it looks slower than its floor allows."""
+        for case, (find, evidence) in list(self._timed.items()):
+            own = evidence.own
+            if not (own.finished or own.problems):
+                if not (own.pairs and _looks_beyond(own)):
                     del self._timed[case]
+            elif fault := _fault(evidence, terms):
+                self._dropped[case] = find, fault
+                del self._timed[case]
 
     def evidence(self) -> list[Evidence]:
         return [evidence for _, evidence in self._timed.values()]
@@ -139,6 +151,11 @@ def _sensitivity(find: Find) -> float:
     assert find.case.floor
     floor = dataclasses.replace(find.case.floor, least=find.case.floor.least * find.stay.calls)
     return find.stay.hits / floor.least_rise(find.stay.seconds)
+
+
+def _looks_beyond(own: Measurement) -> bool:
+    floor = policies.floor_of(own)
+    return statistics.median(floor.worsening(p.base, p.head) for p in own.pairs) > floor.floor
 
 
 def _fault(evidence: Evidence, terms: judging.Terms) -> str:

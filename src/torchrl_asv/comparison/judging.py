@@ -60,6 +60,8 @@ def of_measures(evidence: Evidence, terms: Terms) -> list[Finding]:
     for measure in Measure:
         if measure == Measure.LARGE and evidence.doubt_at_size:
             found.append(Finding(measure=measure))
+        elif measure == Measure.LARGE and evidence.at_size and evidence.at_size.problems:
+            found.append(Finding(State.NOT_APPLICABLE, Verdict.SKIPPED, measure))
         elif suspicion := suspected.get(measure):
             finding = _of_suspicion(evidence, suspicion, terms)
             if suspicion.is_gain and finding.state == State.OPEN and not terms.of_variants:

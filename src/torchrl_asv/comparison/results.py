@@ -16,12 +16,15 @@ from .evidence import Evidence
 
 # A case whose pair takes longer is compared only if it has changed.
 QUICK_PAIR_SECONDS = 2.5
+# Only a case that still differs goes on to the next number of pairs. With two, one that has two
+# possible results, such as that of the first worker to answer, would differ in 1 of 8 runs.
+PAIRS = (1, 2, 4)
 
 Agreement = tuple[Literal["same", "differ"] | None, str]
 
 
 def compare_all(executor: Executor, builds: Sequence[Build], cases: Sequence[Evidence]) -> None:
-    """Sides that agree need one pair. Otherwise a second shows whether base agrees with itself."""
+    """Sides that agree need one pair. Otherwise more show whether base agrees with itself."""
     wanted = [each for each in cases if _is_comparable(each) and _is_worthwhile(each)]
     if not wanted:
         return
@@ -32,9 +35,12 @@ def compare_all(executor: Executor, builds: Sequence[Build], cases: Sequence[Evi
         task = Task(own.case, None, Reading.RESULTS, own.baseline, own.has_workers)
         each.results = Measurement(task, next_round=last_round)
     looks = [each.results for each in wanted if each.results]
-    progress.measure(executor, builds, looks, UntilCount(Judge(Rule(1))))
-    if again := [look for look in looks if look.digests and _difference(look, 0, ("", ""))]:
-        progress.measure(executor, builds, again, UntilCount(Judge(Rule(1)), 2))
+    for pairs in PAIRS:
+        if looks:
+            progress.measure(executor, builds, looks, UntilCount(Judge(Rule(1)), pairs))
+        looks = [
+            look for look in looks if not look.problems and _so_far(look, ("", ""))[0] == "differ"
+        ]
 
 
 def agreement(evidence: Evidence, sides: Sequence[str]) -> Agreement:
@@ -45,22 +51,22 @@ def agreement(evidence: Evidence, sides: Sequence[str]) -> Agreement:
         return None, "there was no time" if _is_worthwhile(evidence) else slow
     if look.problems:
         return None, describe(look.problems, sides)
+    found = _so_far(look, sides)
+    is_early = found[0] == "differ" and len(look.digests) < PAIRS[-1]
+    return (None, "there was no time") if is_early else found
+
+
+def _so_far(look: Measurement, sides: Sequence[str]) -> Agreement:
     (old, new), *later = look.digests
     if not old.keys() & new.keys():
         return None, "its calls give no numbers"
-    if not (difference := _difference(look, 0, sides)):
+    if not (difference := first_difference(old, new, sides)):
         return "same", ""
-    if not later:
-        return None, "there was no time"
-    if first_difference(old, later[0][BASE], sides):
+    if any(first_difference(old, pair[BASE], sides) for pair in later):
         return None, f"{sides[BASE]} does not agree with itself"
-    return (
-        ("differ", difference) if _difference(look, 1, sides) else (None, f"{sides[HEAD]} varies")
-    )
-
-
-def _difference(look: Measurement, pair: int, sides: Sequence[str]) -> str | None:
-    return first_difference(look.digests[pair][BASE], look.digests[pair][HEAD], sides)
+    if not all(first_difference(pair[BASE], pair[HEAD], sides) for pair in later):
+        return None, f"{sides[HEAD]} varies"
+    return "differ", difference
 
 
 def _is_comparable(evidence: Evidence) -> bool:

@@ -51,7 +51,7 @@ class Sampling:
         try:
             yield
         finally:  # if the run ends here, they stay open
-            waiting = at_size.expect(cases(), scales_of(cases()))
+            waiting = at_size.expect(cases(), scales_of(cases()), self.terms)
         at_size.look(self.executor, self.builds, cases(), waiting)
         following_up.confirm(self.executor, self.builds, cases(), self.terms)
 

@@ -118,9 +118,11 @@ class TestSearch:
         self._remember()
 
     def lack_of(self, function: str) -> Lack | None:
-        """Why the likeliest of its tests could not be used. None if they ran, or there are none."""
-        by_test = defaultdict(list)
+        """Why a test that executes it could not be used; or else why the likeliest could not."""
+        by_test, unseen = defaultdict(list), self._unseen([function])
         for each in self._tried:
+            if each.lack and any(unseen.intersection(s.probes) for s in each.stays.values()):
+                return each.lack
             by_test[each.node.partition("[")[0]].append(each)
         tried = [by_test[test] for test in self._ranked.get(function, ()) if test in by_test]
         if not tried or not all(each.lack for each in tried[0]):
@@ -201,7 +203,7 @@ class TestSearch:
 
     def _learn(self, batch: _Batch, auditions: Sequence[Audition]) -> None:
         self._tried += auditions
-        for each in auditions:
+        for each in (each for each in auditions if not each.lack):
             for function, stay in each.stays.items():
                 case = self._maker.case(batch.commit, each.node, function)
                 if stay.probes and all(find.case.name != case.name for find in self.finds):

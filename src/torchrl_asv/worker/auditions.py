@@ -26,8 +26,19 @@ MOST_ITEMS, PLACES_FOR_ITEM = 12, 2
 MISSES = 2
 # A statement needs no more tests than these.
 ENOUGH_TESTS = 3
+# A test whose time is up gets this long to say where it was.
+UNWINDING_SECONDS = 0.5
+TOO_LONG = Lack("take too long")
 CLOCKS = ("time", "monotonic", "perf_counter", "sleep")
 ABSENT_MODULE = re.compile(r"(?:No module named|could not import) '(\w+)")
+
+
+class _TimeIsUp(KeyboardInterrupt):
+    """Neither a test nor pytest takes it for a failure."""
+
+
+def _time_is_up(*_: object) -> None:
+    raise _TimeIsUp
 
 
 def try_tests(request: TryTests) -> list[Audition]:
@@ -40,7 +51,7 @@ class _Stage:
         self._request = request
         self._seclusion = Seclusion()
         self._tried: list[Audition] = []
-        self._entries = importlib.import_module(probes.MODULE).entries
+        self._probes = importlib.import_module(probes.MODULE)
 
     def run(self) -> list[Audition]:
         request = self._request
@@ -62,8 +73,9 @@ class _Stage:
             if misses[test] >= MISSES:
                 continue
             self._tried.append(tried := self._in_fork(item))
-            misses[test] += not tried.stays
-            for probe in (probe for stay in tried.stays.values() for probe in stay.probes):
+            stays = [] if tried.lack else tried.stays.values()
+            misses[test] += not stays
+            for probe in (probe for stay in stays for probe in stay.probes):
                 runners[probe].add(item.nodeid)
             if all(len(runners[probe]) >= ENOUGH_TESTS for probe in self._request.awaited):
                 return
@@ -93,48 +105,71 @@ class _Stage:
                 os._exit(0)
         os.close(writing)
         with open(reading, "rb") as pipe:
-            answered = select.select([pipe], [], [], self._request.patience)[0]
+            answered = select.select([pipe], [], [], self._request.patience + UNWINDING_SECONDS)[0]
             if answered and pipe.peek(1):
                 found: Audition = pickle.load(pipe)
             else:
-                found = Audition(item.nodeid, lack=Lack("fail" if answered else "take too long"))
+                found = Audition(item.nodeid, lack=Lack("fail") if answered else TOO_LONG)
         os.kill(child, signal.SIGKILL)
         os.waitpid(child, 0)
         return found
 
     def _audition(self, item: Any) -> Audition:
-        """A second run shows that it can be repeated, and what it takes when it is warm."""
+        """One that the changed statements themselves hold up is the very test to time."""
         self._seclusion.test_is_running = True
         self._clock.around = self._watching
         gc.freeze()
-        found = Audition(item.nodeid)
+        found, patience = Audition(item.nodeid), self._request.patience
+        before = self._seconds_in_wanted()
+        signal.signal(signal.SIGALRM, _time_is_up)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, patience)
+            self._run_twice(item, found)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        except _TimeIsUp:
+            is_held_up = self._seconds_in_wanted() - before > patience / 2
+            found.seconds, found.lack = patience, None if is_held_up else TOO_LONG
+            self._note_stays(found)
+        return found
+
+    def _run_twice(self, item: Any, found: Audition) -> None:
+        """A second run shows that it can be repeated, and what it takes when it is warm."""
         for is_repeat in (False, True):
             self._stays, self._is_patched = defaultdict[str, Stay](Stay), False
             self._clock.clear()
             started = perf_counter()
             result = reruns.run(item)
             found.seconds = perf_counter() - started
+            if not (result.skipped or result.failure):
+                found.stays = {}  # what only a first run executes cannot be timed
+            self._note_stays(found)
             if self._seclusion.need or result.skipped or result.failure:
-                lack = Lack("cannot be repeated") if is_repeat else self._lack_in(result)
-                return Audition(item.nodeid, lack=lack)
-            if self._is_patched:
-                return Audition(item.nodeid, lack=Lack("patch it or the clock"))
-            for name, stay in self._stays.items():
-                stay.seconds, stay.calls = self._clock.seconds[name], self._clock.calls[name]
-            found.stays = dict(self._stays)
-            if not any(stay.probes for stay in found.stays.values()):
-                break
-        return found
+                found.lack = Lack("cannot be repeated") if is_repeat else self._lack_in(result)
+            elif self._is_patched:
+                found.lack = Lack("patch it or the clock")
+            if found.lack or not any(stay.probes for stay in found.stays.values()):
+                return
+
+    def _note_stays(self, found: Audition) -> None:
+        """A second run that has not got as far leaves those of the first."""
+        for name, stay in self._stays.items():
+            stay.seconds, stay.calls = self._clock.seconds[name], self._clock.calls[name]
+            if stay.probes or name not in found.stays:
+                found.stays[name] = stay
+
+    def _seconds_in_wanted(self) -> float:
+        return float(sum(self._probes.seconds[probe] for probe in self._request.wanted))
 
     def _watching(self, function: str, call: Callable[[], Any]) -> Any:
-        before = {probe: self._entries[probe] for probe in self._request.wanted}
+        entries = self._probes.entries
+        before = {probe: entries[probe] for probe in self._request.wanted}
         if function not in self._stays:
             self._is_patched |= self._patchable() != self._untouched
         stay = self._stays[function]
         try:
             return call()
         finally:
-            if met := {probe for probe, old in before.items() if self._entries[probe] > old}:
+            if met := {probe for probe, old in before.items() if entries[probe] > old}:
                 stay.probes = sorted(met.union(stay.probes))
                 stay.hits += 1
 
