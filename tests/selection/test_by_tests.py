@@ -5,12 +5,17 @@ from unittest import mock
 import pytest
 from fakes import write
 
+from torchrl_asv.comparison import judging
 from torchrl_asv.comparison.by_tests import ByTests
+from torchrl_asv.comparison.evidence import Evidence
+from torchrl_asv.engine.sampler import Measurement
 from torchrl_asv.selection.tests_search import Find
-from torchrl_asv.stats.measures import IN_TIMED_FUNCTION
+from torchrl_asv.stats.measures import IN_TIMED_FUNCTION, MEASURES, Measure
+from torchrl_asv.stats.rule import Rule
 from torchrl_asv.stats.samples import Pair
+from torchrl_asv.suite.tasks import Task
 from torchrl_asv.support.budget import OutOfTime
-from torchrl_asv.worker.protocol import Stay
+from torchrl_asv.worker.protocol import Costs, Stay
 
 WORK = """\
 import sys, time
@@ -125,6 +130,12 @@ def test_a_test_that_the_budget_cuts_short_is_open_only_if_it_looks_slower(pairs
     with pytest.raises(OutOfTime):
         by_tests.run(lambda _: mock.Mock(finds=[find]), lambda _: mock.Mock(gather=gather))
     assert bool(by_tests.evidence()) == is_open
+
+
+def test_a_tests_slowest_runs_raise_no_suspicion():
+    own = Measurement(Task(mock.Mock(floor=IN_TIMED_FUNCTION, row_of=MEASURES.get)))
+    own.costs = [[Costs({Measure.P95: seconds}) for seconds in (0.001, 0.1)]]
+    assert judging.of_measures(Evidence(own), judging.Terms(Rule(1))) == []
 
 
 def test_what_stays_unexecuted_has_its_reason(project, compare):

@@ -29,6 +29,8 @@ class Suspicion:
 
 
 def pairs_of(measurement: Measurement, measure: Measure) -> list[Pair]:
+    if measurement.case.floor:  # a test answers only for its time, and only beyond that floor
+        return []
     return [
         Pair(base.values[measure], head.values[measure])
         for base, head in measurement.costs
