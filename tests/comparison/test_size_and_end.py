@@ -5,7 +5,7 @@ from fakes import write
 
 WORK = """\
 import functools, os, threading, time
-NOW = [0.0]
+NOW, CALLS = [0.0], iter(range(1, 10**9))
 class Buffer:
     def __init__(self, frames):
         self.frames = frames
@@ -98,6 +98,7 @@ def test_code_that_runs_only_in_teardown_is_reached_and_timed(project, compare):
             "os.open(os.devnull, 0)",
             "descriptors, made at torchrl/work.py:5",
         ),
+        (SAMPLE, "next(CALLS) % 25 or os.open(os.devnull, 0)", "made at torchrl/work.py:8"),
         (
             "self.closed = True",
             "threading.Thread(target=time.sleep, args=(99,), daemon=True).start()",
