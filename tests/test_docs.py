@@ -71,8 +71,8 @@ def test_the_architecture_has_every_folder_and_names_real_files():
 @pytest.mark.parametrize(
     ("page", "statuses", "said"),
     [
-        ("comparing.md", [1, 1], "2.000x"),
-        ("selection.md", [0, 1], "3.000x"),
+        ("comparing.md", [1, 1], "2.00x slower"),
+        ("selection.md", [0, 1], "3.00x slower"),
         ("find.md", [0], "Found 1 change"),
         ("history.md", [0, 1, 0], "Still slow: 1 open"),
         ("coverage.md", [0, 0], "All"),

@@ -37,9 +37,16 @@ from .report import catalogue, files, output
 from .selection.variants import Grid
 from .suite.discovery import discover
 from .support.errors import Error
+from .support.help import group_commands
 from .support.program import run_program
 
 CONFIG_HELP = f"in place of ./{config.NAME}"
+DESCRIPTION = "Companion commands for asv. To check a change, start with `asv continuous --help`."
+GROUPS = {
+    "check a change": ("init", "affected", "explain", "versus", "list"),
+    "keep a history": ("regressions", "schedule", "backfill", "results", "pages", "prune"),
+    "in workflows": ("merge", "comment"),
+}
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
@@ -77,7 +84,7 @@ def _comment(args: argparse.Namespace) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("torchrl-asv", description="Companion commands for asv.")
+    parser = argparse.ArgumentParser("torchrl-asv", description=DESCRIPTION)
     parser.add_argument("--version", action="version", version=version("torchrl-asv"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -141,6 +148,7 @@ def _parser() -> argparse.ArgumentParser:
         commands.choices[name].add_argument(
             "-E", "--environment", metavar="NAME", action="append", help="one row of the matrix"
         )
+    group_commands(parser, commands, GROUPS, "maintain the suite")
     return parser
 
 

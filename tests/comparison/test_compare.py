@@ -42,12 +42,13 @@ def test_a_slowdown_is_found_sized_and_reported_three_ways(project, checkout, br
     assert (data["format"], data["head"]["commit"], case["upstream_ids"]) == (1, head, [])
     assert case["low"] < case["ratio"] == pytest.approx(1.07) and case["high"] > 1.07
     markdown = (project.path / ".asv/reports/latest.md").read_text()
-    assert markdown.startswith("**Slower: 1 slower, 1 same, of 2 cases.**")
+    assert markdown.startswith(f"**Regression: `{CHANGING}` is 1.07x slower")
     for text in (output, markdown):
-        assert "1.070x" in text
+        assert "1.07x slower" in text
         assert f"asv find {checkout.first[:12]}..{head[:12]}" in text
-    progress, _, shown = output.partition("\nSlower: ")
-    assert "It is slower at 1.070x" in progress
+    progress, _, shown = output.partition("\nRegression: ")
+    assert f"1.07x slower: {CHANGING}" in progress
+    assert len(set(progress.splitlines())) == len(progress.splitlines())
     assert STEADY not in shown and "\x1b" not in output and "\r" not in output
     assert not list(project.path.glob(".asv/results/*/*"))
 
@@ -157,11 +158,11 @@ def test_faults_cost_their_own_case_and_come_first(project, branch, hangs):
         "faults.Skips.track_it('both')": "skipped",
     }
     order = [
-        "Broken: 3 broken",
+        "runs on base, but not on head; 3 more cases are broken or worse",
         "killed by signal 9",
         "Failed (2)",
         "Slower (1)",
-        "Not measured",
+        "Not timed",
         "Next",
     ]
     assert sorted(order, key=output.index) == order
@@ -319,7 +320,7 @@ def test_rejected_commands_leave_the_last_real_report(project, branch):
         project.refused("continuous", "main", "nothing")
     reports = project.path / ".asv/reports"
     assert (reports / "latest.md").read_text().startswith("**No answer")
-    assert (reports / "previous.md").read_text().startswith("**Slower")
+    assert (reports / "previous.md").read_text().startswith("**Regression")
 
 
 RATES = """
@@ -343,7 +344,7 @@ def test_slower_always_means_worse(project, checkout, branch):
     ]
     checkout.git("commit", "--allow-empty", "-m", "Accepted-Slowdown: rate up to 90%: too little")
     compare(project, "-b", "rate", status=1)
-    assert "Faster" in project.asv("continuous", fallen, checkout.first, "-b", "rate")
+    assert "9.52x faster" in project.asv("continuous", fallen, checkout.first, "-b", "rate")
     branch(0.105, "# Later.")
     project.asv("find", "main..HEAD", "track_rate")
     assert [culprit["commits"] for culprit in project.report()["culprits"]] == [[fallen]]

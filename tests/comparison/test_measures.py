@@ -57,7 +57,8 @@ def test_cyclic_garbage_fails_is_sized_and_its_command_finds_the_commit(project,
     garbage = row["measures"]["garbage"]
     assert (row["verdict"], garbage["verdict"], garbage["unit"]) == ("same", "slower", "bytes")
     assert garbage["head"] - garbage["base"] == pytest.approx(100_000, rel=0.02)
-    assert "Costs more (" in project.report()["summary"] and "A call leaves 100k more" in output
+    assert project.report()["summary"].startswith(f"Regression: in `{CASE}`, a call leaves 100k")
+    assert "A call leaves 100k more" in output
     posted = comment.checked(project.path / ".asv/reports/latest.json", head, "owner/rl")
     assert posted.exit_status == 1 and "A call leaves 100k" in comment.body(posted, "", head, "")
     (command,) = (line for line in output.splitlines() if "MEASURE=garbage" in line)
@@ -88,7 +89,7 @@ def test_a_constructor_is_seen_in_setup_and_is_not_covered(project, compare):
 
 def test_a_harmless_constructor_says_what_would_have_shown(compare):
     output, _ = compare(0, init="self.size = 1", TORCHRL_ASV_SET="affected")
-    assert "outside setup" in output and "more in `setup` would have shown" in output
+    assert "ran only in setup" in output and "more in `setup` would have shown" in output
 
 
 @pytest.mark.parametrize(
@@ -114,8 +115,8 @@ def test_a_measure_that_got_better_is_shown(project, checkout, compare):
     checkout.commit({"torchrl/work.py": WORK.format(init="pass", sample=CYCLE)})
     output, row = compare(0)
     assert row["measures"]["garbage"]["verdict"] == "faster"
-    assert project.report()["summary"].startswith("Costs less (garbage")
-    assert "garbage" in output.partition("Base:")[2]
+    assert project.report()["summary"].startswith(f"Improvement: `garbage` of `{CASE}` goes from")
+    assert "`garbage` gets better" in output
 
 
 def test_a_merge_of_shards_keeps_a_worse_measure(project, compare, tmp_path):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import math
 
 from simulate import SimulatedExecutor, case, comparison
 
@@ -28,7 +27,7 @@ def test_a_small_gain_gets_a_few_pairs_and_is_an_answer():
     (row,) = report.cases
     assert (row.verdict, row.not_slower, row.pairs) == ("undecided", True, 8)
     assert report.exit_status == 0 and report.summary.startswith("Nothing is slower")
-    assert "1 not slower" in report.summary and "-a rounds" not in text(report)
+    assert "no slower: " in text(report) and "-a rounds" not in text(report)
 
 
 def test_a_clear_gain_is_still_shown():
@@ -39,8 +38,8 @@ def test_an_undecided_case_says_what_it_rules_out():
     values = {"cpu": 1.0, "driver_cpu": 0.5}
     report = comparison([cycling(0.75, 1.3, 0.85, 1.2)], costs=lambda *_: Costs(values))
     assert report.exit_status == 2 and not report.cases[0].not_slower
-    bound = math.ceil(100 * (report.cases[0].high - 1))
-    assert f"a slowdown over {bound}%; CPU time 1.000x" in text(report)
+    assert f"faster to {report.cases[0].high:.2f}x slower)" in text(report)
+    assert "CPU time: 1.00x" in text(report)
 
 
 def test_quick_cases_do_not_wait_for_one_with_workers():

@@ -45,9 +45,9 @@ def test_uncommitted_work_gives_a_table_and_a_plot(project, checkout, scratch):
     assert "memory" in row["measures"] and checkout.snapshot() == before
     text = (project.path / ".asv/reports/latest.md").read_text()
     title, _, _, last = (line for line in text.splitlines() if line.startswith("|"))
-    assert title.startswith(r"| `size` | `option=off` | `option=a\|$b^$` | Ratio")
-    assert last.startswith("| `1000` | 30.0ms | 15.0ms | 0.500x (")
-    assert last.endswith("| faster | 33,333 to 66,667 frames/s |")
+    assert title.startswith(r"| `size` | `option=off` | `option=a\|$b^$` | Change")
+    assert last.startswith("| `1000` | 30.0ms | 15.0ms | 2.00x faster | ")
+    assert last.endswith(" faster | 33,333 to 66,667 frames/s |")
     assert (
         f"{checkout.first[:8]} <main>` with uncommitted" in text and str(project.path) not in text
     )

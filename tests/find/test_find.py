@@ -64,7 +64,7 @@ def test_the_culprit_is_named_sized_and_explained(project, line, values, culprit
     for text in (
         c[culprit][:12],
         "Change torchrl/work.py by test",
-        "5.000x",
+        "5.00x slower",
     ):
         assert text in output
     assert re.search(r"value (adds .* time|does not explain it by itself), at torchrl/", output)

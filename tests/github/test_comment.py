@@ -55,7 +55,7 @@ def test_one_comment_is_kept_up_to_date_among_many(github, post):
         github.add_comment(1, f"{MARKER} quoted by a person, {number}", "person")
     github.add_comment(1, "<!-- torchrl-asv 2 --> of another workflow")
     before = [found["body"] for found in github.comments.values()]
-    assert "Slower: 1 slower" in post(report(row("case", "slower", 1.2)))[-1]
+    assert "`case` is 1.20x slower" in post(report(row("case", "slower", 1.2)))[-1]
     github.add_comment(1, f"{MARKER} a double")
     *others, ours = post(report(row("case")))
     assert others == before and ours.startswith(f"{MARKER}\n**Nothing is slower")
@@ -111,7 +111,7 @@ def test_the_verdict_and_the_commands_are_not_taken_from_the_report(tmp_path):
         base=side(BASE) | {"revision": "$(evil)"},
     )
     text = text_of(forged, tmp_path)
-    assert "**Slower: " in text and "evil" not in text and "All is well" not in text
+    assert "**Regression: " in text and "evil" not in text and "All is well" not in text
     assert f"    asv find {BASE[:12]}..{HEAD[:12]} case" in text
     gap = report(row("case"), shards=[{"number": 1, "missing": True}])
     assert "**No answer: " in text_of(gap, tmp_path)
@@ -143,7 +143,7 @@ def test_text_from_the_report_stays_text(tmp_path):
 def test_a_huge_report_is_cut_to_fit_and_keeps_its_verdict(post, filler):
     rows = [row(f"case{n}{filler * 2000}", ("slower", "same")[n % 2], 1.2) for n in range(300)]
     (body,) = post(report(*rows, notes=[filler * 5000] * 100))
-    assert "150 slower, 150 same" in body and "cut short" in body and "case0" in body
+    assert "149 more cases are worse" in body and "cut short" in body and "case0" in body
     assert body.count("<details>") == body.count("</details>") == 1
 
 

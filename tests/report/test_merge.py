@@ -123,8 +123,10 @@ def test_the_scripts_give_the_verdict_of_one_run_against_the_merge_base(project,
     assert "is missing" in project.run(*verdict, status=2, **variables)
     for number in (1, 2, 3):  # the last one has no case
         project.run(ROOT / "ci/shard.sh", f"{number}/3", base, head, "my shards", PATH=PATH)
-    assert "Slower: 1 slower, 1 same, of 2 cases." in project.run(*verdict, status=1, **variables)
-    assert "1.200x" in summary.read_text()
+    assert "`basic.Work.time_call(0)` is 1.20x slower" in project.run(
+        *verdict, status=1, **variables
+    )
+    assert "| 1.20x slower |" in summary.read_text()
     assert [shard["cases"] for shard in project.report()["shards"]] == [1, 1, 0]
     project.run("torchrl-asv", "durations", ".asv/reports/latest.json")
     assert len(json.loads((project.path / "benchmarks/durations.json").read_text())) == 2
@@ -174,3 +176,24 @@ def test_a_case_that_one_shard_chose_and_its_own_shard_did_not_is_no_answer(tmp_
     merged = merge([tmp_path])
     assert (merged.exit_status, merged.unmeasured) == (2, ["lost"])
     assert merged.cases[-1].reason == "shard 1 chose it for shard 2, which did not measure it"
+
+
+@pytest.mark.parametrize("by_statement", [True, False])
+def test_what_another_shard_measured_is_not_untested(tmp_path, by_statement):
+    def statements(*measured):
+        lines = {"file": "a.py", "first": 1, "last": 1}
+        found = [lines | {"function": name, "measured": name in measured} for name in "fg"]
+        return found if by_statement else None
+
+    plan = [{"a": []}, {"b": []}]
+    untested = [{"function": name, "reason": "none does"} for name in "fg"]
+    first = {"untested": untested, "without_test": ["f", "g"], "tests": ["pytest:t@g"]}
+    first |= {"shard": {"number": 1, "plan": plan}, "statements": statements()}
+    second = {"shard": {"number": 2, "plan": plan}, "statements": statements("f")}
+    paths = [
+        saved(tmp_path / "2.json", report(row("b", runs=["f"]), changed=["f", "g"], **second)),
+        saved(tmp_path / "1.json", report(row("a"), changed=["f", "g"], **first)),
+    ]
+    merged = merge(paths)
+    assert [each.function for each in merged.untested] == merged.without_test == ["g"]
+    assert merged.tests == ["pytest:t@g"]

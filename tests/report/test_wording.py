@@ -1,5 +1,7 @@
 """What headlines and the Markdown say."""
 
+from pathlib import Path
+
 import pytest
 import reports
 from markdown_it import MarkdownIt
@@ -24,13 +26,13 @@ def conclusion(*rows, **changes):
 @pytest.mark.parametrize(
     ("name", "unit", "words"),
     [
-        ("m.track_peak(1)", "bytes", "more memory"),
-        ("m.track_graph_breaks", "count", "more graph breaks"),
+        ("m.track_peak(1)", "bytes", "needs 2.00x more memory"),
+        ("m.track_graph_breaks", "count", "has 2.00x more graph breaks"),
     ],
 )
 def test_only_a_time_is_slower(name, unit, words):
     text = markdown(row(name, "slower", 2, unit=unit))
-    assert text.startswith(f"**{words.capitalize()}: 1 {words}, of 1 case") and "lower" not in text
+    assert text.startswith(f"**Regression: `{name}` {words}.**") and "lower" not in text
 
 
 def test_unaffected_cases_do_not_dilute_the_unknown_ones():
@@ -49,7 +51,8 @@ def test_the_retry_names_every_undecided_case():
     assert "-b a -b b -b c\n" in markdown(*(row(name, "undecided") for name in "abc"))
 
 
-def test_the_markdown_has_one_table_and_no_local_path():
+def test_the_markdown_has_one_table_and_no_local_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     rows = [
         row("a('x|y')", "slower", 2),
         row("b"),
@@ -59,7 +62,10 @@ def test_the_markdown_has_one_table_and_no_local_path():
     text = markdown(*rows, repository="/home/me/rl", variables=variables, config="/home/me/c.json")
     html = MarkdownIt().enable("table").render(text)
     assert (html.count("<table>"), html.count("<tr>")) == (1, 3) and "<code>a('x|y')</code>" in html
-    assert "/home" not in text and "…/a.py" in text
+    assert "/home" not in text and "…/a.py" in text and text.count("2.00x slower") == 2
+    assert 'TORCHRL_ASV_TENSORDICT="${TORCHRL_ASV_TENSORDICT:?}" asv find' in text
+    beside = {"TORCHRL_ASV_TENSORDICT": str(Path.cwd().with_name("td"))}
+    assert "TORCHRL_ASV_TENSORDICT=../td asv find" in markdown(*rows, variables=beside)
 
 
 @pytest.mark.parametrize(
@@ -81,8 +87,10 @@ def test_each_edit_needs_an_answer_of_its_own():
     wide = {"low": 1.04, "high": 1.88}
     lone = row("lone", "undecided", 1.4, because=["g"], runs=["g"], **wide)
     found = conclusion(*others, lone, changed=["f", "g"])
-    assert found["exit_status"] == 2 and "of 1 changed function are undecided" in found["summary"]
-    assert "left open by its cases (1)\n\n- `g`" in markdown(*others, lone, changed=["f", "g"])
+    assert found["exit_status"] == 2 and "of 1 changed function are too close" in found["summary"]
+    assert "its cases are too close to call (1)\n\n- `g`" in markdown(
+        *others, lone, changed=["f", "g"]
+    )
     shared = lone | {"because": ["f"], "runs": ["f"]}
     assert conclusion(*others, shared, changed=["f"])["exit_status"] == 0
 

@@ -98,8 +98,8 @@ def test_the_report_says_what_ran_why_and_what_did_not(project, checkout, edit):
     edit("unused(): return 1", "unused(): return 2")
     write(checkout.path, {"torchrl/_torchrl.so": "stale"})
     output, report, markdown = compare(project, status=1, TORCHRL_REPO=checkout.path)
-    assert report["summary"].startswith("Slower: 1 slower, of 1 case.")
-    assert report["summary"].endswith("No case ran 1 of the 2 changed functions.")
+    assert report["summary"].startswith(f"Regression: `{HOT}` is 2.00x slower")
+    assert report["summary"].endswith("this covers 0 of 1 changed statement.")
     rows = {case["name"]: case for case in report["cases"]}
     assert rows.pop(HOT)["because"] == named("<module>") and report["unreached"] == named("unused")
     assert [(row["verdict"], row["unaffected"]) for row in rows.values()] == [("skipped", True)] * 3
@@ -108,8 +108,9 @@ def test_the_report_says_what_ran_why_and_what_did_not(project, checkout, edit):
     assert str(checkout.path.parent) not in markdown and "TORCHRL_REPO" not in markdown
     edit("SIZE = 2", "SIZE = 0.4")
     output, report, _ = compare(project, "--config", "asv.conf.json")
-    assert report["summary"].startswith(f"Faster: `{HOT}` at 0.400x of base. Nothing is slower")
-    assert "2.000x in the run before" in output
+    assert report["summary"].startswith(f"Improvement: `{HOT}` is 2.50x faster")
+    assert "nothing is slower by 5% or more in 1 case" in report["summary"]
+    assert "2.00x slower in the run before" in output
     config = project.path / "asv.conf.json"
     assert f"torchrl-asv explain --config '{config}' " in output
     project.path = project.path.parent
@@ -140,8 +141,10 @@ def test_a_hub_gets_its_core_cases_and_the_three_that_depend_on_it_most(project,
     output = project.run("torchrl-asv", "merge", "shards")
     merged = project.report()
     assert {case["name"] for case in merged["cases"] if case["pairs"]} > set(cases)
-    assert "6 same, of 6 cases" in merged["summary"] and merged["unreached"] == []
-    assert len(merged["cases"]) == 9 and "-b \"wide.Wide.track_hub('compiled')\"" in output
+    assert "or more in 6 cases" in merged["summary"] and merged["unreached"] == []
+    assert len(merged["cases"]) == 9 and "since they compile" in output
+    markdown = (project.path / ".asv/reports/latest.md").read_text()
+    assert "-b \"wide.Wide.track_hub('compiled')\"" in markdown
 
 
 SPECS = """
@@ -226,7 +229,10 @@ def test_find_probes_only_commits_that_reach_the_case(project, checkout, edit):
 
 def test_help_and_list_are_ours(project, edit):
     text = " ".join(project.asv("continuous", "--help").split())
-    assert "Default: 1.03 and 1.05" in text and "1.1" not in text
+    assert "Default: 1.03 and 1.05" in text and "1.1" not in text and "--no-stats" not in text
+    assert all(word in text for word in ("pytest:", "script:", "WORKTREE", "TORCHRL_ASV_BUDGET"))
+    for program, first in (("asv", "continuous"), ("torchrl-asv", "init")):
+        assert f"check a change:\n  {first} " in project.run(program, "--help")
     listed = project.json("list", "-b", "track_hot")
     assert [case["name"] for case in listed] == [HOT]
 

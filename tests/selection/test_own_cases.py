@@ -107,7 +107,7 @@ def test_new_tests_are_timed_on_head_and_lead_to_versus(project, checkout, branc
     versus, test = (line.strip() for line in output.splitlines() if " -b " in line)
     assert test.endswith(" -b pytest:test/test_y.py::test_value") and test.count(" -b ") == 1
     table = project.run(*shlex.split(versus))
-    assert "| `1` | 15.6ms | 31.2ms | 2.000x" in table and "`cached=True`" in table
+    assert "| `1` | 15.6ms | 31.2ms | 2.00x slower" in table and "`cached=True`" in table
 
 
 def test_a_function_that_no_test_names_gets_a_scratch_file_to_start_from(project, checkout):

@@ -40,7 +40,7 @@ def test_versus_fills_in_the_arguments_of_a_script_that_git_lacks(project, check
     pattern = f"script:'{checkout.path}/tools/bench.py' {{n}}"
     options = ("HEAD", "-b", pattern, "--over", "n", "--param", "n=2,6")
     output = project.run("torchrl-asv", "versus", *options, **FIGURE)
-    assert "| 1000.0 fps | 3000.0 fps | 3.000x (3.000 to 3.000) | faster |" in output
+    assert "| 1000.0 fps | 3000.0 fps | 3.00x faster | 3.00x to 3.00x faster |" in output
     assert sorted(os.listdir(checkout.path / "tools")) == ["bench.py", "helper.py"]
 
 

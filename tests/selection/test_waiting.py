@@ -63,7 +63,7 @@ def test_a_budget_keeps_the_verdicts_and_names_what_is_open(project, checkout, v
     (slow,) = (row for row in report["cases"] if row["verdict"] == "undecided")
     assert (slow["name"], slow["reason"]) == ("basic.Slow.track_it", "not run")
     assert "1000 s, ran out" in output and not report["interrupted"]
-    assert output.index("It is same at 1.000x: basic.track_second") < output.index("Base:")
+    assert output.index("Same: basic.track_second") < output.index(report["summary"])
 
 
 def test_a_budget_that_ends_before_the_first_pair_is_one_message(project, checkout):

@@ -46,7 +46,7 @@ class ByTests:
     _timed: dict[Case, tuple[Find, Evidence]] = field(default_factory=dict)
     # Those that were timed and gave no answer, each with why.
     _dropped: dict[Case, tuple[Find, str]] = field(default_factory=dict)
-    _hindrance: str = "there was no time to look for its tests"
+    _hindrance: str = "the run ended before its tests were tried"
 
     @property
     def wanted(self) -> list[int]:
@@ -69,7 +69,7 @@ class ByTests:
         for _ in range(WAVES):
             if not (finds := self._picks(search.finds)):
                 return
-            say(f"Timing {count(len(finds), 'test')}")
+            say(f"Timing {count(len(finds), 'more test' if self._dropped else 'test')}")
             for find in finds:
                 task = Task(find.case, None, Reading.COSTS)
                 self._timed[find.case] = find, Evidence(Measurement(task))

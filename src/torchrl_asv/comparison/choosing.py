@@ -99,8 +99,8 @@ class Choosing:
         return [case for case in compiled if case not in self._timed]
 
     def _time(self, cases: Sequence[Case]) -> None:
-        traced = count(len(self.candidates.contacts), "traced case")
-        say(f"Timing {len(cases)}{' more' if self._timed else ''} of {traced}")
+        in_all = f", {len(self._timed) + len(cases)} in all" if self._timed else ""
+        say(f"Timing {count(len(cases), 'more case' if self._timed else 'case')}{in_all}")
         contacts = self.candidates.contacts
         self.candidates.timed.update(cases)
         self._gather(

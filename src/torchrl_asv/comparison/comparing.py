@@ -36,6 +36,7 @@ from ..suite.tasks import Reading, Task
 from ..support.budget import Budget
 from ..support.console import count, say, show_output
 from ..support.errors import Error
+from ..support.starting import waited
 from . import at_size, explaining, rows, sides
 from .by_tests import ByTests
 from .choosing import Choosing
@@ -253,7 +254,7 @@ class Comparison:
             base=rows.side(base.commit, base),
             head=rows.side(head.commit, head),
             notes=self.notes + self._trailer_faults + notes + self._limits() + self.ending.notes,
-            seconds=round(self.budget.spent, 1),
+            seconds=waited(),
             floor=sampling.terms.rule.floor,
             margin=sampling.terms.rule.margin,
             quick=request.quick,

@@ -6,7 +6,7 @@ from functools import partial
 
 from ..builds.builder import Build
 from ..engine.policies import UntilCount
-from ..engine.progress import measure
+from ..engine.progress import estimate, measure
 from ..engine.sampler import Executor, Measurement
 from ..stats.rule import CHANGES, Verdict
 from ..suite.cases import Case
@@ -72,7 +72,6 @@ def _verdict(measurement: Measurement, all_of_them: bool) -> str:
     judgement, name = measurement.judgement, measurement.case.name
     if measurement.problems:
         return f"Does not run on head: {name}" if measurement.broken else ""
-    if judgement.verdict in CHANGES or (all_of_them and judgement.verdict == Verdict.SAME):
-        size = f" at {judgement.ratio:.3f}x" if judgement.ratio else ""
-        return f"It is {judgement.verdict}{size}: {name}"
-    return ""
+    if judgement.verdict in CHANGES:
+        return f"{estimate(measurement) or 'Changed'}: {name}"
+    return f"Same: {name}" if all_of_them and judgement.verdict == Verdict.SAME else ""

@@ -21,8 +21,8 @@ from ..stats.rule import Rule
 from ..suite.cases import Case
 from ..suite.tasks import Task
 from ..support.budget import Budget
-from ..support.clock import clock
 from ..support.console import count, say
+from ..support.starting import waited
 from . import rows
 from .evidence import Evidence
 from .judging import Terms
@@ -79,7 +79,7 @@ def _measure(
     notes: list[str],
     budget: Budget,
 ) -> VersusReport:
-    policy, started = UntilDecided(Judge(Rule(len(tasks))), insists=True), clock.now()
+    policy = UntilDecided(Judge(Rule(len(tasks))), insists=True)
     evidence = [Evidence(Measurement(task)) for task in tasks]
     terms, ending = Terms(policy.judge.rule, of_variants=True), Ending()
     with ending.within(budget):
@@ -98,7 +98,7 @@ def _measure(
         commit=rows.side(commit.repository.commit("HEAD") if uncommitted else commit, build),
         uncommitted=uncommitted,
         over=over,
-        seconds=round(clock.now() - started, 1),
+        seconds=waited(),
         interrupted=ending.interrupted,
         notes=notes + ending.notes + ([build.warning] if build.warning else []),
         rows=[_row(task, row, over) for task, row in zip(tasks, results, strict=True)],

@@ -16,7 +16,7 @@ from ..builds.builder import Build
 from ..support.clock import clock
 from ..support.errors import Error
 from ..support.processes import HEARTBEAT_SECONDS, OUTSIDE_SIGNALS, exhaustion, signal_group
-from ..support.progress import Progress
+from ..support.progress import heartbeat
 from ..support.threads import TICK_SECONDS, checkpoint
 from ..worker.channel import Channel
 from ..worker.errors import ABSENT
@@ -201,7 +201,7 @@ class CaseProcess:
         self._time_left -= seconds
         if self._waited // HEARTBEAT_SECONDS > beats:
             where = f"{self._name} on {self._build.commit.label}"
-            Progress().show(f"  still working after {self._waited:.0f} s ({where})")
+            heartbeat(f"still working after {self._waited:.0f} s ({where})")
 
     def _failed(self, reason: str, status: int | None = None) -> NotMeasuredError:
         self._read_output()

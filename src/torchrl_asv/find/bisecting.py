@@ -24,10 +24,10 @@ from ..stats.measures import Measure
 from ..stats.rule import Rule, Verdict
 from ..suite.cases import Case
 from ..suite.tasks import Task
-from ..support.clock import clock
 from ..support.console import count, say, show_output
 from ..support.errors import Error
 from ..support.hashing import digest
+from ..support.starting import waited
 from . import family
 from .candidates import Candidates
 from .culprits import Culprits
@@ -63,7 +63,6 @@ def bisecting(
 class Bisection:
     def __init__(self, executor: ProcessExecutor, request: Request, cases: Sequence[Case]) -> None:
         context = executor.context
-        self._started = clock.now()
         self._executor = executor
         self._request = request
         self._cases = cases
@@ -103,7 +102,7 @@ class Bisection:
             base=rows.side(commits[0], candidates.built(0)),
             head=rows.side(commits[-1], candidates.built(candidates.last)),
             notes=notes + describer.notes,
-            seconds=round(clock.now() - self._started, 1),
+            seconds=waited(),
             case=case.name,
             measure=self._request.measure,
             upstream_ids=list(case.upstream_ids),

@@ -73,9 +73,8 @@ def resolve(
         head = head_of(head)
         from_fork_point = dots[2] == "..."
     new = one(repository, head, scratch)
-    if not (base or new.parent()):
+    if not (old := one(repository, base, scratch) if base else new.parent()):
         raise Error(f"{head} has no parent to compare with. Name a base too.")
-    old = one(repository, base or f"{new.hash}^", scratch)
     notes = []
     if base and old != new and (from_fork_point or _is_branch(repository, base)):
         fork_point = _merge_base(old, new)

@@ -1,7 +1,7 @@
 """The text of a pull request's comment.
 
 The pull request's code can write the report. So the verdict line and the commands are made anew
-from its checked fields, and its text appears only as code spans.
+from its checked fields, and its text appears only as plain words or in code spans.
 """
 
 import dataclasses

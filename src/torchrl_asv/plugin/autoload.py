@@ -9,6 +9,7 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace
 
+from asv import commands
 from asv.commands import Command
 from asv.commands.continuous import Continuous
 
@@ -39,3 +40,13 @@ def setup() -> None:
         return describe_continuous(theirs(subparsers))
 
     Continuous.setup_arguments = staticmethod(setup_arguments)
+    their_parser = commands.make_argparser
+
+    def make_argparser() -> tuple[ArgumentParser, object]:
+        from torchrl_asv.plugin.help import describe_commands
+
+        parser, subparsers = their_parser()
+        describe_commands(parser, subparsers)
+        return parser, subparsers
+
+    commands.make_argparser = make_argparser

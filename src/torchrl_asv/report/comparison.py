@@ -1,246 +1,200 @@
-"""What the report of a comparison says, and in which order."""
+"""What the report of a comparison says, and in which order.
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+A terminal lists each case with its figures and causes. Markdown has the figures in one table, and
+the causes under it.
+"""
 
-from ..stats.findings import FAILS, unanswered_edits
-from ..stats.measures import Measure
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from ..stats.findings import FAILS, PASSES, State
 from ..stats.rule import CHANGES, Verdict
 from ..support.console import count
-from . import findings, measures, next_steps, wording
-from .document import (
-    Code,
-    Item,
-    Section,
-    Text,
-    edited,
-    measurement,
-    rate,
-    ratio,
-    table,
-    values,
-    why,
-)
+from . import cases, measures, next_steps, table, unmeasured, wording
+from .cases import extent, family
+from .document import Code, Item, Prose, Section, Text, figures, grouped, joined, values
 from .model import CaseResult, ComparisonReport, Report
+from .wording import are
 
-T = TypeVar("T")
 Rows = list[CaseResult]
 
-LISTED_IN_GROUP, LISTED_FUNCTIONS = 3, 20
+LISTED_IN_GROUP, SUSPECTS_IN_TERMINAL = 3, 2
 # With up to this many measured cases, the unchanged ones are shown with the others.
 ONE_TABLE = 12
-CPU_TIMES = {Measure.CPU: "CPU time", Measure.DRIVER_CPU: "in the main process"}
 
 
 def sections(report: Report, by_name: bool = False, expand: bool = False) -> list[Section]:
     if not isinstance(report, ComparisonReport):
         return []
-    ordered = sorted(report.chosen, key=lambda row: row.name if by_name else -_size(row))
+    rows = sorted(report.chosen, key=lambda row: row.name if by_name else -extent(row))
 
-    def having(verdict: Verdict) -> Rows:
-        return [row for row in ordered if row.verdict == verdict]
+    def having(*verdicts: Verdict) -> Rows:
+        return [row for verdict in verdicts for row in rows if row.verdict == verdict]
 
-    def measured(title: str, rows: Rows, folded: bool = False) -> Section:
-        items = [Item(measurement(row.name, row), _origin(row) + _bounds(row)) for row in rows]
-        cells = table(rows) if rows and not few and folded else []
-        return Section(
-            f"{title} ({len(rows)})",
-            items,
-            table=cells,
-            folded=folded,
-            tabled=not cells and few and (rows is same or rows is not_slower),
-        )
-
-    def explained(title: str, rows: Rows) -> Section:
-        items = [
-            Item([Code(group[0].reason)], _shortened([[Code(row.name)] for row in group], expand))
-            for group in _grouped(rows, lambda row: row.reason)
-        ]
-        return Section(f"{title} ({len(rows)})", items)
-
-    def functions(title: str, names: list[str]) -> Section:
-        lines = _shortened([[Code(name)] for name in names], expand, LISTED_FUNCTIONS)
-        return Section(f"{title} ({len(names)})", [Item(line) for line in lines])
-
-    undecided = [row for row in having(Verdict.UNDECIDED) if not row.not_slower]
-    not_slower = [r for r in ordered if r.not_slower and not r.costlier]
-    broken = having(Verdict.BROKEN)
-    skipped = [row for row in having(Verdict.SKIPPED) if not (row.stood_for_by or row.cleared)]
-    cleared = [row for row in ordered if row.cleared]
-    new = [row for row in report.chosen if row.verdict == Verdict.NEW]
+    undecided = [row for row in having(Verdict.UNDECIDED) if row.unknown]
     close_calls = [row for row in undecided if row.pairs]
     alarming = [row for row in close_calls if row.judgement.alarming(report.margin)]
-    changed = [row for verdict in CHANGES for row in having(verdict)]
-    accepted = [row for row in changed if row.accepted]
-    unaccepted = [row for row in changed if not row.accepted]
-    changes = {
-        wording.verdict(rows[0]): _by_cause(rows) for rows in _grouped(unaccepted, wording.verdict)
-    }
-    same = [row for row in having(Verdict.SAME) if not row.costlier]
-    costlier, maybe_costlier, accepted_costs = measures.sections(ordered)
-    in_setup = [measures.set_up_only(report, name) for name in report.set_up_only]
-    listed = {*report.set_up_only, *(lines.function for lines in report.unexecuted or ())}
-    listed |= {each.function for each in report.statements or () if each.measured}
-    unreached = [name for name in report.unreached or [] if name not in listed]
-    left_open = unanswered_edits(findings.of_rows(ordered))
-    few = sum(bool(row.pairs) for row in ordered) <= ONE_TABLE
-    unchanged = not_slower + same if few else []
-    tabled = [row for row in changed + close_calls + unchanged if row.base is not None]
+    close_calls = [row for row in close_calls if row not in alarming]
+    unfinished = [row for row in undecided if not row.pairs]
+    unchanged = [row for row in having(Verdict.SAME, Verdict.UNDECIDED) if not row.unknown]
+    changed = having(*CHANGES)
+    changes = {_title(alike[0]): _by_cause(alike) for alike in grouped(changed, _title)}
+    groups = [group for alike in changes.values() for group in alike]
+    new = [row for row in report.chosen if row.verdict == Verdict.NEW]
+    timed_on_head = [row for row in new if row.head is not None]
+    skipped = [row for row in having(Verdict.SKIPPED) if not (row.stood_for_by or row.cleared)]
+    costs = measures.changed(rows)
+    few = sum(bool(row.pairs) for row in rows) <= ONE_TABLE
+    tabled = changed + alarming + close_calls + (unchanged if few else []) + timed_on_head
+    fails = report.exit_status == FAILS
+    leads = [max(group, key=extent) for group in groups]
+    leads = having(Verdict.BROKEN)[:1] + [row for row in leads if _needs_a_look(row)]
+    doubts = [_listed("Undecided, and may be slower", alarming)]
     found = [
-        explained("Broken: ran on base, not on head", broken),
-        explained("Failed", having(Verdict.FAILED)),
-        costlier,
-        *(
-            Section(
-                f"{word.capitalize()} ({sum(map(len, groups))})",
-                [_change(g, expand) for g in groups],
-            )
-            for word, groups in changes.items()
+        Section("", table=table.of(tabled, costs)),
+        *([] if fails else doubts),
+        _by_reason("Broken: ran on base, not on head", having(Verdict.BROKEN), expand),
+        _by_reason("Failed", having(Verdict.FAILED), expand),
+        Section("Why", _causes(groups, costs, rows), only="markdown"),
+        *_costs([each for each in costs if each[2].fails], rows, expand),
+        *(_changes(title, alike, expand) for title, alike in changes.items()),
+        *_costs([each for each in costs if not each[2].fails], rows, expand),
+        *(doubts if fails else []),
+        _other_results(rows, expand),
+        _listed("New, and timed on head", timed_on_head),
+        _listed("Undecided", close_calls),
+        *unmeasured.code(report, expand),
+        _by_reason("Flaky", [row for row in rows if row.flaky], expand),
+        _by_reason("New: runs on head only", [row for row in new if row.head is None], expand),
+        _by_reason("Not timed", skipped + ([] if fails else unfinished), expand),
+        *_unchanged(report, unchanged, few, expand),
+        next_steps.section(
+            report, leads, alarming + close_calls + ([] if report.quick or fails else unfinished)
         ),
-        Section(f"Accepted ({len(accepted)})", [_change([row], expand) for row in accepted]),
-        accepted_costs,
-        measures.gains(ordered),
-        maybe_costlier,
-        _new([row for row in new if row.head is not None]),
-        measured("Undecided", [r for r in close_calls if not r.judgement.alarming(report.margin)]),
-        functions("Changed, and left open by its cases", sorted(left_open)),
-        Section(
-            f"Changed, and run only in setup ({len(in_setup)})",
-            [Item(line) for line in _shortened(in_setup, expand, LISTED_FUNCTIONS)],
+        *next_steps.starter(report),
+        dataclasses.replace(
+            _by_reason("", unfinished if fails else [], expand),
+            title=f"{count(len(unfinished), 'case')} got no answer",
+            folded=not expand,
         ),
-        _unexecuted(report, expand),
-        functions("Changed, and run by no case", unreached),
-        explained("Flaky", [row for row in ordered if row.flaky]),
-        measured(
-            f"Same, within {100 * (report.margin - 1):.3g}%",
-            same,
-            not (expand or (few and report.changed)),
-        ),
-        measured(
-            "Not slower", not_slower, not (expand or few or any(r.reason for r in not_slower))
-        ),
-        _stood_for(ordered, expand),
-        explained("Cleared without timing", cleared),
-        explained("New: runs on head only", [row for row in new if row.head is None]),
-        explained("Not measured", skipped + [row for row in undecided if not row.pairs]),
-        *_left_out(report),
+        *unmeasured.spared(report, rows, expand),
     ]
-    worse = {wording.verdict(row) for row in having(Verdict.SLOWER) if not row.accepted}
-    found.insert(0, Section("Results", table=table(tabled) if tabled else []))
-    place = 4 + len(worse) if report.exit_status == FAILS else 0
-    found.insert(place, measured("Undecided, and may be slower", alarming))
-    leads = broken[:1] + [max(group, key=_size) for groups in changes.values() for group in groups]
-    unmeasured = [row for row in undecided if not (row.pairs or report.quick)]
-    commands = next_steps.commands(report, leads, alarming + close_calls + unmeasured)
-    found += [Section("Next", commands=commands), *next_steps.starter(report)]
     return [section for section in found if section.items or section.commands or section.table]
 
 
-def _unexecuted(report: ComparisonReport, expand: bool) -> Section:
-    lines: list[Text] = []
-    for ranges in _grouped(report.unexecuted or [], lambda each: each.function):
-        numbers = ", ".join(str(each).rpartition(":")[2] for each in ranges)
-        lines.append([Code(f"{ranges[0].file}:{numbers}"), " in ", *edited([ranges[0].function])])
-    number = sum(not each.measured for each in report.statements or ())
-    items = [Item(line) for line in _shortened(lines, expand, LISTED_FUNCTIONS)]
-    return Section(f"Changed statements that no case executed ({number})", items)
+def _needs_a_look(row: CaseResult) -> bool:
+    return row.finding in (State.WORSE, State.BETTER)
 
 
-def _origin(row: CaseResult) -> list[Text]:
-    return [["brought in by ", *edited(row.because)]] if row.because else []
+def _title(row: CaseResult) -> str:
+    if row.accepted:
+        return "Accepted"
+    if row.verdict == Verdict.SLOWER and wording.is_within(row):
+        return "Slower in a test, by too little to fail"
+    return wording.verdict(row).capitalize()
 
 
-def _bounds(row: CaseResult) -> list[Text]:
-    """What is known of an undecided case all the same. With workers, CPU time is steadier."""
-    if not (row.unknown and (high := row.judgement.as_cost().high)):
-        return []
-    facts = [f"its interval rules out a slowdown over {max(0, math.ceil(100 * (high - 1)))}%"]
-    for measure, words in CPU_TIMES.items() if Measure.DRIVER_CPU in row.measures else ():
-        if (result := row.measures.get(measure)) and result.ratio:
-            facts.append(f"{words} {ratio(result).strip()}")
-    return [["; ".join(facts)]]
+def _item(row: CaseResult) -> Item:
+    details = [line for line in (figures(row), *cases.remarks(row)) if line]
+    return Item([f"{cases.label(row)}: ", Code(row.name)], details)
 
 
-def _stood_for(rows: Rows, expand: bool) -> Section:
-    groups = _grouped((r for r in rows if r.stood_for_by), lambda row: tuple(row.stood_for_by))
+def _listed(title: str, rows: Rows) -> Section:
+    return Section(f"{title} ({len(rows)})", list(map(_item, rows)), only="terminal")
+
+
+def _unchanged(report: ComparisonReport, rows: Rows, few: bool, expand: bool) -> Iterator[Section]:
+    """A terminal lists them where they are few, and the answer."""
+    items = [
+        Item([f"{cases.label(r)}: ", Code(r.name), ", ", *values(r.unit, r.base, r.head)])
+        for r in rows
+    ]
+    for item, row in zip(items, rows, strict=True):
+        item.details = list(cases.remarks(row)) if row.in_function or row.reason else []
+    shown = expand or (few and report.exit_status == PASSES)
+    title = f"{count(len(rows), 'case')} {are(len(rows))} within the limit"
+    yield Section(title, items, only="terminal", folded=not shown)
+    if not few:
+        yield Section(title, table=table.of(rows), only="markdown", folded=True)
+
+
+def _changes(title: str, groups: Sequence[Rows], expand: bool) -> Section:
     items = []
     for group in groups:
-        families = _grouped(group, _family)
-        others: list[Text] = [[f"for {len(f)} of ", Code(_family(f[0]))] for f in families]
-        items.append(Item([Code(", ".join(group[0].stood_for_by))], _shortened(others, expand)))
-    title = "Stood for by cases that execute the same changed statements"
-    return Section(f"{title} ({sum(map(len, groups))})", items)
+        lead = max(group, key=extent)
+        items.append(item := _item(lead))
+        item.details += _explanation(group, None if expand else SUSPECTS_IN_TERMINAL)
+        others = [row for row in group if row is not lead]
+        if expand or len(others) <= LISTED_IN_GROUP:
+            item.details += [joined([["also ", *_item(r).line], figures(r)], ", ") for r in others]
+        else:
+            least = wording.change(min(others, key=extent))
+            families = Code(", ".join(sorted(set(map(family, others)))))
+            more = count(len(others), "more case")
+            item.details.append([f"also {more}, at least {least}, of ", families])
+    return Section(f"{title} ({sum(map(len, groups))})", items, only="terminal")
 
 
-def _left_out(report: ComparisonReport) -> Iterator[Section]:
-    for compiles, title in (
-        (False, "the chosen cases spend more of their time in your edit"),
-        (True, "they compile"),
-    ):
-        if names := [case.name for case in report.left_out if case.compiles == compiles]:
-            families = dict.fromkeys(name.partition("(")[0] for name in names)
-            commands = [next_steps.again(report, names if len(names) <= ONE_TABLE else families)]
-            yield Section(
-                f"Affected and not run, since {title} ({len(names)})",
-                commands=commands,
-                folded=len(families) > ONE_TABLE,
-            )
+def _explanation(group: Rows, most_suspects: int | None) -> list[Text]:
+    lead = max(group, key=extent)
+    lines = cases.causes(lead, lead.why, most_suspects)
+    for row, *_ in grouped(group, lambda row: row.acceptance):
+        lines += cases.acceptance(row, row.accepted)
+    return lines
 
 
-def _new(rows: Rows) -> Section:
-    """Those that have a value on head."""
-    cells: list[list[Text]] = [[["Case"], ["On head"]]]
+def _costs(costs: Sequence[measures.Found], rows: Rows, expand: bool) -> Iterator[Section]:
+    def title(found: measures.Found) -> str:
+        if (result := found[2]).worse:
+            return "Accepted costs" if result.accepted else "Costs more"
+        return "Costs less" if result.better else "Undecided, and may cost more"
+
+    for alike in grouped(costs, title):
+        items = []
+        for found in alike:
+            row, measure, result = found
+            numbers = joined([figures(result), [Prose(result.reason)]])
+            details = measures.details(found, rows, None if expand else SUSPECTS_IN_TERMINAL)
+            line = [*measures.statement(*found), ": ", Code(row.name)]
+            items.append(Item(line, [[f"`{measure}`: ", *numbers], *details]))
+        yield Section(f"{title(alike[0])} ({len(alike)})", items, only="terminal")
+
+
+def _causes(groups: Sequence[Rows], costs: Sequence[measures.Found], rows: Rows) -> list[Item]:
+    items = [
+        Item([f"`{found[1]}` of ", Code(found[0].name)], measures.details(found, rows, None))
+        for found in costs
+    ]
+    for group in groups:
+        others = f" and {count(len(group) - 1, 'more case')}" if group[1:] else ""
+        items.append(Item([Code(max(group, key=extent).name), others], _explanation(group, None)))
+    return [item for item in items if item.details]
+
+
+def _other_results(rows: Rows, expand: bool) -> Section:
+    items = [
+        Item([Code(row.name), ": ", Prose(row.results_reason)])
+        for row in rows
+        if row.results == "differ" and row.verdict not in CHANGES  # those have it as a remark
+    ]
+    title = f"Results differ from base, which does not fail the check ({len(items)})"
+    return Section(title, items, most=None if expand else LISTED_IN_GROUP)
+
+
+def _by_reason(title: str, rows: Rows, expand: bool) -> Section:
     items = []
-    for row in rows:
-        value = [*values(row.unit, row.head), *([", ", *rate(row)] if row.rate else [])]
-        cells.append([[Code(row.name)], value])
-        items.append(Item([*value, " ", Code(row.name)]))
-    return Section(f"New, and timed on head ({len(rows)})", items, table=cells if rows else [])
-
-
-def _size(row: CaseResult) -> float:
-    return abs(math.log(row.ratio)) if row.ratio else math.inf
-
-
-def _family(row: CaseResult) -> str:
-    return row.name.partition("(")[0]
-
-
-def _grouped(rows: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
-    return list(groups.values())
+    for group in grouped(rows, lambda row: row.reason):
+        names: list[Text] = [[Code(row.name)] for row in group]
+        if not expand and len(names) > LISTED_IN_GROUP + 1:
+            names[LISTED_IN_GROUP:] = [[f"and {len(names) - LISTED_IN_GROUP} more"]]
+        items.append(Item([Prose(group[0].reason)], names))
+    return Section(f"{title} ({len(rows)})", items)
 
 
 def _by_cause(rows: Rows) -> list[Rows]:
     """The cases of one benchmark go together, and so do benchmarks with the same first suspect."""
     causes: dict[str, object] = {}
-    for lead in (max(family, key=_size) for family in _grouped(rows, _family)):
+    for lead in (max(alike, key=extent) for alike in grouped(rows, family)):
         first = lead.why.functions[0] if lead.why and lead.why.functions else None
-        causes[_family(lead)] = (first.file, first.function) if first else lead.name
-    return _grouped(rows, lambda row: causes[_family(row)])
-
-
-def _shortened(lines: list[Text], expand: bool, most: int = LISTED_IN_GROUP) -> list[Text]:
-    if expand or len(lines) <= most + 1:
-        return lines
-    return [*lines[:most], [f"and {len(lines) - most} more"]]
-
-
-def _change(group: Rows, expand: bool) -> Item:
-    lead = max(group, key=_size)
-    others = [row for row in group if row is not lead]
-    details = _origin(lead) + why(lead.why)
-    for text in dict.fromkeys(row.acceptance for row in group if row.acceptance):
-        details.append(["accepted " if lead.accepted else "beyond what is accepted, ", Code(text)])
-    if expand or len(others) <= LISTED_IN_GROUP:
-        details += [["also ", *measurement(row.name, row)] for row in others]
-    else:
-        ratios = [row.ratio for row in others if row.ratio]
-        span = f", {min(ratios):.3f}x to {max(ratios):.3f}x" if ratios else ""
-        families = Code(", ".join(sorted(set(map(_family, others)))))
-        details.append([f"also {count(len(others), 'more case')}{span}, of ", families])
-    return Item(measurement(lead.name, lead), details)
+        causes[family(lead)] = (first.file, first.function) if first else lead.name
+    return grouped(rows, lambda row: causes[family(row)])

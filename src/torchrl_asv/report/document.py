@@ -1,8 +1,10 @@
 """The parts that reports are made of, apart from how a terminal or Markdown shows them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, TypeVar
 
 from ..stats.causes import Suspect
 from ..support.console import duration, quoted
@@ -18,6 +20,8 @@ from .model import (
     Why,
 )
 
+T = TypeVar("T")
+
 CASE_TIME = "the case's time"
 PROFILES = ".asv/reports/profiles"
 PLACES = {"main": "", "thread": ", in a thread", "worker": ", in a worker process"}
@@ -30,6 +34,14 @@ PLAIN_UNIT = re.compile(r"[A-Za-z]{1,12}(/s)?")
 
 class Code(str):
     """Text that comes from users or their code: a name, a path, an error."""
+
+
+class Prose(str):
+    """A sentence that may hold such text: a note, a reason."""
+
+
+class Local(Code):
+    """A file of this machine. Markdown is for other people, and leaves its line out."""
 
 
 # The pieces of one line.
@@ -49,29 +61,38 @@ class Section:
     commands: list[str] = field(default_factory=list)
     # Markdown shows these cells, the heading first, in place of the items.
     table: list[list[Text]] = field(default_factory=list)
-    # A folded section shows its items only on request.
+    # A folded section shows its items only on request. A terminal gives its title alone.
     folded: bool = False
-    # An earlier section's table says it all, so Markdown leaves it out.
-    tabled: bool = False
+    # The one form that shows it, where the other says the same in its own way.
+    only: Literal["terminal", "markdown"] | None = None
+    # A terminal leaves any further items to the file.
+    most: int | None = None
 
 
-def heading(report: Report) -> list[Text]:
-    """What was compared, for under the summary."""
-    if isinstance(report, VersusReport):
-        return [_circumstances(report), *(["Note: ", Code(note)] for note in report.notes)]
-    if not isinstance(report, TwoCommits):
-        return []
+def notes(report: Report) -> list[Text]:
+    """What a reader must know beside the summary."""
     lines: list[Text] = []
-    for name, side in (("Base", report.base), ("Head", report.head)):
-        tensordict = [", tensordict ", Code(side.tensordict)] if side.tensordict else []
-        lines.append([f"{name}: ", Code(side.label), *tensordict])
-    if isinstance(report, Measured):
-        facts = f"{report.repository}, torch {report.torch} on {report.device}, {report.machine}"
-        lines.append([f"Measured in {duration(report.seconds)}: ", Code(facts)])
     if isinstance(report, ComparisonReport) and report.shard:
         part = f"shard {report.shard.number} of {len(report.shard.plan)}"
         lines.append([f"This is {part} only. `torchrl-asv merge` gives the run's verdict."])
-    return lines + [["Note: ", Code(note)] for note in report.notes]
+    known = report.notes if isinstance(report, TwoCommits | VersusReport) else []
+    return lines + [["Note: ", Prose(note)] for note in known]
+
+
+def circumstances(report: Report) -> Text:
+    """What was compared, where, and how long that took."""
+    if isinstance(report, VersusReport):
+        return _circumstances(report)
+    if not isinstance(report, TwoCommits):
+        return []
+    line = ["Base ", Code(report.base.label), ", head ", Code(report.head.label)]
+    old, new = report.base.tensordict, report.head.tensordict
+    if old and new:
+        line += ["; tensordict ", Code(old), *([" to ", Code(new)] if old != new else [])]
+    if isinstance(report, Measured):
+        line += ["; torch ", Code(report.torch), f" on {report.device}, ", Code(report.machine)]
+        line += ["; ", Prose(report.repository), f"; took {duration(report.seconds)}"]
+    return [*line, "."]
 
 
 def _circumstances(report: VersusReport) -> Text:
@@ -89,21 +110,24 @@ def _circumstances(report: VersusReport) -> Text:
     ]
 
 
-def measurement(name: str, row: Change) -> Text:
-    line = [ratio(row), Code(name)]
-    if row.head is not None:
-        line += [", ", *values(row.unit, row.base, row.head)]
-    if isinstance(row, CaseResult) and row.rate:
-        line += [", ", *rate(row)]
-    if isinstance(row, CaseResult) and row.previous:
-        line.append(f", {row.previous:.3f}x in the run before")
-    return line + ([": ", Code(row.reason)] if row.reason else [])
+def figures(row: Change) -> Text:
+    """Its values on both sides, and how well their ratio is known."""
+    if row.head is None:
+        return []
+    line = values(row.unit, *([] if row.base is None else [row.base]), row.head)
+    interval = wording.interval(row)
+    return [*line, f" (95% interval: {interval})"] if interval else line
 
 
-def ratio(row: Change) -> str:
-    """With its interval, and a space after each."""
-    interval = f"({row.low:.3f} to {row.high:.3f}) " if row.low else ""
-    return f"{row.ratio:.3f}x {interval}" if row.ratio else ""
+def joined(parts: Iterable[Text], by: str = "; ") -> Text:
+    return [piece for part in parts if any(part) for piece in (by, *part)][1:]
+
+
+def grouped(rows: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return list(groups.values())
 
 
 def rate(row: CaseResult) -> Text:
@@ -123,24 +147,6 @@ def _unit(text: str) -> Text:
     return [" ", text if PLAIN_UNIT.fullmatch(text) else Code(text)]
 
 
-def table(rows: Sequence[CaseResult]) -> list[list[Text]]:
-    columns: dict[str, Callable[[CaseResult], Text]] = {
-        "Case": lambda row: [Code(row.name)],
-        "Before": lambda row: values(row.unit, row.base),
-        "After": lambda row: values(row.unit, row.head),
-        "Change": lambda row: [f"{row.ratio:.3f}x" if row.ratio else ""],
-        "95% interval": lambda row: [f"{row.low:.3f} to {row.high:.3f}" if row.low else ""],
-        "Verdict": lambda row: [wording.verdict(row)],
-    }
-    if any(row.rate for row in rows):
-        columns["Rate"] = rate
-    if any(row.previous for row in rows):
-        columns["Run before"] = lambda row: [f"{row.previous:.3f}x" if row.previous else ""]
-    if any(row.because for row in rows):
-        columns["Brought in by"] = lambda row: edited(row.because)
-    return [[[title] for title in columns], *([cell(r) for cell in columns.values()] for r in rows)]
-
-
 def edited(functions: Sequence[str]) -> Text:
     """The first, by its name where that says enough."""
     path, _, name = functions[0].partition("::") if functions else ("", "", "")
@@ -158,11 +164,11 @@ def why(profile: Why | None, of: str = CASE_TIME) -> list[Text]:
     if profile.lack:
         lines.append(["times are of the main thread, under cProfile: ", Code(profile.lack)])
     if profile.page:
-        lines.append(["flame graph: ", Code(f"{PROFILES}/{profile.page}")])
+        lines.append(["flame graph: ", Local(f"{PROFILES}/{profile.page}")])
     return lines
 
 
-def counts(python_calls: Sequence[float], tensor_operations: Sequence[int] | None) -> str:
+def counts(python_calls: Sequence[float], tensor_operations: Sequence[float] | None) -> str:
     tensors = f"; tensor operations {_from_to(*tensor_operations)}" if tensor_operations else ""
     return f"Python calls {_from_to(*python_calls)}{tensors}"
 
@@ -189,6 +195,10 @@ def _from_to(base: float, head: float) -> str:
 
 def command(report: Measured, program: str, arguments: str) -> str:
     """With the variables and the config of the run that it follows."""
-    variables = "".join(f"{name}={quoted(value)} " for name, value in report.variables.items())
+    # One without a value must come from the reader's shell, which says so if it lacks it.
+    variables = "".join(
+        f"{name}={quoted(value)} " if value else f'{name}="${{{name}:?}}" '
+        for name, value in report.variables.items()
+    )
     config = f" --config {quoted(report.config)}" if report.config else ""
     return f"{variables}{program}{config} {arguments}"

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +13,8 @@ import msgspec
 
 from ..project import layout
 from ..support.atomic import replace_text
+from ..support.console import escaped
+from ..support.live import print_styled
 from ..support.program import print_safely
 from . import reading, render
 from .document import Section
@@ -53,9 +57,19 @@ def _has_measurements(path: Path) -> bool:
 def present(report: Report, sections: Sections, shown: Sections | None = None) -> int:
     """Save the report and print it, in the view `shown` if there is one. Returns its status."""
     saved = save(report, sections)
-    text = render.terminal(report, (shown or sections)(report))
-    print_safely(f"\n{text}\n\nThe report is in {saved} and latest.json.\n", sys.stdout)
+    lines = [("", ""), *render.styled(report, (shown or sections)(report))]
+    lines.append((f"The whole report is in {escaped(_from_shell(saved))} and latest.json.", "dim"))
+    if sys.stdout.isatty():
+        print_styled(list(render.wrapped(lines, shutil.get_terminal_size().columns)))
+    else:
+        print_safely("".join(f"{line}\n" for line, _ in lines), sys.stdout)
     return report.exit_status
+
+
+def _from_shell(path: Path) -> str:
+    """With --config, this process has left the folder that the user is in."""
+    folder = os.environ.get("PWD", "")
+    return str(path.relative_to(folder) if folder and path.is_relative_to(folder) else path)
 
 
 def previous_ratios(base: Side, device: str) -> dict[str, float | None]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from ..stats.measures import MEASURES, Measure
 from ..stats.rule import Verdict
 from ..support.console import count
-from .document import CASE_TIME, Code, Item, Section, Text, edited, measurement, why
+from . import cases, wording
+from .document import CASE_TIME, Code, Prose, Text
 from .model import CaseResult, ComparisonReport, MeasureResult
 from .wording import amount
 
@@ -28,32 +29,37 @@ def unaccepted(rows: Sequence[CaseResult]) -> list[Found]:
     return [found for found in each_of(rows) if found[2].fails]
 
 
-def sections(rows: Sequence[CaseResult]) -> tuple[Section, Section, Section]:
-    """The measures that are worse, those that may be, and those that trailers accept."""
-    every = list(each_of(rows))
-    worse = [_item(*found, rows) for found in unaccepted(rows)]
-    doubtful = [
-        Item([f"`{measure}`: ", *measurement(row.name, result)], _causes(result))
-        for row, measure, result in every
-        if result.may_be_worse
-    ]
-    accepted = [_item(*found, rows) for found in every if found[2].worse and found[2].accepted]
-    return (
-        Section(f"Costs more ({len(worse)})", worse),
-        Section(f"Undecided, and may cost more ({len(doubtful)})", doubtful),
-        Section(f"Accepted costs ({len(accepted)})", accepted),
-    )
+def changed(rows: Sequence[CaseResult]) -> list[Found]:
+    """Those that a report shows."""
+    return [f for f in each_of(rows) if f[2].worse or f[2].better or f[2].may_be_worse]
 
 
-def gains(rows: Sequence[CaseResult]) -> Section:
-    items = [
-        Item(
-            [f"`{measure}`: ", *measurement(row.name, result)], why(result.why, shares_of(measure))
-        )
-        for row, measure, result in each_of(rows)
-        if result.better
-    ]
-    return Section(f"Costs less ({len(items)})", items)
+def sizes(row: CaseResult, result: MeasureResult) -> Text:
+    """What follows the case's own verdict, as in "same at 40 frames, 200x slower at 4,000"."""
+    assert row.size
+    large = f", {wording.change(result)} at {row.size.large:,}"
+    return [f" at {row.size.usual:,} ", Prose(row.size.what), large]
+
+
+def statement(row: CaseResult, measure: Measure, result: MeasureResult) -> Text:
+    """What has happened to the measure, without the case's name."""
+    if measure == Measure.LARGE and row.size:
+        return [wording.change(row), *sizes(row, result)]
+    if not result.worse:
+        return [f"`{measure}` {'gets better' if result.better else 'may be worse'}"]
+    phrase = MEASURES[measure].phrase
+    return [phrase.format(amount(abs((result.head or 0) - (result.base or 0)), result.unit))]
+
+
+def details(found: Found, rows: Sequence[CaseResult], most_suspects: int | None) -> list[Text]:
+    row, measure, result = found
+    lines: list[Text] = [[Prose(cause)] for cause in result.causes]
+    lines += cases.causes(row, result.why, most_suspects, shares_of(measure))
+    if result.worse:
+        lines += cases.acceptance(row, result.accepted)
+        if others := sum(m == measure and other.suspected for _, m, other in each_of(rows)):
+            lines.append([f"also seen, and not confirmed, in {count(others, 'more case')}"])
+    return lines
 
 
 def set_up_only(report: ComparisonReport, name: str) -> Text:
@@ -64,25 +70,3 @@ def set_up_only(report: ComparisonReport, name: str) -> Text:
         return [Code(name)]
     least = amount(MEASURES[Measure.SETUP].least_rise(min(bases)), "seconds")
     return [Code(name), f": about {least} more in `setup` would have shown"]
-
-
-def _item(
-    row: CaseResult, measure: Measure, result: MeasureResult, rows: Sequence[CaseResult]
-) -> Item:
-    size = amount(abs((result.head or 0) - (result.base or 0)), result.unit)
-    details = _causes(result)
-    if row.because:
-        details.append(["brought in by ", *edited(row.because)])
-    details += why(result.why, shares_of(measure))
-    if row.acceptance:
-        verdict = "accepted " if result.accepted else "beyond what is accepted, "
-        details.append([verdict, Code(row.acceptance)])
-    if others := sum(m == measure and other.suspected for _, m, other in each_of(rows)):
-        details.append([f"also seen, without fresh pairs, in {count(others, 'more case')}"])
-    return Item(
-        [f"{MEASURES[measure].phrase.format(size)}: ", *measurement(row.name, result)], details
-    )
-
-
-def _causes(result: MeasureResult) -> list[Text]:
-    return [[Code(cause)] for cause in result.causes]

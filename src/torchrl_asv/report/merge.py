@@ -58,6 +58,16 @@ def merge(paths: Sequence[Path]) -> Part:
         c.name: c for p in parts for c in p.cases if c.unaffected and c.name not in settled
     }.values()
     left_out = {c.name: c for part in parts for c in part.left_out if c.name not in settled}
+    statements = _statements(parts)
+    is_covered = bool(statements) and all(each.measured for each in statements or ())
+
+    def is_left(function: str, by: ComparisonReport) -> bool:
+        """Whether what one shard has not measured of the function, no other has either."""
+        if statements is not None:
+            return any(each.function == function and not each.measured for each in statements)
+        others = (row for part in parts if part is not by for row in part.chosen if row.pairs)
+        return not any(function in row.runs for row in others)
+
     merged = replace(
         first,
         interrupted=any(part.interrupted for part in parts),
@@ -68,8 +78,10 @@ def merge(paths: Sequence[Path]) -> Part:
         shard=UNSET,
         shards=shards,
         unmeasured=[row.name for row in unmeasured],
-        statements=_statements(parts),
-        untested=[each for part in parts for each in part.untested],
+        statements=statements,
+        untested=[u for part in parts for u in part.untested if is_left(u.function, part)],
+        without_test=[name for part in parts for name in part.without_test if is_left(name, part)],
+        tests=[] if is_covered else [name for part in parts for name in part.tests],
         left_out=list(left_out.values()),
         cases=rows,
     )

@@ -1,14 +1,23 @@
 """A report for the terminal and as Markdown. Users' text stays text in both."""
 
 import re
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
 
+from ..stats.findings import FAILS, UNANSWERED
 from ..support.console import escaped
-from .document import Code, Section, Text, heading
-from .model import ErrorReport, Report
+from ..support.live import Styled
+from .document import Code, Local, Prose, Section, Text, circumstances, notes
+from .model import ComparisonReport, ErrorReport, Report
 from .portable import without_folders
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# A sentence with any other sign is shown as code, whole.
+_TAME = re.compile(r"""[\w ,.;:%'"()/=+…`-]*""")
+# These mean nothing to Markdown or to GitHub.
+_PLAIN_WORD = re.compile(r"\(?([A-Za-z]+(['-][a-z]+)*|\d[\d.,]*[a-zμ%]*)\)?")
+COLOURS = {FAILS: "red", UNANSWERED: "yellow"}
+COMMAND = "cyan"
 
 
 def plain(line: Text) -> str:
@@ -16,44 +25,69 @@ def plain(line: Text) -> str:
 
 
 def terminal(report: Report, sections: Sequence[Section]) -> str:
-    lines = [escaped(report.summary), *map(plain, heading(report))]
-    for section in (s for s in sections if s.items or s.commands):
-        if section.folded:
-            lines += ["", f"{section.title}: latest.md lists them"]
-            continue
-        lines += ["", section.title]
-        for item in section.items:
-            lines += [f"  {plain(item.line)}", *(f"      {plain(line)}" for line in item.details)]
-        lines += [f"  {plain(command)}".rstrip() for command in section.commands]
-    return "\n".join(lines)
+    return "\n".join(line for line, _ in styled(report, sections))
+
+
+def styled(report: Report, sections: Sequence[Section]) -> Iterator[Styled]:
+    colour = COLOURS.get(report.exit_status, "") if isinstance(report, ComparisonReport) else ""
+    yield escaped(report.summary), f"bold {colour}"
+    yield from ((plain(line), "") for line in notes(report))
+    shown = [s for s in sections if s.only != "markdown" and (s.items or s.commands)]
+    for section in (s for s in shown if not s.folded):
+        yield "", ""
+        yield section.title, "bold"
+        for item in section.items[: section.most]:
+            yield f"  {plain(item.line)}", ""
+            yield from ((f"    {plain(line)}", "") for line in item.details)
+        if section.most and (more := len(section.items[section.most :])):
+            yield f"  and {more} more, in latest.md", ""
+        yield from ((f"  {plain(command)}".rstrip(), COMMAND) for command in section.commands)
+    yield "", ""
+    if folded := [s.title[:1].lower() + s.title[1:] for s in shown if s.folded]:
+        yield f"Also: {'; '.join(folded)}.", ""
+    if line := circumstances(report):
+        yield plain(line), "dim"
+
+
+def wrapped(lines: Sequence[Styled], width: int) -> Iterator[Styled]:
+    """At spaces. A command, or a path that fits no line, stays whole, so that it can be copied."""
+    for line, style in lines:
+        indent = " " * (len(line) - len(line.lstrip()))
+        parts = textwrap.wrap(
+            line,
+            width,
+            subsequent_indent=indent and f"{indent}  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        is_whole = style == COMMAND or not 0 < max(map(len, parts), default=0) <= width
+        yield from ((part, style) for part in ([line] if is_whole else parts))
 
 
 def markdown(report: Report, sections: Sequence[Section]) -> str:
     summary, _, rest = report.summary.partition(": ")
     opening = (
-        f"**{summary}:** {marked([Code(rest)])}"
+        f"**{summary}:** {marked([Prose(rest)])}"
         if isinstance(report, ErrorReport)
         else f"**{report.summary}**"
     )
-    lines = [opening, "", *(f"- {marked(line)}" for line in heading(report))]
-    for section in (s for s in sections if not s.tabled):
-        body = _table(section.table)
+    blocks = [[opening], [f"- {marked(line)}" for line in notes(report)]]
+    for section in (s for s in sections if s.only != "terminal"):
+        bullets = []
         for item in () if section.table else section.items:
-            body += [f"- {marked(item.line)}", *(f"  - {marked(line)}" for line in item.details)]
-        body += [f"    {without_folders(plain(line))}".rstrip() for line in section.commands]
+            shared = (line for line in item.details if Local not in map(type, line))
+            bullets += [f"- {marked(item.line)}", *(f"  - {marked(line)}" for line in shared)]
+        commands = [f"    {without_folders(plain(line))}".rstrip() for line in section.commands]
+        body = [_table(section.table), bullets]
+        body += (
+            [["To run such cases, name them:"], commands] if bullets and commands else [commands]
+        )
         if section.folded:
-            lines += [
-                "",
-                f"<details><summary>{section.title}</summary>",
-                "",
-                *body,
-                "",
-                "</details>",
-            ]
+            blocks += [[f"<details><summary>{section.title}</summary>"], *body, ["</details>"]]
         else:
-            title = ["", f"### {section.title}"] if section.title else []
-            lines += [*title, "", *body]
-    return "\n".join(lines) + "\n"
+            blocks += [[f"### {section.title}"] if section.title else [], *body]
+    blocks.append([marked(line)] if (line := circumstances(report)) else [])
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
 def _table(rows: Sequence[Sequence[Text]]) -> list[str]:
@@ -63,10 +97,23 @@ def _table(rows: Sequence[Sequence[Text]]) -> list[str]:
 
 
 def marked(line: Text) -> str:
-    return "".join(
-        _code_span(without_folders(plain(part))) if isinstance(part, Code) else part
-        for part in line
-    )
+    return "".join(map(_marked_piece, line))
+
+
+def _marked_piece(piece: str) -> str:
+    if not isinstance(piece, Code | Prose):
+        return piece
+    text = without_folders(plain(piece))
+    if isinstance(piece, Code) or not _TAME.fullmatch(text):
+        return _code_span(text)
+    return re.sub(r"`[^`]+`(?=[,.;:]?( |$))|\S+?(?=[,.;:]?( |$))", _marked_word, text)
+
+
+def _marked_word(found: re.Match[str]) -> str:
+    word = found[0]
+    if _PLAIN_WORD.fullmatch(word) or re.fullmatch(r"`[^`]+`|[,.;:]", word):
+        return word
+    return _code_span(word)
 
 
 def _code_span(text: str) -> str:

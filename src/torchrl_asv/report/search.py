@@ -9,7 +9,8 @@ from ..stats.measures import MEASURES, Measure
 from ..stats.rule import CHANGES, DEFAULT_MARGIN, Verdict
 from ..support.console import count, quoted
 from ..support.errors import NO_ANSWER
-from .document import Code, Item, Section, Text, command, measurement, why
+from . import wording
+from .document import Code, Item, Prose, Section, Text, command, figures, joined, why
 from .measures import shares_of
 from .model import Culprit, SearchReport, replace
 
@@ -37,18 +38,17 @@ def concluded(report: SearchReport, wanted: Verdict, bounds: Sequence[float]) ->
 
 
 def _phrase(row: Culprit) -> str:
-    size = f"{row.ratio:.3f}x " if row.ratio else ""
     if row.package == Package.TENSORDICT:
         versions = f"{row.tensordict[0]} to {row.tensordict[1]}"
         if len(row.tensordict_commits) == 1:
             versions += f", at its {row.tensordict_commits[0].commit[:8]}"
-        return f"{size}{row.verdict} with tensordict {versions}"
+        return f"{wording.change(row)} with tensordict {versions}"
     where = f"at {row.until[:8]}"
     if len(row.commits) > 1:
         where = f"within the {len(row.commits)} commits {row.after[:8]}..{row.until[:8]}"
     if row.package == Package.UNKNOWN:
         where += " or its tensordict"
-    return f"{size}{row.verdict} {where}"
+    return f"{wording.change(row)} {where}"
 
 
 def _not_found(report: SearchReport, slower: bool, bounds: Sequence[float]) -> tuple[str, int]:
@@ -66,8 +66,7 @@ def _not_found(report: SearchReport, slower: bool, bounds: Sequence[float]) -> t
         margin = MEASURES[report.measure].floor ** 2
         summary += f" in `{report.measure}`"
     elif overall.ratio and overall.low and overall.high:
-        summary += f": {overall.ratio:.3f}x ({overall.low:.3f} to {overall.high:.3f})"
-        cost = overall.as_cost()
+        summary += f" (95% interval: {wording.interval(cost := overall.as_cost())})"
         bounds = [(cost.high if slower else cost.low) or 1, *bounds]
         size = max(DEFAULT_MARGIN, *(bound if slower else 1 / bound for bound in bounds))
         summary += f". One of {size - 1:.0%} or more would have been seen"
@@ -81,7 +80,7 @@ def _not_found(report: SearchReport, slower: bool, bounds: Sequence[float]) -> t
 
 def sections(report: SearchReport) -> list[Section]:
     passed = [
-        Item([Code(row.commit[:8]), f" {row.fault}: ", Code(row.reason)])
+        Item([Code(row.commit[:8]), f" {row.fault}: ", Prose(row.reason)])
         for row in report.stepped_over
     ]
     name, commands = quoted(report.case), []
@@ -94,7 +93,7 @@ def sections(report: SearchReport) -> list[Section]:
         elif row.package != Package.TENSORDICT:
             explain = command(report, "torchrl-asv explain", f"{ends} -b {name}")
             commands.append(variable + explain)
-    changes = [_item(report.case, report.measure, row) for row in report.culprits]
+    changes = [_item(report.measure, row) for row in report.culprits]
     listed = [
         Section("Case", [Item([Code(report.case), measure])]),
         Section(f"Changes ({len(changes)})", changes),
@@ -104,7 +103,7 @@ def sections(report: SearchReport) -> list[Section]:
     return [section for section in listed if section.items or section.commands]
 
 
-def _item(case: str, measure: Measure | None, row: Culprit) -> Item:
+def _item(measure: Measure | None, row: Culprit) -> Item:
     details: list[Text] = []
     versions = [Code(row.tensordict[0]), " to ", Code(row.tensordict[1] or "")]
     if row.package == Package.TENSORDICT:
@@ -122,5 +121,6 @@ def _item(case: str, measure: Measure | None, row: Culprit) -> Item:
             ["tensordict moves too, from ", *versions, "; a swap did not tell them apart"]
         )
     if row.verdict == Verdict.BROKEN:
-        return Item(["Broken: the case ", Code(row.reason)], details)
-    return Item(measurement(case, row), details + why(row.why, shares_of(measure)))
+        return Item(["Broken: the case ", Prose(row.reason)], details)
+    line = joined([[wording.change(row)], figures(row), [Prose(row.reason)]], ": ")
+    return Item(line, details + why(row.why, shares_of(measure)))

@@ -5,27 +5,40 @@ from collections.abc import Callable, Sequence
 
 from ..stats.findings import PASSES, Finding, exit_status
 from ..stats.rule import CHANGES, DEFAULT_MARGIN, Verdict
-from ..support.console import count
-from . import document, findings, wording
-from .conclusion import doubt
-from .document import Code, Item, Section, Text
+from . import cases, document, findings, wording
+from .document import Code, Item, Prose, Section, Text, joined
+from .headline import doubt, gain_with_other_results, other_results, short
 from .model import Report, VersusReport, VersusRow, replace
+from .render import marked
 
 Columns = list[tuple[Text, Callable[[VersusRow], Text]]]
 
 
 def concluded(report: VersusReport) -> VersusReport:
     rows = report.rows
-    words = Counter(wording.verdict(row) for v in Verdict for row in rows if row.verdict == v)
-    counts = "".join(f"{number} {word}, " for word, number in words.items())
-    tally = f"{counts}of {count(len(rows), 'comparison')}."
     found = list(findings.of_rows(rows))
     if report.interrupted or not any(row.pairs for row in rows):
         found.append(Finding())
     if (status := exit_status(found)) == PASSES:
-        return replace(report, summary=f"Against the baseline: {tally}", exit_status=status)
-    cause = "it was interrupted" if report.interrupted else doubt(rows, DEFAULT_MARGIN)
-    return replace(report, summary=f"No answer, because {cause}: {tally}", exit_status=status)
+        text = _largest_difference(report)
+    else:
+        cause = "it was interrupted" if report.interrupted else doubt(rows, DEFAULT_MARGIN)
+        text = joined([[f"No answer, because {cause}"], gain_with_other_results(rows)])
+    words = Counter(wording.verdict(row) for v in Verdict for row in rows if row.verdict == v)
+    counts = ", ".join(f"{number} {word}" for word, number in words.items())
+    tally = f" (of {len(rows)} comparisons: {counts})" if len(rows) > 1 else ""
+    return replace(report, summary=f"{marked(text)}{tally}.", exit_status=status)
+
+
+def _largest_difference(report: VersusReport) -> Text:
+    if not (changed := [row for row in report.rows if row.verdict in CHANGES]):
+        if all(row.verdict == Verdict.SAME for row in report.rows):
+            return [f"Every variant is within {DEFAULT_MARGIN - 1:.0%} of its baseline"]
+        return ["No variant is shown to be slower or faster than its baseline"]
+    lead = max(changed, key=lambda row: (cases.is_doubtful_gain(row), cases.extent(row)))
+    baseline = Code(f"{report.over}={lead.baseline_value}")
+    text = [short(lead.name), f" {wording.predicate(lead)} than with ", baseline]
+    return [*text, *(other_results(lead) if cases.is_doubtful_gain(lead) else [])]
 
 
 def sections(report: Report) -> list[Section]:
@@ -34,7 +47,9 @@ def sections(report: Report) -> list[Section]:
     columns = [*_naming(report), *_values(report), *_findings(report.rows)]
     table = [[title for title, _ in columns]]
     table += [[cell(row) for _, cell in columns] for row in report.rows]
-    remarks = [Item([Code(row.name), ": ", Code(row.reason)]) for row in report.rows if row.reason]
+    remarks = [Item([Code(row.name), ": ", Prose(row.reason)]) for row in report.rows if row.reason]
+    differing = (row for row in report.rows if row.results == "differ")
+    remarks += [Item([Code(row.name), *other_results(row, ": ")]) for row in differing]
     if any(map(_does_other_work, report.rows)):
         remarks.append(Item(["The variants handle different amounts. A ratio is of one call."]))
     return [Section("", table=table), *([Section("", remarks)] if remarks else [])]
@@ -73,8 +88,8 @@ def _values(report: VersusReport) -> Columns:
 
 def _findings(rows: Sequence[VersusRow]) -> Columns:
     columns: Columns = [
-        (["Ratio (95% interval)"], lambda row: [document.ratio(row).strip()]),
-        (["Verdict"], lambda row: [wording.verdict(row)]),
+        (["Change"], lambda row: [wording.change(row)]),
+        (["95% interval"], lambda row: [wording.interval(row)]),
     ]
     if any(row.rate for row in rows):
         columns.append((["Rate"], document.rate))

@@ -4,17 +4,21 @@ import re
 import shlex
 import sys
 
+from .live import view
+
 # They command the terminal, or reorder or break the text around them, and show nothing themselves.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 def warn(message: str) -> None:
-    print(escaped(message), file=sys.stderr)
+    with view.aside():
+        print(escaped(message), file=sys.stderr)
 
 
 def say(message: str) -> None:
     """Print a line of progress."""
-    print(f"· {escaped(message)}", flush=True)
+    with view.aside():
+        print(f"· {escaped(message)}", flush=True)
 
 
 def show_output(case: str, side: str, output: str) -> None:
@@ -38,4 +42,19 @@ def count(number: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if rest and minutes < 10 else f"{seconds / 60:.0f} min"
+
+
+def factor(ratio: float) -> str:
+    """The larger value over the smaller."""
+    times = max(ratio, 1 / ratio)
+    return f"{times:.2f}x" if times < 9.995 else f"{times:,.0f}x"
+
+
+def size(ratio: float, words: tuple[str, str] = ("slower", "faster")) -> str:
+    """As in "1.20x slower". The `words` are for a rise and for a fall."""
+    rise, fall = words
+    return f"{factor(ratio)} {rise if ratio >= 1 else fall}"

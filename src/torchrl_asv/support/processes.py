@@ -12,8 +12,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from .clock import clock
-from .console import say
 from .errors import MachineError
+from .progress import heartbeat
 from .scratch import temporary_folder
 
 HEARTBEAT_SECONDS = 30
@@ -127,7 +127,7 @@ def run_logged(
             try:
                 status = process.wait(min(left, HEARTBEAT_SECONDS))
             except subprocess.TimeoutExpired:
-                say(f"  still working after {clock.now() - started:.0f} s ({log.stem})")
+                heartbeat(f"still working after {clock.now() - started:.0f} s ({log.stem})")
     output = log.read_text("utf-8", "replace").removeprefix(heading)
     if status == 0:
         return output

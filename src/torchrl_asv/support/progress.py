@@ -1,39 +1,57 @@
-"""A progress line: rewritten in place on a terminal, and printed now and then when piped."""
+"""Progress: a live view on a terminal, and in a log a line now and then, never the same twice."""
 
-import shutil
+import os
 import sys
 import time
+from collections.abc import Sequence
 
 from .console import escaped, say
+from .live import view
 
-PIPED_EVERY_SECONDS = 20
+LOGGED_EVERY_SECONDS = 20
+MOST_ROWS = 10
+HEARTBEAT = "dim"
+
+
+def _is_live() -> bool:
+    return sys.stdout.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
+
+
+def _one_line(text: str) -> str:
+    return escaped(text).replace("\n", " ")
 
 
 class Progress:
-    """Leaving its `with` block clears the line."""
+    """Leaving its `with` block clears the view."""
 
-    def __init__(self) -> None:
-        self._printed_at = -float("inf")
+    def __init__(self, announced: bool = False) -> None:
+        """If a line has just `announced` the work, a log needs no other at once."""
+        self._logged_at = time.monotonic() if announced else -float("inf")
+        self._logged: set[str] = set()
 
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._clear()
+        view.draw(())
 
-    def say(self, line: str) -> None:
-        """Print a line that stays."""
-        self._clear()
-        say(line)
+    def show(self, text: str, rows: Sequence[str] = ()) -> None:
+        """A log gets the first of the `rows` only."""
+        if _is_live():
+            more = [f"and {len(rows) - MOST_ROWS} more"] if rows[MOST_ROWS:] else []
+            below = [(f"    {_one_line(row)}", "") for row in (*rows[:MOST_ROWS], *more)]
+            view.draw([(f"· {_one_line(text)}", "bold"), *below])
+            return
+        line = "; ".join([text, *rows[:1]])
+        if line not in self._logged and time.monotonic() - self._logged_at >= LOGGED_EVERY_SECONDS:
+            self._logged_at = time.monotonic()
+            self._logged.add(line)
+            say(line)
 
-    def _clear(self) -> None:
-        if sys.stdout.isatty():
-            print("\r\x1b[K", end="", flush=True)
 
-    def show(self, text: str) -> None:
-        if sys.stdout.isatty():
-            line = f"· {escaped(text)}"[: shutil.get_terminal_size().columns - 1]
-            print(f"\r\x1b[K{line}", end="", flush=True)
-        elif time.monotonic() - self._printed_at >= PIPED_EVERY_SECONDS:
-            self._printed_at = time.monotonic()
-            say(text)
+def heartbeat(text: str) -> None:
+    """A sign of life from one long step. In a live view, it stays until the next news."""
+    if lines := [line for line in view.lines if line[1] != HEARTBEAT]:
+        view.draw([*lines, (f"    {_one_line(text)}", HEARTBEAT)])
+    else:
+        say(f"  {text}")

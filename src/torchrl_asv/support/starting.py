@@ -1,10 +1,18 @@
-"""Ctrl-C during a command's imports, before `run_program` takes over."""
+"""A command's start: when that was, and Ctrl-C before `run_program` takes over."""
 
 import os
 import signal
+import time
 from typing import NoReturn
 
 from .errors import INTERRUPTED, NO_ANSWER
+
+_STARTED = time.monotonic()
+
+
+def waited() -> float:
+    """The seconds since the user gave the command."""
+    return round(time.monotonic() - _STARTED, 1)
 
 
 def exit_on_interrupt(name: str) -> None:
