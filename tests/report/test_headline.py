@@ -77,7 +77,8 @@ LARGE = {
             [row("a"), in_test("slower", 1.07, True)],
             0,
             "Nothing is slower by 5% or more in 1 case, and no large slowdown in 1 test with tiny"
-            " inputs; `ReplayBuffer.add` is 1.07x slower in the test `test_init`, too little to fail.",
+            " inputs; `ReplayBuffer.add` is 1.07x slower in the test `test_init`, too little to"
+            " fail.",
         ),
         (
             [row("a", "faster", 1 / 84, **DIFFERS), row("b", "faster", 0.011)],

@@ -54,7 +54,7 @@ def _show(progress: Progress, left: Sequence[Measurement]) -> None:
     if left:
         phase = PHASES.get(left[0].task.reading, "Measuring")
         ordered = sorted(left, key=lambda each: -len(each.pairs))
-        progress.show(f"{phase}, {count(len(left), 'case')} to go", list(map(_row, ordered)))
+        progress.show(f"{phase}, {count(len(left), 'case')} to go", map(_row, ordered))
 
 
 def _row(measurement: Measurement) -> str:

@@ -3,7 +3,8 @@
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import islice
 
 from .console import escaped, say
 from .live import view
@@ -35,18 +36,17 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         view.draw(())
 
-    def show(self, text: str, rows: Sequence[str] = ()) -> None:
-        """A log gets the first of the `rows` only."""
+    def show(self, text: str, rows: Iterable[str] = ()) -> None:
+        """A log gets the first of the `rows` only. Those that are not shown are not asked for."""
         if _is_live():
-            more = [f"and {len(rows) - MOST_ROWS} more"] if rows[MOST_ROWS:] else []
-            below = [(f"    {_one_line(row)}", "") for row in (*rows[:MOST_ROWS], *more)]
+            below = [(f"    {_one_line(row)}", "") for row in islice(rows, MOST_ROWS)]
             view.draw([(f"· {_one_line(text)}", "bold"), *below])
-            return
-        line = "; ".join([text, *rows[:1]])
-        if line not in self._logged and time.monotonic() - self._logged_at >= LOGGED_EVERY_SECONDS:
-            self._logged_at = time.monotonic()
-            self._logged.add(line)
-            say(line)
+        elif time.monotonic() - self._logged_at >= LOGGED_EVERY_SECONDS:
+            line = "; ".join([text, *islice(rows, 1)])
+            if line not in self._logged:
+                self._logged_at = time.monotonic()
+                self._logged.add(line)
+                say(line)
 
 
 def heartbeat(text: str) -> None:
