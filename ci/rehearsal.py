@@ -144,7 +144,7 @@ def follow(process: subprocess.Popen[str], kill_at: str | None = None) -> int:
         for line in process.stdout:
             print(f"    {line}", end="", flush=True)
             doomed = doomed or bool(kill_at and kill_at in line)
-            if doomed and "Pair 1" in line:
+            if doomed and "Pairing" in line:
                 process.kill()
     return process.returncode
 

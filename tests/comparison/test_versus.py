@@ -66,7 +66,7 @@ def test_memory_tells_peaks_apart_and_a_variant_that_skips_is_named(project, scr
 
 def test_a_variant_that_fails_is_no_answer(project, scratch):
     output = project.run("torchrl-asv", "versus", "-b", "Wrong", "--over", "param1", status=2)
-    assert "1 case failed" in output and "per_call is ('frames', 'frames')" in output
+    assert "1 case failed" in output and "`per_call` is `('frames', 'frames')`" in output
 
 
 def test_one_commit_twice_points_to_versus(project, scratch):

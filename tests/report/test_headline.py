@@ -142,6 +142,7 @@ def test_a_retry_is_short_and_says_how_long_it_takes():
         ("it skips (after 2 pairs).", "it skips (after 2 pairs)."),
         ("set `same` or A_B, at www.x.org.", "set <c>same</c> or <c>A_B</c>, at <c>www.x.org</c>."),
         ("see http://x.org _a_ `", "see <c>http://x.org</c> <c>_a_</c> <c>`</c>"),
+        ("a.b('c', 1) counts", "<c>a.b('c', 1)</c> counts"),
         ("ask @all about #1", "<c>ask @all about #1</c>"),
     ],
 )

@@ -14,6 +14,8 @@ from .portable import without_folders
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # A sentence with any other sign is shown as code, whole.
 _TAME = re.compile(r"""[\w ,.;:%'"()/=+…`-]*""")
+# A code span, a call or a tuple is one word, whatever spaces it holds.
+_WORD = re.compile(r"(`[^`]+`|([\w.]+\(|\(')[^()]*\)|\S+?)(?=[,.;:]?( |$))")
 # These mean nothing to Markdown or to GitHub.
 _PLAIN_WORD = re.compile(r"\(?([A-Za-z]+(['-][a-z]+)*|\d[\d.,]*[a-zμ%]*)\)?")
 COLOURS = {FAILS: "red", UNANSWERED: "yellow"}
@@ -106,7 +108,7 @@ def _marked_piece(piece: str) -> str:
     text = without_folders(plain(piece))
     if isinstance(piece, Code) or not _TAME.fullmatch(text):
         return _code_span(text)
-    return re.sub(r"`[^`]+`(?=[,.;:]?( |$))|\S+?(?=[,.;:]?( |$))", _marked_word, text)
+    return _WORD.sub(_marked_word, text)
 
 
 def _marked_word(found: re.Match[str]) -> str:
