@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from ..stats.findings import FAILS, PASSES, State
 from ..stats.rule import CHANGES, Verdict
 from ..support.console import count
-from . import cases, measures, next_steps, table, unmeasured, wording
+from . import areas, cases, measures, next_steps, table, unmeasured, wording
 from .cases import extent, family
 from .document import Code, Item, Prose, Section, Text, figures, grouped, joined, values
 from .model import CaseResult, ComparisonReport, Report
@@ -51,7 +51,8 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     leads = having(Verdict.BROKEN)[:1] + [row for row in leads if _needs_a_look(row)]
     doubts = [_listed("Undecided, and may be slower", alarming)]
     found = [
-        Section("", table=table.of(tabled, costs)),
+        *areas.sections(report),
+        Section("By case" if report.areas else "", table=table.of(tabled, costs)),
         *([] if fails else doubts),
         _by_reason("Broken: ran on base, not on head", having(Verdict.BROKEN), expand),
         _by_reason("Failed", having(Verdict.FAILED), expand),

@@ -1,15 +1,18 @@
 """Progress: a live view on a terminal, and in a log a line now and then, never the same twice."""
 
+import contextlib
 import os
 import sys
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from .console import escaped, say
+from .console import duration, escaped, say
 from .live import view
 
 LOGGED_EVERY_SECONDS = 20
+SILENT_SECONDS = 10
 MOST_ROWS = 10
 HEARTBEAT = "dim"
 
@@ -55,3 +58,21 @@ def heartbeat(text: str) -> None:
         view.draw([*lines, (f"    {_one_line(text)}", HEARTBEAT)])
     else:
         say(f"  {text}")
+
+
+@contextlib.contextmanager
+def still_at(work: str) -> Iterator[None]:
+    """For a block that prints nothing. If it lasts, a line says how long it has taken."""
+    started, ended = time.monotonic(), threading.Event()
+
+    def show() -> None:
+        while not ended.wait(SILENT_SECONDS):
+            line.show(f"{work}, for {duration(time.monotonic() - started)} now")
+
+    with Progress() as line:
+        (thread := threading.Thread(target=show, daemon=True)).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
