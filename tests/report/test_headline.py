@@ -133,7 +133,7 @@ def test_a_retry_is_short_and_says_how_long_it_takes():
     _, terminal, _ = both_forms(*rows)
     (command,) = (line for line in terminal.splitlines() if "rounds=64" in line)
     assert command.count(" -b ") == 7
-    assert "give 7 of the 40 undecided cases more pairs (19 min or more)" in terminal
+    assert "give 7 of the 40 undecided cases more pairs (roughly 19 min)" in terminal
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def _more_pairs(report: ComparisonReport, undecided: Sequence[CaseResult]) -> St
     rows = [row for row in rows if row.name in names]
     rounds = max(ROUNDS, 2 * max(row.pairs for row in rows))
     minutes = math.ceil(rounds * sum(row.seconds / row.pairs for row in rows) / 60)
-    purpose = f"give {which} more pairs ({minutes} min or more)"
+    purpose = f"give {which} more pairs (roughly {minutes} min)"
     return Step(purpose, again(report, names, f"-a rounds={rounds} "))
 
 
