@@ -5,12 +5,15 @@ from urllib.parse import urlencode
 from xml.etree import ElementTree
 
 import pytest
-from browser import chromium, serving, visiting
+from browser import chromium, feed_of, serving, visiting
 from fakes import ROOT, Checkout, Project
 from playwright.sync_api import expect
 from stored import record, save
 
+from torchrl_asv.history.cells import MeasureCheck
 from torchrl_asv.project import layout
+from torchrl_asv.stats.measures import MEASURES
+from torchrl_asv.stats.rule import Verdict
 from torchrl_asv.suite.discovery import discover
 
 COMMITS, NEW_TORCH_AT = 60, 56
@@ -18,16 +21,20 @@ COMMITS, NEW_TORCH_AT = 60, 56
 GAP = range(31, 34)
 STEP_MDP = "envs.StepMdp.time_step_mdp"
 DQN = "losses.DQN.time_loss('eager', 'forward')"
+PPO = "losses.PPO.time_loss('eager', 'forward')"
+# Its time is steady, and each of its measures steps.
+COSTLY = f"{STEP_MDP}('nested', 'drop_other', 'drop_reward', 'drop_done', 'drop_action')"
+COSTS = {"seconds": (0.5, 2.5), "bytes": (1e5, 4e6), "count": (0, 20)}
 SERIES = {
     DQN: lambda n: 1 + 0.2 * (n >= 10) + 0.3 * (n >= 45),
     "losses.SAC.time_loss('eager', 'backward')": lambda n: 1 + 0.015 * min(max(n - 14, 0), 14),
     "losses.TD3.time_loss('eager', 'forward')": lambda n: 1.4 if n >= 32 else 1,
     "losses.IQL.time_loss('eager', 'forward')": lambda n: 1.08 if n >= 38 else 1,
     "losses.CQL.time_loss('eager', 'forward')": lambda n: 1.5 if 5 <= n < 20 else 1,
-    "losses.PPO.time_loss('eager', 'forward')": lambda n: 1 if n < 50 else None,
+    PPO: lambda n: 1 if n < 50 else None,
     "losses.A2C.time_loss('eager', 'forward')": lambda n: None,
     "values.Estimator.time_estimate('td0')": lambda n: 0.5 if n >= 25 else 1,
-    f"{STEP_MDP}('nested', 'drop_other', 'drop_reward', 'drop_done', 'drop_action')": lambda n: 1,
+    COSTLY: lambda n: 1,
 }
 TRAILER = "\n\nAccepted-Slowdown: losses.IQL up to 10%: it checks its input"
 
@@ -57,6 +64,10 @@ def site(tmp_path_factory, real_state):
         for machine in ["box"] * (n not in GAP) + ["laptop"] * (n in GAP)
         for torch in ["2.13.0" if n < NEW_TORCH_AT else "2.14.0"]
     ]
+    (cell,) = records[48].rows[STEP_MDP].cells.values()
+    for name, spec in MEASURES.items():
+        values = sorted(COSTS[spec.unit], reverse=spec.higher_is_better)
+        cell.add_measure(MeasureCheck(name, commits[47], Verdict.SLOWER, *values))
     save(project.path, *records, others=suite.benchmarks)
     project.asv("publish")
     with serving(project.path / ".asv/html") as url, chromium() as browser:
@@ -89,8 +100,9 @@ def coloured(page):
 def test_every_kind_of_event_is_listed_with_its_command(site):
     browser, url, commits = site
     with visiting(browser, f"{url}#slow?state=all") as page:
-        expect(page.get_by_text("Regressions: 7 open, 1 accepted, 1 recovered.")).to_be_visible()
-        for text in ("A drift over", "Within 4 commits", "1 MB → 3 MB", "0 count → 2 count"):
+        tally = f"Regressions: {7 + len(MEASURES)} open, 1 accepted, 1 recovered."
+        expect(page.get_by_text(tally)).to_be_visible()
+        for text in ("A drift over", "Within 4 commits", "1 MB → 3 MB", "0 → 2 · open"):
             expect(page.locator("main")).to_contain_text(text)
         page.get_by_role("link", name="Recent changes").click()
         expect(page.locator(".environment h2")).to_have_text([re.compile("torch 2.13.0 → 2.14.0")])
@@ -110,6 +122,7 @@ def test_a_link_to_an_older_step_reads_that_step(site):
         page.get_by_role("link", name=DQN).last.click()
         expect(page.locator(".reading")).to_contain_text("Change 10 (#110)")
         expect(page.locator("article.chosen h3")).to_have_text("Change 10 (#110)")
+        expect(page.locator("article h3")).to_have_text(["Change 10 (#110)", "Change 45 (#145)"])
         feed = ElementTree.fromstring(page.request.get(f"{url}regressions.xml").text())
         (entry,) = (e for e in feed.findall("{*}entry") if "#110" in e.find("{*}title").text)
         page.goto(f"{url}#cases")
@@ -122,7 +135,7 @@ def test_a_click_holds_a_point_and_a_zoom_can_be_undone(site):
     with visiting(browser, url + CASE_PAGE) as page:
         reading, reset = page.locator(".reading"), page.get_by_role("button", name="Reset zoom")
         expect(reading).to_contain_text("Change 45")
-        measured = NEW_TORCH_AT - len(GAP)
+        measured = COMMITS - len(GAP)
         page.wait_for_function("document.querySelector('.u-over').clientWidth > 500")
         page.mouse.click(*over(page, 20.5 / measured))
         page.mouse.move(*over(page, 0.1), steps=5)
@@ -153,7 +166,7 @@ def test_a_click_holds_a_point_and_a_zoom_can_be_undone(site):
         ("slow", 'DQN ("eager", "forward")', DQN),
         ("changes", "test_objectives_benchmarks.py::test_dqn_speed", DQN),
         ("compare", "dqn_speed", DQN),
-        ("changes", "v2.0", "values.Estimator.time_estimate('td0')"),
+        ("changes", "v2.0 faster", "values.Estimator.time_estimate('td0')"),
     ],
 )
 def test_a_search_finds_a_name_as_it_is_typed(site, view, typed, found):
@@ -217,3 +230,108 @@ def test_asvs_charts_show_only_what_is_measured_and_let_go(site, width):
         page.goto(f"{url}charts.html#losses.DQN.time_loss")
         expect(page.locator(".legendLabel")).to_have_count(3)
         expect(page.locator("meta[name=viewport]")).to_have_count(1)
+
+
+def test_a_step_over_several_commits_links_none_alone_and_any_finds_it(site):
+    browser, url, commits = site
+    with visiting(browser, url) as page:
+        for view, typed in (("changes", "#133"), ("slow", f"TD3 {commits[31][:10]}")):
+            page.goto(f"{url}#{view}?{urlencode({'q': typed})}")
+            expect(page.locator("article h2")).to_have_text([re.compile("^Within 4 commits")])
+            outward = page.locator("article a[href^=http]")
+            expect(outward).to_have_attribute("href", re.compile(f"{commits[30]}...{commits[34]}"))
+        page.get_by_role("searchbox").fill("#130")
+        expect(page.get_by_role("status")).to_have_text("No regression matches.")
+        (text,) = (text for title, text in feed_of(page, url).items() if "Within 4" in title)
+        assert "/compare/" in text and "/commit/" not in text and "/pull/" not in text
+        for kind, cases in (("drift", ["SAC"]), ("faster", ["td0", "CQL"])):
+            page.goto(f"{url}#changes?q={kind}")
+            expect(page.locator("a.name")).to_have_text(list(map(re.compile, cases)))
+
+
+def test_a_case_that_starts_to_fail_has_an_entry_everywhere(site):
+    browser, url, commits = site
+    with visiting(browser, url) as page:
+        for view in ("slow", "changes"):
+            page.goto(f"{url}#{view}")
+            page.reload()
+            card = page.locator("article").filter(has=page.locator(".size.failed"))
+            expect(card.locator("h2")).to_have_text(["Change 50 (#150)"])
+            expect(card.locator(".row")).to_have_text([f"failing{PPO}it raised"])
+            expect(card.locator("code")).to_contain_text(f"continuous {commits[49][:12]} ")
+        (text,) = (text for title, text in feed_of(page, url).items() if "failing, open" in title)
+        assert f"{PPO} on box: it raised" in text
+        page.goto(f"{url}charts.html#/summarylist?torch=2.13.0")
+        row = page.get_by_role("row").filter(has_text="PPO.time_loss ('eager', 'forward')")
+        expect(row.locator(".value")).to_have_text("failing")
+
+
+def test_a_chart_zooms_by_touch_and_keys_and_its_table_fits_a_small_phone(site):
+    browser, url, _ = site
+    with visiting(browser, url + CASE_PAGE, 320) as page:
+        chart, reset = page.get_by_role("slider"), page.get_by_role("button", name="Reset zoom")
+        page.get_by_role("button", name="Zoom in").tap()
+        expect(reset).to_be_visible()
+        page.locator(".u-over").tap(position={"x": 1, "y": 50})
+        expect(page.locator(".reading")).to_contain_text("Change 27")
+        chart.press("-")
+        expect(reset).to_be_hidden()
+        chart.press("+")
+        expect(reset).to_be_visible()
+        lines = page.locator("td .number, td a").evaluate_all(
+            """(all) => all.map((each) => {
+            const text = document.createRange();
+            text.selectNodeContents(each);
+            return text.getClientRects().length;
+        })"""
+        )
+        assert set(lines) == {1} and page.evaluate("document.documentElement.scrollWidth") <= 320
+        # A count has whole numbers on its axis.
+        page.goto(f"{url}#slow?q=track_graph_breaks")
+        page.evaluate(
+            """() => {
+            window.drawn = [];
+            CanvasRenderingContext2D.prototype.fillText = (text) => drawn.push(text);
+        }"""
+        )
+        page.locator("a.name").click()
+        page.wait_for_function("() => drawn.includes('2')")
+        ticks = {text for text in page.evaluate("drawn") if re.fullmatch(r"[\d.]+", text)}
+        assert ticks == {"0", "1", "2", "3"}
+
+
+def test_asvs_lists_tell_the_truth_and_lead_to_no_blank_page(site):
+    browser, url, _ = site
+    with visiting(browser, url, 320) as page:
+        page.goto(f"{url}charts.html")
+        for tab in page.locator("#nav li > a:visible").all():
+            expect(tab).to_be_in_viewport(ratio=1)
+        page.get_by_role("link", name="Benchmark list").click()
+        expect(page).to_have_url(re.compile("sort="))
+        page.go_back()
+        expect(page).to_have_url(f"{url}charts.html")
+        page.get_by_role("link", name="Regressions", exact=True).click()
+        rows = page.locator("#regressions-body tbody tr:visible")
+        for _ in ("each step", "grouped"):
+            expect(rows.filter(has_text="IQL")).to_contain_text("1.08x, accepted")
+            expect(rows.filter(has_text="graph_breaks")).to_contain_text("from 0")
+            expect(rows.filter(has_text="accepted")).to_have_count(1)
+            page.get_by_role("button", name="roup regressions").click()
+        page.goto(f"{url}charts.html#losses.A2C.time_loss")
+        expect(page.locator(".size").first).to_have_text("failing")
+
+
+def test_each_measure_is_named_with_its_amount_wherever_steps_are(site):
+    browser, url, _ = site
+    with visiting(browser, url) as page:
+        for view in ("slow?q=StepMdp", "changes?q=StepMdp", f"case?{urlencode({'name': COSTLY})}"):
+            page.goto(f"{url}#{view}")
+            if view.startswith("changes"):
+                page.get_by_text(f"{len(MEASURES) - 4} more", exact=True).click()
+            expect(page.locator(".row .worse")).to_have_count(len(MEASURES))
+            rows = page.locator(".row").all_text_contents()
+            for name, spec in MEASURES.items():
+                (row,) = (row for row in rows if f"in its measure {name};" in row)
+                size = {"seconds": "2 s", "bytes": "3.9 MB", "count": "20"}[spec.unit]
+                assert spec.phrase.format(size) in row
+        expect(page.locator(".reading")).to_contain_text("Change 59")  # its chart has no step

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 import msgspec
 
 from ..stats.profiles import Frame, Lane, Place, Profile, Sample
-from .spy import NEEDS, NoSamplesError, Recording
+from .spy import NoSamplesError, Recording
 
 # The frames of the worker under which a case's own code runs, and the one that times no import.
 CALLS = {("profiling.py", "sampled"), ("script_main.py", "Runner.run")}
@@ -36,6 +36,10 @@ class _Frame(msgspec.Struct, frozen=True):
     @property
     def place(self) -> tuple[str, str]:
         return PurePath(self.file or "").name, self.name
+
+    @property
+    def text(self) -> str:
+        return linecache.getline(self.file or "", self.line or 0).strip()
 
     @property
     def is_python(self) -> bool:
@@ -70,11 +74,9 @@ class _Track:
 def profile_of(recording: Recording, folders: Sequence[Path], seconds: float) -> Profile:
     """`folders` are the Build's. One call takes `seconds` without a profiler."""
     tracks = _tracks(recording, folders)
-    if all(track.pid != recording.pid for track in tracks):
-        raise NoSamplesError(f"py-spy cannot read the case's process. {NEEDS}")
     # A process that a call forks has the call's frames too.
     main = next((track for track in tracks if track.calling), None)
-    if not main or len(main.calling) < FEWEST_TICKS:
+    if not main or len(main.calling) < FEWEST_TICKS or tracks[0].pid != recording.pid:
         raise NoSamplesError("The case ends too soon for py-spy to sample it.")
     lanes = [Lane("main", "main", [main.samples[tick] for tick in main.calling])]
     workers: dict[int, str] = {}
@@ -126,14 +128,13 @@ def _sample(frames: Sequence[_Frame], folders: Sequence[Path]) -> tuple[Sample, 
     places = [frame.place for frame in python]
     start = max((n + 1 for n, place in enumerate(places) if place in CALLS | STARTS), default=0)
     stack = tuple(
-        Frame(frame.name, _relative(frame.file or "", folders), frame.line or 0)
+        Frame(frame.name, _relative(frame.file or "", folders), frame.line or 0, frame.text)
         for frame in python[start:]
     )
     innermost = python[-1]
     native = frames[max(n for n, frame in enumerate(frames) if frame.is_python) + 1 :]
     waiting = _waits(innermost, native)
-    text = linecache.getline(innermost.file or "", innermost.line or 0).strip() if stack else ""
-    sample = Sample(stack, text, "" if waiting else _operation(native), waiting)
+    sample = Sample(stack, "" if waiting else _operation(native), waiting)
     return sample, not CALLS.isdisjoint(places) and UNTIMED not in places
 
 
