@@ -129,11 +129,12 @@ def test_one_slowdown_fits_a_screen_and_the_file_links_to_no_local_one():
 
 
 def test_a_retry_is_short_and_says_how_long_it_takes():
-    rows = [row(f"a.long.Name.time_{n}", "undecided", pairs=8, seconds=20) for n in range(40)]
+    costs = {"seconds": 20, "measures": {"import": {"verdict": "same", "base": 3, "head": 3}}}
+    rows = [row(f"a.long.Name.time_{n}", "undecided", pairs=8, **costs) for n in range(40)]
     _, terminal, _ = both_forms(*rows)
     (command,) = (line for line in terminal.splitlines() if "rounds=64" in line)
     assert command.count(" -b ") == 7
-    assert "give 7 of the 40 undecided cases more pairs (roughly 19 min)" in terminal
+    assert "give 7 of the 40 undecided cases more pairs (roughly 26 min)" in terminal
 
 
 @pytest.mark.parametrize(

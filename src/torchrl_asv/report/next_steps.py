@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from ..stats.measures import Measure
 from ..stats.rule import Verdict
 from ..support.console import count, quoted
 from ..support.errors import NO_ANSWER
@@ -83,7 +84,10 @@ def _more_pairs(report: ComparisonReport, undecided: Sequence[CaseResult]) -> St
         return Step(f"run {which}", again(report, names))
     rows = [row for row in rows if row.name in names]
     rounds = max(ROUNDS, 2 * max(row.pairs for row in rows))
-    minutes = math.ceil(rounds * sum(row.seconds / row.pairs for row in rows) / 60)
+    # Each round has fresh processes, which import anew on both sides.
+    imports = (row.measures[Measure.IMPORT] for row in rows if Measure.IMPORT in row.measures)
+    seconds = max(((each.base or 0) + (each.head or 0) for each in imports), default=0)
+    minutes = math.ceil(rounds * (seconds + sum(row.seconds / row.pairs for row in rows)) / 60)
     purpose = f"give {which} more pairs (roughly {minutes} min)"
     return Step(purpose, again(report, names, f"-a rounds={rounds} "))
 
