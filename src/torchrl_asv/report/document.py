@@ -165,7 +165,7 @@ def why(profile: Why | None, of: str = CASE_TIME) -> list[Text]:
     if profile.main_process_only:
         lines.append(["its workers and threads are not profiled"])
     if profile.lack:
-        lines.append(["times are of the main thread, under cProfile: ", Code(profile.lack)])
+        lines.append(["times are of the main thread, under cProfile: ", Prose(profile.lack)])
     if profile.page:
         lines.append(["flame graph: ", Local(f"{PROFILES}/{profile.page}")])
     return lines

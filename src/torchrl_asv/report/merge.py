@@ -68,6 +68,7 @@ def merge(paths: Sequence[Path]) -> Part:
         others = (row for part in parts if part is not by for row in part.chosen if row.pairs)
         return not any(function in row.runs for row in others)
 
+    without_test = (name for part in parts for name in part.without_test if is_left(name, part))
     merged = replace(
         first,
         interrupted=any(part.interrupted for part in parts),
@@ -80,8 +81,8 @@ def merge(paths: Sequence[Path]) -> Part:
         unmeasured=[row.name for row in unmeasured],
         statements=statements,
         untested=[u for part in parts for u in part.untested if is_left(u.function, part)],
-        without_test=[name for part in parts for name in part.without_test if is_left(name, part)],
-        tests=[] if is_covered else [name for part in parts for name in part.tests],
+        without_test=list(dict.fromkeys(without_test)),
+        tests=[] if is_covered else list(dict.fromkeys(name for p in parts for name in p.tests)),
         left_out=list(left_out.values()),
         areas=areas.merged(parts, rows),
         cases=rows,
