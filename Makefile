@@ -1,5 +1,7 @@
-# The interpreter of the present .venv, if there is one.
-PYTHON ?= $(firstword $(realpath .venv/bin/python) python3)
+# Without an index, .venv goes on top of the user's own Python, for its numpy, scipy and matplotlib.
+OWN := $(and $(PIP_NO_INDEX),$(or $(wildcard $(TORCHRL_ASV_PYTHON)/bin/python),$(TORCHRL_ASV_PYTHON)))
+# Otherwise, the interpreter of the present .venv, if there is one.
+PYTHON ?= $(firstword $(OWN) $(realpath .venv/bin/python) python3)
 BIN := .venv/bin
 EXAMPLE_CASES := -b "Estimator.*.gae." -b "(DQN|SAC|PPO).*eager.*forward" \
 	-b "Sample.time.*tensor.*(random|prioritized)" -b "StepMdp.*keep_other.*drop_reward.*keep_done.*drop_action"
@@ -8,7 +10,7 @@ EXAMPLE_CASES := -b "Estimator.*.gae." -b "(DQN|SAC|PPO).*eager.*forward" \
 MADE_BY := .venv/made-by-$(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 PACKAGE := pyproject.toml src/torchrl_asv/plugin/autoload.py
 
-.PHONY: install setup demo quick test work lint footprints catalogue site rehearsal
+.PHONY: install setup demo quick test work lint footprints catalogue site rehearsal gpu-check
 
 install: .venv/installed
 
@@ -17,7 +19,7 @@ setup: .venv/ready
 
 $(MADE_BY):
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed. Name one: make PYTHON=python3.12")'
-	$(PYTHON) -m venv --clear .venv
+	$(PYTHON) $(if $(OWN),ci/offline_venv.py,-m venv --clear) .venv
 	touch $@
 
 .venv/installed: $(MADE_BY) $(PACKAGE)
@@ -49,6 +51,10 @@ test: lint
 # Checks the work of every extended case, or of those whose names hold K.
 work: setup
 	WORK_EXTENDED=all $(BIN)/python -m pytest tests/real -k '$(or $(K),extended)'
+
+# PARTS names some of its parts, and DEVICE=cpu rehearses it.
+gpu-check: install
+	$(BIN)/python ci/gpu_check.py --device '$(or $(DEVICE),cuda)' --out '$(or $(OUT),.asv/gpu-check)' $(PARTS)
 
 footprints: setup
 	unset TORCHRL_REPO && $(BIN)/torchrl-asv footprints

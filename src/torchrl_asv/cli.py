@@ -1,11 +1,13 @@
 """`torchrl-asv`: the few things that asv has no command for."""
 
 import argparse
+import math
 import os
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeAlias
 
+from .builds.wheelhouse import Target
 from .calibration import plan
 from .commands import (
     affected,
@@ -24,6 +26,7 @@ from .commands import (
     results,
     schedule,
     versus,
+    wheels,
 )
 from .engine.context import RunContext
 from .git.repository import WORKTREE
@@ -118,6 +121,7 @@ def _parser() -> argparse.ArgumentParser:
     trial.add_argument("--stock", action="store_true", help="make stock asv's trials too")
     trial.add_argument("--only", nargs="+", choices=plan.OURS + plan.STOCK, help="these kinds only")
     trial.set_defaults(run=_calibrate)
+    _add_wheels(commands)
     _add_versus(commands)
     _add_selection_commands(commands)
     _add_history_commands(commands)
@@ -142,6 +146,23 @@ def _parser() -> argparse.ArgumentParser:
             "-E", "--environment", metavar="NAME", action="append", help="one row of the matrix"
         )
     return parser
+
+
+def _add_wheels(commands: Commands) -> None:
+    pack = commands.add_parser("wheels", help="fill a folder for a machine without a network")
+    pack.add_argument("folder", metavar="DIR", type=_path, help="a new or empty folder")
+    pack.add_argument("versions", metavar="V", nargs="*", help="default: the two newest pinned")
+    pack.add_argument("--python", metavar="X.Y", required=True, help="that machine's version")
+    pack.add_argument("--platform", default="manylinux_2_28_x86_64", help="default: %(default)s")
+    pack.add_argument("--has", metavar="NAME", nargs="+", default=[], help="its other packages")
+    pack.add_argument(
+        "--max-mb", type=float, default=math.inf, metavar="N", help="leave out simulators to fit"
+    )
+    pack.set_defaults(
+        run=lambda a: wheels.wheels(
+            a.folder, a.versions, Target(a.python, a.platform, a.has), a.max_mb
+        )
+    )
 
 
 def _add_versus(commands: Commands) -> None:

@@ -206,6 +206,7 @@ class Builder:
             except UnavailableError:
                 if not self.cache.shared:  # a job leaves it to its driver, which has a network
                     yield from self._cached(commit)
+                    yield from pairing.at_hand(commit, self._index)
                 raise
 
         build = self._first_proven(commit, package, candidates())

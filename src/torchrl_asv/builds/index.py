@@ -12,15 +12,12 @@ from packaging.version import InvalidVersion, Version
 
 from ..support.errors import Error
 from ..support.processes import CommandError, run_logged
+from . import offline
 
 FIRST_NIGHTLY_YEAR = 2000
 COMMON_TARGET = (
     "--python-version=3.11",
     *(f"--platform=manylinux{kind}_x86_64" for kind in ("_2_28", "2014")),
-)
-WITHOUT_NETWORK = (
-    "Without a network: run this command once on a connected machine of the same kind, and copy its"
-    " .asv folder here, to the same path."
 )
 
 
@@ -74,6 +71,10 @@ class Index:
         self._logs = logs
         self._versions: dict[str, list[Published]] = {}
 
+    @property
+    def is_unreachable(self) -> bool:
+        return self._unreachable is not None
+
     def for_sources(self) -> "Index":
         """The wheels of a machine that every release has one for."""
         return Index(self._python, self._logs, COMMON_TARGET)
@@ -96,6 +97,10 @@ class Index:
         self._run(f"download {requirement}", f"{wheel.project}-{wheel}", *arguments)
         return next(folder.glob("*.whl"))
 
+    def download_all(self, requirements: Sequence[str], folder: Path, *options: str) -> None:
+        arguments = ["download", *options, "--dest", str(folder), *requirements]
+        self._run("download a wheel", "wheels", *arguments)
+
     def _run(self, what: str, name: str, *arguments: str) -> str:
         command = [*self._pip, *arguments, *self._target, "--only-binary=:all:"]
         if self._unreachable:
@@ -105,7 +110,7 @@ class Index:
         except CommandError as error:
             failure = UnavailableError(
                 f"pip could not {what}. Check the version, and pip's access to its index: {error}"
-                f"\n{WITHOUT_NETWORK}"
+                f"\n{offline.ADVICE}"
             )
             self._unreachable = failure if "Retrying (" in error.output else None
             raise failure from None

@@ -12,7 +12,8 @@ from packaging.utils import canonicalize_name
 from ..support.console import say
 from ..support.errors import Error, MachineError
 from ..support.processes import CommandError, run_logged
-from .index import WITHOUT_NETWORK
+from .interpreter import Interpreter
+from .offline import ADVICE
 from .runtime import Runtime, pins
 
 # Without one of these, the cases that need it skip. The others serve only them.
@@ -32,8 +33,7 @@ OPTIONAL = (
 # Over the user's own environment: what is always ours, and what is added where that lacks it.
 TOOLS = (
     "asv-runner",
-    "cmake",
-    "ninja",
+    "packaging",
     "pybind11",
     "pympler",
     "setuptools",
@@ -45,14 +45,16 @@ IMPORTED = (
     "cloudpickle",
     "hoptorch",
     "importlib-metadata",
+    "lazy-importer",
     "numpy",
     "orjson",
-    "packaging",
     "psutil",
     "pyvers",
     "tqdm",
     "zipp",
 )
+# Where one of these has no wheel, the machine's own program will do.
+PROGRAMS = ("cmake", "ninja")
 # As pip and uv word a version that is not to be had, and an index that they could not ask.
 UNMATCHED = re.compile(
     r"(?:No matching distribution found for|Cannot install|you\s+require)\s+([\w.-]+)"
@@ -78,14 +80,18 @@ def install(runtime: Runtime, requirements: Mapping[str, str], pinned: Mapping[s
     _pip(runtime, "dependencies", "-c", "constraints.txt", *(lines[name] for name in resolved))
 
 
+def lacked_by(own: Interpreter) -> list[str]:
+    """The pinned packages that go over it."""
+    return [*TOOLS, *PROGRAMS, *(name for name in IMPORTED if name not in own.versions)]
+
+
 def overlay(runtime: Runtime, additions: Mapping[str, str]) -> None:
     """What the user's environment lacks goes into ours, which then sees theirs behind it.
 
     Bytecode goes into ours too.
     """
     assert runtime.own
-    names = [*TOOLS, *(name for name in IMPORTED if name not in runtime.own.versions)]
-    versions = {name: pins()[name] for name in names} | dict(additions)
+    versions = {name: pins()[name] for name in lacked_by(runtime.own)} | dict(additions)
     _exactly(runtime, {name: _line(name, version) for name, version in versions.items()})
     lines = [f"import site; site.addsitedir({folder!a})\n" for folder in runtime.own.site_folders]
     bytecode = f"import sys; sys.pycache_prefix = {str(runtime.folder / 'bytecode')!a}\n"
@@ -112,9 +118,11 @@ def _exactly(runtime: Runtime, lines: dict[str, str]) -> None:
         try:
             return _pip(runtime, "packages", "--no-deps", "--only-binary=:all:", *lines.values())
         except NoWheelError as error:
-            if error.name not in OPTIONAL or error.name not in lines:
+            line, path = lines.pop(error.name, None), runtime.environ()["PATH"]
+            if line and error.name in OPTIONAL:
+                say(f"{line} has no wheel here, so the cases that need it skip.")
+            elif not (line and error.name in PROGRAMS and shutil.which(error.name, path=path)):
                 raise
-            say(f"{lines.pop(error.name)} has no wheel here, so the cases that need it skip.")
 
 
 class NoWheelError(Error):
@@ -136,12 +144,12 @@ def _run(runtime: Runtime, command: list[str], step: str) -> None:
         output = error.output if isinstance(error, CommandError) else ""
         failed = "The benchmark environment could not be installed"
         if not (unmatched := UNMATCHED.search(output)) or UNREACHED.search(output):
-            raise Error(f"{failed}: {error}\n{WITHOUT_NETWORK}") from None
+            raise Error(f"{failed}: {error}\n{ADVICE}") from None
         name = canonicalize_name(unmatched[1])
         python = runtime.site_packages.parent.name
         line = next((word for word in command if word.startswith(f"{name}=")), name)
         # An index that lists no version at all may be an empty stand-in for the network.
-        offline = f"{WITHOUT_NETWORK} " if "from versions: none" in output else ""
+        offline = f"{ADVICE} " if "from versions: none" in output else ""
         raise NoWheelError(
             name,
             f"{failed}: the index has no {line} for {python} on {platform.system()}"

@@ -1,5 +1,6 @@
 """Which tensordict goes with a TorchRL commit. Its declared range alone does not say."""
 
+import contextlib
 import datetime
 import itertools
 import re
@@ -9,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
 from ..git.repository import Commit
-from .index import Index, Published
+from .index import Index, Published, UnavailableError
 from .native import pyproject
 from .reason import Reason
 
@@ -54,6 +55,13 @@ def candidates(commit: Commit, index: Index) -> Iterator[Candidate]:
     else:
         yield from nightlies(index, recorded.date if recorded else commit.date)
         yield from _releases(index, declared)
+
+
+def at_hand(commit: Commit, index: Index) -> Iterator[Candidate]:
+    """For want of nightlies, as in a folder of wheels."""
+    with contextlib.suppress(UnavailableError):
+        for wheel, reason in _releases(index, declared_range(commit)):
+            yield wheel, reason.adding(", taken because no nightly is to be had", stopgap=True)
 
 
 def nightlies(index: Index, day: datetime.date) -> Iterator[Candidate]:

@@ -16,7 +16,7 @@ from ..git.command import git, identity
 from ..support.console import count, say
 from ..support.errors import Error
 from ..support.scratch import temporary_folder
-from . import pairing
+from . import offline, pairing
 from .index import Index, Published, UnavailableError, unpack
 
 # The built-in history: 0.7.0, then the last patch of each later series.
@@ -34,12 +34,15 @@ def tag(wheel: Published) -> str:
 def assemble(target: Path, versions: Sequence[str], index: Index, leave_out: bool = False) -> None:
     """Commits are in the order of publication, and the same wheels give the same hashes.
 
-    With `leave_out`, a version that cannot be paired here is no error.
+    With `leave_out`, a version that cannot be paired here is no error, and without an index the
+    releases at hand take the place of `versions`.
     """
-    wheels = sorted({_parse(text) for text in versions})
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise Error(f"{target} exists and is not an empty folder. Name a new one.")
-    target.parent.mkdir(parents=True, exist_ok=True)
+    wheels = sorted({parse(text) for text in versions})
+    if leave_out and offline.without_index():
+        at_hand = index.versions("torchrl", nightly=False)
+        wheels = [wheel for wheel in at_hand if wheel.version >= FIRST_SUPPORTED]
+        say(f"With PIP_NO_INDEX, {target} gets the releases at hand. Delete it to get others.")
+    require_empty(target)
     say(f"Assembling a history of {count(len(wheels), 'published wheel')} in {target}")
     with temporary_folder(target.parent) as scratch:
         try:
@@ -51,8 +54,8 @@ def assemble(target: Path, versions: Sequence[str], index: Index, leave_out: boo
         draft.mkdir()
         git(draft, "init", "--quiet", "--template=", "--initial-branch=main")
         for moment, wheel, file in dated:
-            if not (tensordict := _tensordict(wheel, index)):
-                lack = f"No tensordict that goes with TorchRL {wheel} is published for this system"
+            if not (tensordict := tensordict_of(wheel, index)):
+                lack = lack_of_tensordict(wheel)
                 if not leave_out:
                     raise Error(f"{lack}. Leave that version out.")
                 say(f"  {lack}, so that version is left out")
@@ -67,12 +70,23 @@ def assemble(target: Path, versions: Sequence[str], index: Index, leave_out: boo
         draft.rename(target)
 
 
+def require_empty(folder: Path) -> None:
+    """And make its parent."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Error(f"{folder} exists and is not an empty folder. Name a new one.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+
+
+def lack_of_tensordict(wheel: Published) -> str:
+    return f"No tensordict that goes with TorchRL {wheel} is published for this system"
+
+
 def _downloaded(wheels: Sequence[Published], folder: Path, index: Index) -> list[Path]:
     with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
         return list(pool.map(lambda wheel: index.download(wheel, folder / tag(wheel)), wheels))
 
 
-def _parse(text: str) -> Published:
+def parse(text: str) -> Published:
     wheel = Published.parse("torchrl", text)
     if wheel is None:
         raise Error(f"{text!r} is not a version. Write 0.14.1, or nightly-2026.8.10 for a nightly.")
@@ -87,7 +101,7 @@ def _built_at(file: Path) -> datetime.datetime:
     return datetime.datetime(*stamp, tzinfo=datetime.UTC)
 
 
-def _tensordict(wheel: Published, index: Index) -> Published | None:
+def tensordict_of(wheel: Published, index: Index) -> Published | None:
     if wheel.nightly:
         fitting = [nightly for nightly, _ in pairing.nightlies(index, wheel.date)]
     else:

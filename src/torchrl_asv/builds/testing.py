@@ -8,6 +8,7 @@ from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
 from ..support.processes import CommandError, run_logged
+from . import offline
 from .cache import Cache
 from .runtime import Runtime
 
@@ -35,5 +36,6 @@ def packages_for(runtime: Runtime, cache: Cache) -> Path:
             try:
                 run_logged(command, runtime.logs / "pytest.log", cwd=draft, env=runtime.environ())
             except CommandError as error:
-                raise Error(f"pip could not install pytest. Check its index: {error}") from None
+                failed = "pip could not install pytest. Check its index"
+                raise Error(f"{failed}: {error}\n{offline.ADVICE}") from None
     return cache.keep(cache.path(key))

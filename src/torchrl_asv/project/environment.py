@@ -10,7 +10,7 @@ from asv.environment import get_env_name
 from filelock import FileLock
 from packaging.utils import canonicalize_name
 
-from ..builds import compiler, installing, testing
+from ..builds import compiler, installing, offline, testing
 from ..builds.builder import Builder
 from ..builds.eras import TODAY, Era
 from ..builds.index import Published
@@ -68,10 +68,12 @@ class Environment:
             if "torch" in chosen:
                 raise Error("TORCHRL_ASV_PYTHON brings its own torch. Unset it, or name no torch.")
             python = self.python = own.version
-            self._packages = {name: self._packages[name] for name in chosen}
+            named = {name: self._packages[name] for name in chosen}
+            self._packages = offline.simulators([*own.versions, *named]) | named
+            versions = own.versions | self._packages
             self.requirements = {
-                name: own.versions.get(name, "") for name in RECORDED if name != "asv-runner"
-            } | self._packages
+                name: versions.get(name, "") for name in RECORDED if name != "asv-runner"
+            } | named
         # Each of these makes a series of its own.
         self.tagged = dict(tagged)
         if settings.device != "cpu":
@@ -85,7 +87,10 @@ class Environment:
         summary = {"torch": f"{self.requirements['torch']}-{digest(self.requirements)[:6]}"}
         self.name = get_env_name(TYPE, python, summary, self.tagged)
         building = {name: value for (tag, name), value in self.tagged.items() if tag == "build"}
-        contents: object = [self._packages, repr(own), pins()] if own else self._packages
+        contents: object = self._packages
+        if own:  # the rest of the user's packages may change
+            place = [str(own.program), own.site_folders]
+            contents = [contents, place, installing.lacked_by(own), pins()]
         # Packages that move no pin go on top of the environment without them, to share its torch.
         self._additions = {name: self._packages[name] for name in chosen if name not in era.pins}
         self._base: Environment | None = None

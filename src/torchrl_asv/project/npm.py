@@ -1,11 +1,14 @@
 """Script libraries for pages, from npm by a lock file."""
 
 import shutil
+import zipfile
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import FileLock
 
+from ..builds import offline
 from ..support.console import say
 from ..support.errors import MachineError
 from ..support.hashing import digest
@@ -15,6 +18,7 @@ from . import layout
 
 INSTALL = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
 NPM_SECONDS = 180
+ARCHIVE = "scripts-"
 
 
 def installed(locked: Path, files: Iterable[str], consequence: str) -> Path | None:
@@ -24,6 +28,15 @@ def installed(locked: Path, files: Iterable[str], consequence: str) -> Path | No
     with FileLock(cache / "lock"):  # projects may share that folder
         if all((packages / name).is_file() for name in files):
             return packages
+        if archive := offline.carried(f"{ARCHIVE}{packages.name}.zip"):
+            with temporary_folder(cache) as draft:
+                try:
+                    shutil.unpack_archive(archive, draft / "packages")
+                except (shutil.ReadError, zipfile.BadZipFile, zlib.error):
+                    say(f"{archive} is damaged, {consequence}. Copy it again.")
+                    return None
+                shutil.rmtree(packages, ignore_errors=True)
+                return (draft / "packages").rename(packages)
         if not shutil.which("npm"):
             say(f"npm is not installed, {consequence}. Install Node.js, which has it.")
             return None
@@ -39,3 +52,12 @@ def installed(locked: Path, files: Iterable[str], consequence: str) -> Path | No
             shutil.rmtree(packages, ignore_errors=True)
             (draft / "node_modules").rename(packages)
     return packages
+
+
+def pack(locked: Path, files: Iterable[str], folder: Path) -> None:
+    """Add them to a folder of wheels."""
+    if packages := installed(locked, files, "so pages made from this folder have no charts"):
+        path = folder / f"{ARCHIVE}{packages.name}.zip"
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            for file in filter(Path.is_file, packages.rglob("*")):
+                archive.write(file, file.relative_to(packages))
