@@ -20,10 +20,10 @@ from .records import Record
 
 
 class Experiment:
-    def __init__(self, environment: Environment, name: str) -> None:
+    def __init__(self, environment: Environment, name: str, any_device: bool = False) -> None:
         self.env = environment
         project = environment.project
-        if project.settings.device != "cpu" or project.settings.stock:
+        if (project.settings.device != "cpu" and not any_device) or project.settings.stock:
             raise Error(
                 "Trials set their own mode. Unset TORCHRL_ASV_DEVICE and TORCHRL_ASV_STOCK."
             )
