@@ -96,6 +96,7 @@ class Check:
             "TORCHRL_REPO": str(self._project.repository.path),
             "PYTHONPATH": os.pathsep.join([str(packages), str(ROOT / "ci")]),
             "PYTHONUNBUFFERED": "1",
+            "NVIDIA_TF32_OVERRIDE": "0",  # the checks compare results at full precision
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
         arguments = [f"{ROOT}/tests/real/test_work.py::test_work", "--noconftest", "-q", "-s"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from pathlib import Path
+from typing import cast
 
 import pytest
 
@@ -24,7 +25,7 @@ def real_state() -> None:
 
 
 def _case(item: pytest.Item) -> str:
-    return getattr(item, "callspec", None) and item.callspec.params["name"]  # type: ignore
+    return str(cast(pytest.Function, item).callspec.params["name"])
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -50,7 +51,7 @@ def pytest_runtest_makereport(
     report = yield
     if call.when == "call" or (call.when == "setup" and call.excinfo):
         cause = str(call.excinfo.value).partition("\n")[0][:MOST_LETTERS] if call.excinfo else ""
-        result = Result("FAILED" if report.failed else report.outcome, cause)  # type: ignore
+        result = Result("FAILED" if report.outcome == "failed" else report.outcome, cause)
         Results(item.config.getoption("--results")).keep(_case(item), result)
         # At once, since the part may be stopped before pytest's summary.
         print(f"\n{result.outcome} in {call.duration:.0f} s: {_case(item)}", flush=True)

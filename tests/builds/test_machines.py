@@ -156,6 +156,8 @@ def test_the_users_python_is_used_and_left_as_it_was(project, checkout, real_sta
     assert (results["basic.track_value"], results["basic.track_stray"]) == ([7], [0])
     assert "torch9.1" in project.stored(checkout.first)["env_name"]
     assert sorted(own.rglob("*")) == before
+    write(next(own.glob("lib/*/site-packages")), {"a-1.dist-info/METADATA": "Name: a\nVersion: 1"})
+    assert "Installing" not in project.asv("setup", TORCHRL_ASV_PYTHON=own)
 
 
 def test_a_shard_gets_history_without_the_site(checkout, tmp_path):
