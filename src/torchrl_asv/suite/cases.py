@@ -15,6 +15,8 @@ from ..worker.protocol import Spec, SuiteSpec
 UNREADABLE = "unreadable"
 # The set of the cases that a user brings.
 OWN = "own"
+# The set of the cases that stand for the areas, which this file of the suite names.
+OVERVIEW, AREAS = "overview", "areas.json"
 # Beside asv's types of benchmark: one whose value is the time of a single run.
 WHOLE_RUN = "whole run"
 DEVICES = ("cpu", "cuda")
@@ -35,6 +37,8 @@ class Case:
     compiles: bool = False
     # Its pairs scatter too much for a verdict, so it is timed only where no other case will do.
     erratic: bool = False
+    # Of a test in one function, whose inputs are tiny: what a call must gain to fail the check.
+    floor: MeasureSpec | None = None
     # The version of its own row, where its benchmark is a table of recipes.
     recipe: str = ""
     # Why it is not run on a GPU.
@@ -110,6 +114,8 @@ class Suite:
     cases: tuple[Case, ...]
     # The upstream ids that have no case, by the reason.
     left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # The names of each area's cases. Together they are the set `OVERVIEW`.
+    areas: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def versions(self) -> dict[str, str]:

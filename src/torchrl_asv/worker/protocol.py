@@ -24,10 +24,21 @@ class Measure(StrEnum):
     RECOMPILES = "recompiles"
     FULL_HEAP = "full_heap"
     AGED = "aged"
+    LARGE = "large"
+    TEARDOWN = "teardown"
+    HANDLES = "handles"
+    KEPT = "kept"
 
 
 # How a process may differ from one that times a loop.
-Condition = Literal["full heap", "users' threads", "no compiler"]
+Condition = Literal[
+    "full heap",
+    "users' threads",
+    "no compiler",
+    "seeded",
+    "leftovers counted",
+    "leftovers followed",
+]
 # The counts that show that a measure may have changed, or why it has.
 Sign = Literal[
     "imports",
@@ -39,7 +50,22 @@ Sign = Literal[
     "kept",
     "graph breaks",
     "recompiles",
+    "handles",
+    "survivors",
+    "holders",
+    "work",
 ]
+WORK: Sign = "work"
+
+
+class Work(StrEnum):
+    """What one run of a test does in its function."""
+
+    CALLS = "calls"
+    PYTHON = "python calls"
+    TENSORS = "tensor operations"
+
+
 # What a profile is of: the calls' time, that of `setup` and the first call, or the peak of memory.
 Profiled = Literal["calls", "setup", "bytes"]
 # The value of one of asv's `-a` attributes.
@@ -65,6 +91,14 @@ class TestSpec:
 
 
 @dataclass(frozen=True)
+class InFunctionSpec(TestSpec):
+    # `PATH::QUALNAME`, of which the test's time counts.
+    function: str
+    # Whether it is kept from the network and from other programs.
+    secluded: bool
+
+
+@dataclass(frozen=True)
 class ScriptSpec:
     module: ClassVar[str] = ""
     # A copy of the commit's tree, and the files of the checkout that go with it, by their place.
@@ -80,7 +114,7 @@ class ScriptSpec:
     grace_seconds: float
 
 
-Spec = SuiteSpec | TestSpec | ScriptSpec
+Spec = SuiteSpec | TestSpec | InFunctionSpec | ScriptSpec
 
 
 # Replies
@@ -136,6 +170,25 @@ class PerCall:
 
 
 @dataclass(frozen=True)
+class Size:
+    """That of a case's input: 40 frames."""
+
+    amount: int
+    what: str
+
+
+@dataclass(frozen=True)
+class Digest:
+    """A tensor or a number, as sums over stretches of it, and the sums of their magnitudes."""
+
+    shape: Sequence[int]
+    sums: Sequence[float]
+    sizes: Sequence[float]
+    # The share of a magnitude that rounding may explain.
+    tolerance: float
+
+
+@dataclass(frozen=True)
 class Ready:
     # The `__init__.py` of each measured package.
     origins: dict[str, str | None]
@@ -163,6 +216,11 @@ class Costs:
     # How many calls it has timed, and what the first took by the wall clock.
     calls: int = 0
     first_call: float = 0
+    size: Size | None = None
+
+    def add(self, more: "Costs") -> None:
+        self.values |= more.values
+        self.signs |= more.signs
 
 
 @dataclass
@@ -199,6 +257,36 @@ class Traced:
     # The whole percentage of a call's time that is spent in each function and below it.
     shares: dict[str, int] = field(default_factory=dict)
     modules: list[str] = field(default_factory=list)
+    size: Size | None = None
+
+
+@dataclass
+class Stay:
+    """A test's outermost calls of one changed function."""
+
+    seconds: float = 0
+    calls: int = 0
+    # The wanted statements that they execute, and in how many of the calls they execute any.
+    probes: list[int] = field(default_factory=list)
+    hits: int = 0
+
+
+@dataclass(frozen=True)
+class Lack:
+    # It completes "its tests".
+    what: str
+    # The one that is not installed, if that is all.
+    module: str = ""
+
+
+@dataclass
+class Audition:
+    """One test, tried."""
+
+    node: str
+    seconds: float = 0
+    stays: dict[str, Stay] = field(default_factory=dict)
+    lack: Lack | None = None
 
 
 # Requests
@@ -254,6 +342,27 @@ class Collect(Message[dict[str, dict[str, str]]]):
 
 
 @dataclass(frozen=True)
+class TryTests(Message[list[Audition]]):
+    """To a process of a probed Build, which is to work in the `folder`."""
+
+    root: str
+    folder: str
+    # The test functions of one file, the likeliest first.
+    file: str
+    tests: Sequence[str]
+    # Their parameters go first that are `known` by their whole name, or hold one of the `words`.
+    known: Sequence[str]
+    words: Sequence[str]
+    # The changed functions, and the probes to count in them. It ends when the `awaited` are met.
+    functions: Sequence[str]
+    wanted: Sequence[int]
+    awaited: Sequence[int]
+    # For all tests, and for one.
+    seconds: float
+    patience: float
+
+
+@dataclass(frozen=True)
 class Open(Message[None]):
     spec: Spec
     folder: str
@@ -273,6 +382,9 @@ class Open(Message[None]):
     records: str = ""
     # The file in which probes count, if its Build has them.
     probes: str = ""
+    # Its input is so many times the usual, and it may then take so many more bytes.
+    scale: int = 1
+    most_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -358,5 +470,10 @@ class CountWork(Message[dict[str, int]]):
 
 
 @dataclass(frozen=True)
-class Close(Message[None]):
-    pass
+class Results(Message[dict[str, Digest]]):
+    """What one call returns or writes, with fresh seeds."""
+
+
+@dataclass(frozen=True)
+class Close(Message[Costs]):
+    """The reply has what its end cost."""
