@@ -219,3 +219,16 @@ def test_a_compiled_case_is_traced_for_its_graph_breaks(project, checkout, real_
     row = rows["basic.Scale.time_scale('compiled')"]
     breaks = row["measures"]["graph_breaks"]
     assert (row["pairs"], breaks["verdict"], breaks["base"]) == (0, "slower", 0)
+
+
+def test_a_new_wait_for_a_device_is_a_note_and_an_old_one_is_none(project, checkout, compare):
+    suite = SUITE.format(kinds=["plain"]).replace("add(kind)", "add(torchrl.read(torch.ones(2)))")
+    project.suite(basic=f"import torch{suite}")
+    read = "def read(x):\n    for _ in range(2):\n        x[0].item()\n    pass\n"
+    checkout.commit({"torchrl/work.py": read + WORK})
+    read = read.replace("x[0]", "x[1]").replace("pass", "if x.any(): x.cpu()")
+    _, report, _ = compare(("import functools", f"{read}import functools"))
+    assert [note for note in report["notes"] if "GPU" in note] == [
+        "torchrl/work.py:4 would make the host wait if its tensors were on a GPU."
+        " New there: .cpu(), bool(tensor)."
+    ]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..suite.cases import Case
 from ..worker import probes, tracing
-from ..worker.protocol import Close, CountWork, Timing, Trace, Traced
+from ..worker.protocol import Close, CountWork, FindWaits, Timing, Trace, Traced, Wait
 from .cores import Cpus
 from .outcomes import NotMeasuredError
 from .server import Server
@@ -59,6 +59,8 @@ class Side:
     traced: Traced = field(default_factory=Traced)
     # What its calls do outside the changed statements, if that was counted.
     work: dict[str, int] = field(default_factory=dict)
+    # Where one call would wait for a device, if that was watched.
+    waits: list[Wait] | None = None
     phases: dict[Phase, Counts] = field(default_factory=dict)
     phase_seconds: dict[Phase, float] = field(default_factory=dict)
     laps: list[Lap] = field(default_factory=list)
@@ -165,6 +167,9 @@ class Tracing:
                 self._count(turns.timing, self._run_laps(turns.timing))
         for side in turns.healthy():
             found.sides[side].within_change = self._counters[side].has_unfinished(self._table.timed)
+        if self._may_newly_wait():
+            for side, waits in turns.ask_at_once(FindWaits()).items():
+                found.sides[side].waits = waits
         with self._phase(Phase.TEARDOWN):
             turns.ask_at_once(Close())
 
@@ -200,6 +205,12 @@ class Tracing:
         if self._table.count and len(sides) > 1 and not self._turns.concurrent:
             for side, work in self._turns.ask_at_once(CountWork(calls)).items():
                 sides[side].work = work
+
+    def _may_newly_wait(self) -> bool:
+        """Whether its work was counted, and head's calls execute a changed statement."""
+        head = self._found.sides[-1]
+        is_comparable = bool(head.work) and not (self._case.compiles or self._case.erratic)
+        return is_comparable and probes.WHOLE in head.phases[Phase.CALLS].seconds
 
     def _has_met_change(self) -> bool:
         return any(counter.has_entered(self._table.changed) for counter in self._counters)

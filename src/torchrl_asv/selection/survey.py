@@ -14,7 +14,7 @@ from ..engine.outcomes import FailedError
 from ..engine.tracing import CaseTrace, Phase
 from ..suite.cases import OWN, Case
 from ..support.clock import clock
-from . import contacts, large, reserves, shards
+from . import contacts, large, reserves, shards, waits
 from .contacts import TIMED, Contact
 from .footprints import Footprints
 from .picks import Candidates
@@ -135,6 +135,7 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
     def _take_stock(self) -> None:
         """Choose anew, by what the traces have added to the map."""
         selection = self.selection = self._selector.select(self.edits)
+        selection.notes += waits.notes(self._traces.values(), self.statements.changed)
         found = self.candidates
         found.nominated |= {c: e for c, e in selection.chosen.items() if c not in selection.unsure}
         found.shares = selection.shares

@@ -8,10 +8,11 @@ import os
 import sys
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
+from . import modes
 from .origins import package_folders
 from .protocol import Counted, Summary
 from .tracing import name_of
@@ -41,21 +42,15 @@ def tensor_operations(
     """Those of one call, but for the times at which `skipped` says yes."""
     if "torch" not in sys.modules:
         return None
-    from torch.utils._python_dispatch import TorchDispatchMode
-
     counts: Counter[str] = Counter()
 
-    class Counting(TorchDispatchMode):
-        def __torch_dispatch__(
-            self, op: Any, types: Any, args: Any = (), kwargs: Any = None
-        ) -> Any:
-            if not skipped():
-                shapes = [tuple(a.shape) for a in args if with_shapes and _has_shape(a)]
-                counts[f"{op}{shapes or ''}"] += 1
-            return op(*args, **(kwargs or {}))
+    def count(op: Any, args: Sequence[Any], _: object) -> None:
+        if not skipped():
+            shapes = [tuple(a.shape) for a in args if with_shapes and _has_shape(a)]
+            counts[f"{op}{shapes or ''}"] += 1
 
     try:
-        with Counting():
+        with modes.before_operations(count):
             call()
     except RuntimeError:  # memory-mapped tensors cannot be made under a dispatch mode
         return None

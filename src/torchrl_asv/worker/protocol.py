@@ -260,6 +260,16 @@ class Traced:
     size: Size | None = None
 
 
+@dataclass(frozen=True)
+class Wait:
+    """An operation that would make the host wait for a device."""
+
+    # The innermost changed statement around it, or 0.
+    probe: int
+    operation: str
+    times: int
+
+
 @dataclass
 class Stay:
     """A test's outermost calls of one changed function."""
@@ -467,6 +477,11 @@ class CountWork(Message[dict[str, int]]):
     """
 
     calls: int
+
+
+@dataclass(frozen=True)
+class FindWaits(Message[list[Wait] | None]):
+    """Those of one call, if it can be watched."""
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,8 @@ class Session:
                 answer(request, self._workload.trace(calls))
             case p.CountWork(calls):
                 answer(request, self._workload.count_work(calls))
+            case p.FindWaits():
+                answer(request, self._workload.find_waits())
             case p.Results():
                 answer(request, self._workload.results())
             case _:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 
 from .. import probes, ptracer
-from ..protocol import Costs, Digest, Open, Ready, Slice, Summarize, Summary, Traced
+from ..protocol import Costs, Digest, Open, Ready, Slice, Summarize, Summary, Traced, Wait
 
 
 class Workload(abc.ABC):
@@ -59,6 +59,9 @@ class Workload(abc.ABC):
 
     def count_work(self, calls: int) -> dict[str, int]:
         return {}
+
+    def find_waits(self) -> list[Wait] | None:
+        return None
 
     def look(self, calls: int) -> Costs:
         return Costs()

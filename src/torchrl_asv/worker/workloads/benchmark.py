@@ -38,10 +38,12 @@ from ..protocol import (
     Summary,
     Timing,
     Traced,
+    Wait,
 )
 from ..quick_spawn import WorkerForkServer
 from ..seeds import seed_all
 from ..system import SYSTEM
+from ..waits import waits_of
 from ..witnesses import WITNESSES
 from .base import Workload
 
@@ -233,6 +235,9 @@ class Benchmark(Workload):
                 or {}
             )
         return work
+
+    def find_waits(self) -> list[Wait] | None:
+        return waits_of(self._any_call())
 
     def tear_down(self) -> None:
         if self._tracer:
