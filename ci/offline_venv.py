@@ -12,7 +12,7 @@ import sys
 import venv
 from pathlib import Path
 
-OFFLINE = runpy.run_path(str(Path(__file__).parents[1] / "src/torchrl_asv/builds/offline.py"))
+OFFLINE = runpy.run_path(str(Path(__file__).parents[1] / "src/torchrl_asv/support/offline.py"))
 
 
 def main(folder: Path) -> int | str:

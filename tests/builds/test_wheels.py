@@ -12,13 +12,14 @@ import pytest
 from fakes import ROOT, make_wheel, write
 from packaging.requirements import Requirement
 
-from torchrl_asv.builds import installing, offline, releases, testing, wheelhouse
+from torchrl_asv.builds import installing, releases, testing, wheelhouse
 from torchrl_asv.builds.index import Index
 from torchrl_asv.builds.runtime import Runtime
 from torchrl_asv.builds.wheelhouse import Target, Wheelhouse
 from torchrl_asv.commands.wheels import wheels
 from torchrl_asv.git.command import git
 from torchrl_asv.project import npm
+from torchrl_asv.support import offline
 from torchrl_asv.support.errors import Error
 
 LINUX = "manylinux_2_28_x86_64"

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from ..support import offline
 from ..support.errors import Error
 from ..support.processes import CommandError, run_logged
-from . import offline
 
 FIRST_NIGHTLY_YEAR = 2000
 COMMON_TARGET = (

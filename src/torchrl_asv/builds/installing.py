@@ -11,9 +11,9 @@ from packaging.utils import canonicalize_name
 
 from ..support.console import say
 from ..support.errors import Error, MachineError
+from ..support.offline import ADVICE
 from ..support.processes import CommandError, run_logged
 from .interpreter import Interpreter
-from .offline import ADVICE
 from .runtime import Runtime, pins
 
 # Without one of these, the cases that need it skip. The others serve only them.

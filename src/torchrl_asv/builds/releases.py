@@ -13,10 +13,11 @@ from pathlib import Path
 from packaging.version import Version
 
 from ..git.command import git, identity
+from ..support import offline
 from ..support.console import count, say
 from ..support.errors import Error
 from ..support.scratch import temporary_folder
-from . import offline, pairing
+from . import pairing
 from .index import Index, Published, UnavailableError, unpack
 
 # The built-in history: 0.7.0, then the last patch of each later series.

@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 
 from ..git.repository import Commit
+from ..support import offline
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
 from ..support.processes import CommandError, run_logged
-from . import offline
 from .cache import Cache
 from .runtime import Runtime
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
+from ..support import offline
 from ..support.console import say
 from ..support.errors import Error
-from . import installing, offline, releases, testing
+from . import installing, releases, testing
 from .index import Index, UnavailableError
 from .runtime import pins
 

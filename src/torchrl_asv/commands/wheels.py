@@ -4,12 +4,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..builds import offline, releases
+from ..builds import releases
 from ..builds.index import Index
 from ..builds.wheelhouse import Target, Wheelhouse
 from ..project import layout, npm
 from ..report import flame_graph
 from ..site import libraries
+from ..support import offline
 from ..support.console import say
 from ..support.errors import Error
 from ..support.scratch import temporary_folder

@@ -10,11 +10,12 @@ from asv.environment import get_env_name
 from filelock import FileLock
 from packaging.utils import canonicalize_name
 
-from ..builds import compiler, installing, offline, testing
+from ..builds import compiler, installing, testing
 from ..builds.builder import Builder
 from ..builds.eras import TODAY, Era
 from ..builds.index import Published
 from ..builds.runtime import Runtime, pins
+from ..support import offline
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..builds import offline
+from ..support import offline
 from ..support.console import say
 from ..support.errors import MachineError
 from ..support.hashing import digest
