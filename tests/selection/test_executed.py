@@ -227,7 +227,9 @@ def test_a_new_wait_for_a_device_is_a_note_and_an_old_one_is_none(project, check
     read = "def read(x):\n    for _ in range(2):\n        x[0].item()\n    pass\n"
     checkout.commit({"torchrl/work.py": read + WORK})
     read = read.replace("x[0]", "x[1]").replace("pass", "if x.any(): x.cpu()")
-    _, report, _ = compare(("import functools", f"{read}import functools"), options=["--quick"])
+    _, report, _ = compare(
+        ("import functools", f"{read}import functools"), status=2, options=["--quick"]
+    )
     assert [note for note in report["notes"] if "GPU" in note] == [
         "torchrl/work.py:4 would make the host wait if its tensors were on a GPU."
         " New there: .cpu(), bool(tensor)."
