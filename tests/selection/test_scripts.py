@@ -1,6 +1,7 @@
 """Scripts as cases, on the stand-in."""
 
 import os
+import re
 
 import pytest
 from fakes import is_running, write
@@ -58,10 +59,27 @@ def test_imports_are_not_timed_and_a_profile_names_the_edit(project, checkout, h
     assert "work.py" in project.asv("profile", "script:run.py", "WORKTREE")
 
 
+def test_where_base_cannot_run_heads_copy_each_side_runs_its_own(project, checkout, head):
+    script = """
+    import sys, torchrl
+    try: {}
+    except Exception: sys.exit(1)  # as Hydra does
+    """
+    base = checkout.commit({"tools/train.py": script.format("print('FPS: 30')")})
+    new = "from torchrl import newer; print('FPS: 10')"
+    checkout.commit({"tools/train.py": script.format(new), "torchrl/newer.py": ""})
+    output = project.asv("continuous", base, "main", "-bscript:tools/train.py", status=1, **FIGURE)
+    report = project.report()
+    assert [(row["base"], row["head"]) for row in report["cases"]] == [(30, 10)]
+    assert re.search(r"name 'newer'.*each side ran its own copy", " ".join(report["notes"]))
+    assert "each side ran its own copy" in " ".join(output.split())
+
+
 TROUBLE = f"""{HANG}
 import subprocess, sys, threading, torchrl
 if __name__ == "__main__":
     print("FPS: 1" if sys.argv[1] != "silent" else "")
+    if sys.argv[1] == "scales": print("FPS: 900 ms" if torchrl.VALUE == 1 else "FPS: 1.8 s")
     if sys.argv[1] == "raises": assert torchrl.VALUE == 1, "it differs"
     if sys.argv[1] == "exits": sys.exit("no data")
     if sys.argv[1] == "new": torchrl.added()
@@ -78,6 +96,7 @@ def test_each_kind_of_trouble_has_its_verdict_and_leaves_nothing(project, head, 
         "raises": ("broken", "AssertionError: it differs"),
         "exits": ("failed", "ended with status 1: no data"),
         "silent": ("failed", "printed no figure"),
+        "scales": ("failed", "in ms on one side and in s on the other"),
         "new": ("new", "API absent"),
         "abrupt": ("undecided", "it runs"),
         "leaves": ("broken", "leaves a process running"),

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Place = Literal["main", "thread", "worker"]
@@ -19,25 +19,32 @@ class Frame:
     # From its package's folder on.
     file: str
     line: int
+    # Of that line.
+    text: str = ""
+    # In a profile of base: the function's key on head, if it has moved.
+    moved_to: str = ""
 
     @property
     def key(self) -> str:
-        return f"{self.file}:{self.function}"
+        return self.moved_to or f"{self.file}:{self.function}"
+
+    @property
+    def is_ours(self) -> bool:
+        return self.file.startswith(PACKAGES)
 
 
 @dataclass(frozen=True)
 class Sample:
     # Python's frames, the outermost first.
     stack: tuple[Frame, ...]
-    # The text of the innermost line, and the tensor operation or other native code that it runs.
-    text: str = ""
+    # The tensor operation or other native code that the innermost line runs.
     operation: str = ""
     waiting: bool = False
 
     @property
     def owner(self) -> Frame | None:
         """The innermost function of TorchRL or tensordict."""
-        return next((f for f in reversed(self.stack) if f.file.startswith(PACKAGES)), None)
+        return next((f for f in reversed(self.stack) if f.is_ours), None)
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,22 @@ class Profile:
     def samples(self) -> Iterator[tuple[Lane, Sample]]:
         return ((lane, sample) for lane in self.lanes for sample in lane.samples if sample)
 
+    def keys(self) -> set[str]:
+        """Those of its functions of TorchRL and tensordict."""
+        return {f.key for _, sample in self.samples() for f in sample.stack if f.is_ours}
+
+    def following(self, moves: Mapping[str, str]) -> "Profile":
+        """With head's keys for the functions that have moved."""
+
+        def followed(sample: Sample | None) -> Sample | None:
+            if not sample or not any(frame.key in moves for frame in sample.stack):
+                return sample
+            stack = (replace(frame, moved_to=moves.get(frame.key, "")) for frame in sample.stack)
+            return replace(sample, stack=tuple(stack))
+
+        lanes = [replace(lane, samples=list(map(followed, lane.samples))) for lane in self.lanes]
+        return Profile(lanes, self.seconds)
+
 
 @dataclass(frozen=True)
 class Move:
@@ -88,48 +111,27 @@ def moves(base: Profile, head: Profile) -> list[Move]:
                 frames[frame.key] = frame
                 counted[frame.key, lane.place, sample.waiting] += 1
                 lanes[frame.key, lane.place, profile is head].add(lane.name)
-    old_weight, new_weight = 1 / base.ticks, head.seconds / base.seconds / head.ticks
     found = []
     for key, place, waiting in sorted(counts[0].keys() | counts[1].keys()):
-        old, new = (counted[key, place, waiting] for counted in counts)
         each = max(len(lanes[key, place, side]) for side in (False, True))
-        share = (new * new_weight - old * old_weight) / each
-        error = math.hypot(
-            _error(new, each * head.ticks) * new_weight, _error(old, each * base.ticks) * old_weight
-        )
-        found.append(Move(frames[key], place, waiting, share, error / each))
+        ticks = [counted[key, place, waiting] for counted in counts]
+        share, error = change_of(base, head, ticks, each)
+        found.append(Move(frames[key], place, waiting, share / each, error / each))
     return found
 
 
-def _error(count: int, of: int) -> float:
+def change_of(
+    base: Profile, head: Profile, ticks: Sequence[int], lanes: float
+) -> tuple[float, float]:
+    """From each side's samples in so many lanes: a share of base's call, and its standard error."""
+    old, new = ticks
+    old_weight, new_weight = 1 / base.ticks, head.seconds / base.seconds / head.ticks
+    error = math.hypot(
+        _error(new, lanes * head.ticks) * new_weight, _error(old, lanes * base.ticks) * old_weight
+    )
+    return new * new_weight - old * old_weight, error
+
+
+def _error(count: int, of: float) -> float:
     """The standard error of a count of samples. It is never under one sample."""
     return math.sqrt(count * max(0, 1 - count / of) + 1 + (TIME_ERROR * count) ** 2)
-
-
-@dataclass
-class Cost:
-    """A function's time in one place, as shares of a call. Several threads or workers add up."""
-
-    frame: Frame
-    place: Place
-    working: float = 0
-    waiting: float = 0
-    # With all that it calls.
-    total: float = 0
-
-
-def costs(profile: Profile) -> list[Cost]:
-    """The largest first. Other threads' waits come last, since they may just be idle."""
-    found: dict[tuple[str, Place], Cost] = {}
-    for lane, sample in profile.samples():
-        for frame in {frame.key: frame for frame in sample.stack}.values():
-            cost = found.setdefault((frame.key, lane.place), Cost(frame, lane.place))
-            cost.total += 1 / profile.ticks
-        if sample.stack:
-            cost = found[(sample.owner or sample.stack[-1]).key, lane.place]
-            if sample.waiting:
-                cost.waiting += 1 / profile.ticks
-            else:
-                cost.working += 1 / profile.ticks
-    own = [cost for cost in found.values() if cost.working or cost.waiting]
-    return sorted(own, key=lambda c: (-c.working - c.waiting * (c.place == "main"), -c.waiting))
