@@ -19,7 +19,6 @@ from ..report.conclusion import concluded
 from ..report.model import (
     ComparisonReport,
     IdenticalReport,
-    LeftOut,
     Report,
     Shard,
     replace,
@@ -28,7 +27,6 @@ from ..report.statements import ChangedStatement
 from ..selection import analyzer, own_cases, shards
 from ..selection.analyzer import ChangeAnalyzer
 from ..selection.sources import scripts
-from ..selection.survey import Survey
 from ..selection.tests_search import TestSearch
 from ..suite import trailers
 from ..suite.acceptance import Acceptance
@@ -39,7 +37,7 @@ from ..support.console import count, say, show_output
 from ..support.errors import Error
 from ..support.progress import still_at
 from ..support.starting import waited
-from . import at_size, explaining, rows, sides
+from . import at_size, explaining, limits, reach, rows, sides
 from .by_tests import ByTests
 from .choosing import Choosing
 from .evidence import Evidence
@@ -48,11 +46,6 @@ from .overview import Overview
 from .request import Request
 from .running import Ending, preparing
 from .sampling import Sampling
-
-# `same` cannot be shown for a time within less than this, because of `rule.SYSTEMATIC`.
-FINEST_FACTOR = 1.015
-# Renewing old footprints may take this much of a budget.
-TRACING_SHARE = 0.25
 
 
 def cases_before_building(project: Project, request: Request) -> list[Case]:
@@ -93,11 +86,6 @@ def _compare(
         return concluded(comparison.of_change() if by_change else comparison.of_named(cases))
 
 
-def _unexecuted(survey: Survey, evidence: Sequence[Evidence]) -> set[int]:
-    timed = [each.case for each in evidence if each.is_timed]
-    return survey.statements.on_head().keys() - survey.candidates.covered_by(timed)
-
-
 def _identical(ends: Ends) -> IdenticalReport:
     return IdenticalReport(base=rows.side(ends.base), head=rows.side(ends.head), notes=ends.notes)
 
@@ -133,7 +121,7 @@ class Comparison:
     def of_named(self, cases: list[Case]) -> ComparisonReport:
         """Measure these cases of the suite, and the tests and scripts that the request names."""
         context, (base, head) = self.executor.context, self.builds
-        notes = self._cases_outside(len(cases))
+        notes = limits.cases_outside(self._project, self.request, len(cases))
         cases = cases + own_cases.of_head(context, head, self.request.patterns, cases, base.commit)
         with preparing(self.budget):
             copies = scripts.with_own_copies(context, base, head, cases)
@@ -194,7 +182,9 @@ class Comparison:
             choosing = Choosing(sampling, survey.candidates, survey.advance, self._reading)
             choosing.every_case = bool(self.request.pairs or self.request.quick)
             choosing.first = self._overview.evidence if self._overview else {}
-            by_tests = ByTests(survey.statements, lambda: _unexecuted(survey, choosing.evidence()))
+            by_tests = ByTests(
+                survey.statements, lambda: reach.unexecuted(survey, choosing.evidence())
+            )
 
             def sampling_with(tests: Sequence[Case]) -> Sampling:
                 """A trailer may name one of them."""
@@ -221,9 +211,13 @@ class Comparison:
         evidence += by_tests.evidence()
         plan[self._shard_number - 1] = [each.case for each in evidence]
         notes = survey.selection.notes + offer.notes + choosing.notes
-        return self._with_change(
-            self._report(sampling, evidence, plan, notes), survey, by_tests, evidence, ours
-        )
+        report = self._report(sampling, evidence, plan, notes)
+        reach.add_cases(report, survey, by_tests, evidence, ours)
+        if not self.request.quick:
+            if analyzer.is_small(base.commit, head.commit):
+                reach.add_statements(report, survey, by_tests, evidence)
+            reach.add_tests(report, by_tests)
+        return report
 
     def _before_choice(
         self, sampling: Sampling, evidence: Sequence[Evidence], notes: list[str]
@@ -234,44 +228,6 @@ class Comparison:
         report = self._report(sampling, evidence, plan, notes)
         if report.shard:
             report.shard.has_chosen = False
-        return report
-
-    def _with_change(
-        self,
-        report: ComparisonReport,
-        survey: Survey,
-        by_tests: ByTests,
-        evidence: Sequence[Evidence],
-        cases: Sequence[Case],
-    ) -> ComparisonReport:
-        """With how each case meets the change, and what is left of that."""
-        candidates, selection = survey.candidates, survey.selection
-        for row, each in zip(report.cases, evidence, strict=True):
-            row.because = candidates.because(each.case)
-            if contact := candidates.contacts.get(each.case):
-                row.runs, row.sets_up = contact.runs, contact.sets_up
-            elif each in by_tests.evidence():
-                row.because = row.runs = by_tests.functions_of(each.case)
-        chosen = {each.case for each in evidence}
-        others = [case for case in cases if case not in chosen]
-        report.cases += [rows.unaffected(case) for case in others if case.set == "core"]
-        if report.shard:
-            report.shard.spared = [c.name for c in others if survey.known[0].is_settled(c)]
-        report.changed = selection.changed
-        report.left_out = [
-            LeftOut(c.name, c.compiles) for c in candidates.left_out(selection, chosen)
-        ]
-        if analyzer.is_small(*(build.commit for build in self.builds)):
-            left = _unexecuted(survey, evidence) - by_tests.executed()
-            report.statements = analyzer.on_lines(
-                survey.statements, survey.statements.changed.keys() - left
-            )
-        if self._shard_number > 1:  # only the first looks for tests
-            left_in = (each.function for each in report.statements or () if not each.measured)
-            report.without_test = list(dict.fromkeys(left_in))
-        elif not self.request.quick:
-            report.untested, report.tests = by_tests.untested(), by_tests.offers()
-            report.without_test = [each.function for each in report.untested if each.has_no_test]
         return report
 
     def _sampling(self, cases: Sequence[Case], sharers: int) -> Sampling:
@@ -293,10 +249,12 @@ class Comparison:
             for side, output in zip(("base", "head"), each.own.outputs, strict=True):
                 show_output(each.case.name, side, output)
         plan = [{case.name: list(case.upstream_ids) for case in part} for part in parts]
+        has_shares = bool(self._overview and self._overview.has_shares)
+        notes = notes + limits.of_run(self._project, request, self.builds, has_shares=has_shares)
         report = ComparisonReport(
             base=rows.side(base.commit, base),
             head=rows.side(head.commit, head),
-            notes=self.notes + self._trailer_faults + notes + self._limits() + self.ending.notes,
+            notes=self.notes + self._trailer_faults + notes + self.ending.notes,
             seconds=waited(),
             floor=sampling.terms.rule.floor,
             margin=sampling.terms.rule.margin,
@@ -320,33 +278,3 @@ class Comparison:
         base, head = (build.commit for build in self.builds)
         suite = Suite(self._project.suite_folder, (*self._project.suite.cases, *cases))
         return trailers.read(head.repository, f"{base.hash}..{head.hash}", suite)
-
-    def _limits(self) -> list[str]:
-        """What a reader must know that this comparison cannot show."""
-        base, head = self.builds
-        notes = [build.warning for build in self.builds if build.warning]
-        if figure := self._project.settings.figure:
-            notes.append(str(figure))
-        if base.tensordict != head.tensordict and not (
-            self._overview and self._overview.has_shares
-        ):
-            notes.append(
-                "The sides have different tensordicts, so a change may come from either package."
-            )
-        if base.runtime != head.runtime:
-            old, new = (build.runtime.version("torch") for build in self.builds)
-            notes.append(f"The sides have torch {old} and {new}.")
-        if self.request.factor and self.request.factor < FINEST_FACTOR:
-            notes.append(
-                f"Times are seldom shown to be `same` with a --factor under {FINEST_FACTOR}."
-            )
-        return notes
-
-    def _cases_outside(self, chosen: int) -> list[str]:
-        """A note on how many of the suite's cases were not asked for, if there are any."""
-        settings = self._project.settings
-        if not (left_out := len(self._project.suite.cases) - chosen):
-            return []
-        chooser = "-b" if self.request.patterns else f"TORCHRL_ASV_SET={settings.set}"
-        device = "" if settings.device == "cpu" else f" on {settings.device}"
-        return [f"Not run: {count(left_out, 'case')} of the suite outside {chooser}{device}."]

@@ -107,7 +107,9 @@ class ServerPair:
                 turns.ask(side, CheckRepeatable())
             return loop.pair
 
-        is_counted = first and task.reading == Reading.COSTS and not task.measure
+        # A compiler has workers and caches of its own, which only the first side would start.
+        is_plain = not (task.measure or task.case.compiles)
+        is_counted = first and task.reading == Reading.COSTS and is_plain
         outcome.pair = self._run(outcome, work, more=["leftovers counted"] if is_counted else [])
         if outcome.pair and task.measure and task.source != Source.LOOP:
             _take_measure(outcome, task.measure)
