@@ -37,7 +37,8 @@ def test_the_measurements_name_every_study_and_no_other():
         (planted.ALARM, {"cases": [CaseResult("a", "faster")]}, True),
         (planted.ALARM, {"cases": [CaseResult("a", "undecided")]}, False),
         (planted.ALARM, {"cases": with_measure("slower")}, True),
-        (planted.ALARM, {"cases": with_measure("faster")}, False),
+        (planted.ALARM, {"cases": with_measure("faster")}, True),
+        (planted.ALARM, {"cases": [CaseResult("a", "same", results="differ")]}, True),
         (planted.ALARM, {"rows": with_measure("faster")}, True),
         (planted.ALL_SLOWER, {"cases": naming(), "expected": ["a"]}, True),
         (planted.ALL_SLOWER, {"cases": naming(), "expected": ["a", "not chosen"]}, False),
@@ -74,5 +75,5 @@ def test_the_medians_are_of_the_real_commits_that_both_releases_have():
     assert speed.table(labels, RELEASES, made).endswith("Median of 3 commits, this: 30 s")
     made |= {"a-other": record(100), "b-other": record(300, 2, stopped=True)}
     text = " ".join(speed.table(labels, RELEASES, made | {"step_mdp-other": record()}).split())
-    assert "| b | this | 30 | 0 | Fine. | | b | other | 300 | stopped |" in text
+    assert "| b | this | 30 | 0 | | Fine. | | b | other | 300 | stopped |" in text
     assert text.endswith("other: 200 s Ratio of this to other: 0.10")
