@@ -117,7 +117,9 @@ class Resume(Family):
 
 def _loading(cleanup: ExitStack, backend: str) -> Call:
     cleanup.enter_context(mock.patch.dict(os.environ, CKPT_BACKEND=backend))
-    trainer = trainers._with_hooks(cleanup)
+    actor = parts.actor()
+    loss = objectives.SACLoss(actor, parts.q_value())
+    trainer = trainers._trainer(cleanup, api("trainers").Trainer, loss, actor)
     buffer = data.TensorDictReplayBuffer(storage=data.LazyTensorStorage(LARGE_ROWS), batch_size=1)
     buffer.extend(parts.randn(LARGE_ROWS, observation=256))
     api("trainers").ReplayBufferTrainer(buffer).register(trainer, "large_buffer")
