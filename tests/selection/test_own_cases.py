@@ -99,7 +99,7 @@ def test_new_tests_are_timed_on_head_and_lead_to_versus(project, checkout, branc
     assert new == [1 / 64, 2 / 64] and "No case runs" not in output
     (versus,) = (line.strip() for line in output.splitlines() if "torchrl-asv versus" in line)
     table = project.run(*shlex.split(versus))
-    assert "| `1` | 15.6ms | 31.2ms | 2.000x" in table and "`cached=True`" in table
+    assert "| `1` | 15.6ms | 31.2ms | 2.00x slower" in table and "`cached=True`" in table
 
 
 def test_a_function_that_no_test_names_gets_a_scratch_file_to_start_from(project, checkout):

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from ..git.repository import Commit
+from ..support import offline
 from ..support.console import say
 from ..support.errors import Error
 from ..support.hashing import digest
@@ -35,5 +36,6 @@ def packages_for(runtime: Runtime, cache: Cache) -> Path:
             try:
                 run_logged(command, runtime.logs / "pytest.log", cwd=draft, env=runtime.environ())
             except CommandError as error:
-                raise Error(f"pip could not install pytest. Check its index: {error}") from None
+                failed = "pip could not install pytest. Check its index"
+                raise Error(f"{failed}: {error}\n{offline.ADVICE}") from None
     return cache.keep(cache.path(key))

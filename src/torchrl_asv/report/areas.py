@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..stats.areas import AreaFigure, figure_of, rest_of
 from ..stats.rule import CHANGES, Judgement, Verdict
-from ..support.console import count
-from .document import Code, Item, Section
+from ..support.console import count, size
+from . import wording
+from .document import Code, Item, Prose, Section
 from .model import Area, CaseResult, ComparisonReport
 
 # Any other name of an area is shown as code.
@@ -45,7 +46,7 @@ def sections(report: ComparisonReport) -> Iterator[Section]:
     items = []
     for reason, (first, *others) in by_reason.items():
         more = f" and {count(len(others), 'more case')}" if others else ""
-        items.append(Item([Code(first), more], [[Code(reason)]]))
+        items.append(Item([Code(first), more], [[Prose(reason)]]))
     yield Section("Could not be measured with one tensordict", items)
 
 
@@ -64,7 +65,8 @@ def table(areas: Sequence[Area], are_split: bool) -> Section:
         shares = [_change(own), _change(rest_of(whole, own))] if has_shares else []
         name = each.area if PLAIN_NAME.fullmatch(each.area) else Code(each.area)
         of_all = f" of {len(each.names)}" if each.cases < len(each.names) else ""
-        cells.append([name, _change(whole), _interval(whole), *shares, f"{each.cases}{of_all}"])
+        interval = wording.interval(Judgement(whole.verdict, whole.ratio, whole.low, whole.high))
+        cells.append([name, _change(whole), interval, *shares, f"{each.cases}{of_all}"])
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
     items = [Item([Code(line)]) for line in lines]
@@ -75,23 +77,9 @@ def _change(figure: AreaFigure) -> str:
     if not figure.ratio:
         return "not measured"
     if figure.verdict in CHANGES:
-        return _size(figure.ratio)
+        return size(figure.ratio)
     if figure.verdict == Verdict.SAME:
         return "same"
     if Judgement(figure.verdict, figure.ratio).large:
-        return f"perhaps {_size(figure.ratio)}"
+        return f"perhaps {size(figure.ratio)}"
     return "about the same" if (figure.high or math.inf) <= NEARLY_SAME else "unclear"
-
-
-def _interval(figure: AreaFigure) -> str:
-    if not (figure.low and figure.high):
-        return ""
-    if figure.low >= 1:
-        return f"{figure.low:.2f}x to {_size(figure.high)}"
-    if figure.high < 1:
-        return f"{1 / figure.high:.2f}x to {_size(figure.low)}"
-    return f"{_size(figure.low)} to {_size(figure.high)}"
-
-
-def _size(ratio: float) -> str:
-    return f"{ratio:.2f}x slower" if ratio >= 1 else f"{1 / ratio:.2f}x faster"
