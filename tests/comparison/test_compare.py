@@ -137,7 +137,7 @@ def test_faults_cost_their_own_case_and_come_first(project, branch, hangs):
         def track_hang(): return hang() if HEAD else 1
         def track_new(): return getattr(torchrl, "ADDED", float("nan"))
         def track_mended(): return torchrl.ADDED
-        def track_never(): raise ValueError("<b>`x`|</b>\\x1b[2J")
+        def track_never(): raise ValueError("\\x1b[91m<b>`x`|</b>\\x1bc")
         class Skips:
             params = ["head", "both"]
             def setup(self, where):
@@ -168,7 +168,7 @@ def test_faults_cost_their_own_case_and_come_first(project, branch, hangs):
     assert sorted(order, key=output.index) == order
     assert "\x1b" not in output
     markdown = (project.path / ".asv/reports/latest.md").read_text()
-    assert "`` each side fails: ValueError: <b>`x`|</b> [2J ``" in markdown
+    assert "`` each side fails: ValueError: <b>`x`|</b> c ``" in markdown
 
 
 def test_a_run_that_measured_nothing_never_passes(project, branch):

@@ -11,6 +11,7 @@ from torchrl_asv.git.remote import Remote
 from torchrl_asv.history import regressions, steps, sync
 from torchrl_asv.history.cells import Check, Reference
 from torchrl_asv.history.timelines import History, Revision, Timeline, point_of
+from torchrl_asv.report import regression
 from torchrl_asv.stats.rule import Verdict
 
 
@@ -224,3 +225,13 @@ def test_compare_shows_a_case_that_one_side_lacks_as_one_sided(project, checkout
     old, new = history(project, checkout, [[1], [1, 2]])
     assert marks(project, old, new) == [["", "1.00"], ["x", "n/a"]]
     assert f"{TENSOR}: measured only before" in project.asv("compare", new, old)
+
+
+@pytest.mark.parametrize(
+    ("unit", "words"),
+    [("bytes", "0 to 4M"), ("count", "0 to 4000000"), ("[a](b)", "0.0 to 4000000.0")],
+)
+def test_a_rise_from_zero_is_given_in_its_unit(unit, words):
+    before, after = (steps.Level((), value) for value in (0.0, 4e6))
+    shift = regressions.Shift("case", None, before, after, (), current=True, unit=unit)
+    assert regression.size(regressions.Regression(shift, (), None, None)) == words

@@ -73,6 +73,8 @@ def test_where_base_cannot_run_heads_copy_each_side_runs_its_own(project, checko
     assert [(row["base"], row["head"]) for row in report["cases"]] == [(30, 10)]
     assert re.search(r"name 'newer'.*each side ran its own copy", " ".join(report["notes"]))
     assert "each side ran its own copy" in " ".join(output.split())
+    assert report["summary"].endswith("(the sides ran different copies of 1 script).")
+    assert "torchrl-asv explain" in output and "asv find" not in output
 
 
 TROUBLE = f"""{HANG}

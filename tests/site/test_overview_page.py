@@ -25,7 +25,8 @@ SERIES = {
     "sac": lambda n: 1,
     # It is slower for a while, and gets its old speed back beyond the border.
     "draw": lambda n: 2 if 4 <= n < 10 else 1,
-    "mlp": lambda n: 0.5 if n >= 2 else 1,
+    # It has no value at the first commit, so its gain is none against that.
+    "mlp": lambda n: 0.5 if n >= 2 else n,
 }
 DQN = "work.time_dqn"
 MINUS = "\N{MINUS SIGN}"
@@ -62,7 +63,7 @@ def site(tmp_path_factory, real_state, browser):
     series = {c: SERIES[name] for c in suite.cases if (name := c.name.split("_")[1]) in SERIES}
 
     def publish(numbers, torch, cost):
-        values = ({case: cost * value(n) for case, value in series.items()} for n in numbers)
+        values = ({case: cost * at(n) for case, at in series.items() if at(n)} for n in numbers)
         records = (record(commits[n], v, torch=torch) for n, v in zip(numbers, values, strict=True))
         save(project.path, *records, others=suite.benchmarks)
         project.asv("publish")
@@ -81,7 +82,7 @@ def test_the_site_opens_on_an_answer_that_leaves_out_torchs_change(browser, site
     with visiting(browser, url) as page:
         expect(page.locator(".answer")).to_have_text(
             "Against v2, TorchRL v3 is faster in 1 of 3 areas and slower in losses;"
-            " against v1, faster in 1 of 3 areas and slower in losses."
+            " against v1, faster in none of 2 areas and slower in losses."
         )
         main, cards = page.locator("main"), page.locator(".area")
         expect(main).to_contain_text(
@@ -157,7 +158,7 @@ def test_a_shared_address_outlives_a_second_publication(browser, site):
     line = "box · main · torch 2.13.0"
     assert urlencode({"line": line}) in shared
     with visiting(browser, shared) as page:
-        sizes = ["+100.0%", "+21.0%", f"{MINUS}50.0%", "+0.0%"]
+        sizes = ["+100.0%", "+21.0%", "+0.0%", "no ratio"]
         expect(page.locator(".size")).to_have_text(sizes)
         expect(page.get_by_label("Results of")).to_have_value(line)
         page.goto(f"{url}#compare?base=v1&head=v2")

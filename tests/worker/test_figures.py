@@ -5,7 +5,7 @@ import pytest
 from torchrl_asv.project.settings import Settings
 from torchrl_asv.support.errors import Error
 from torchrl_asv.worker.errors import UnusableError
-from torchrl_asv.worker.figures import last_in, unit_noted_in
+from torchrl_asv.worker.figures import last_in
 
 NARROW, WIDE = r"([\d.]+) steps/s", r"([\d,.e+-]+) steps/s"
 
@@ -25,13 +25,15 @@ NARROW, WIDE = r"([\d.]+) steps/s", r"([\d,.e+-]+) steps/s"
         ("550,300", r"^(\d+),\d+", 550),
         ("550.0,300", r"^([\d.]+),", 550),
         ("0m5.2s", r"0m([\d.]+)s", 5.2),
+        ("0 min 5.2 s", r"([\d.]+) s", 5.2),
+        ("after 5 min, 550 steps/s", NARROW, 550),
         ("worker1:55 steps/s", NARROW, 55),
         ('{"fps":900}\n{' + '"a":1,' * 50 + '"fps":550,' + '"b":2,' * 50, r'"fps":(\d+)', 550),
     ],
     ids=lambda value: str(value)[-20:],
 )
 def test_the_figure_is_the_whole_number(output, regex, figure):
-    assert last_in(output, regex) == figure
+    assert last_in(output, regex)[0] == figure
 
 
 @pytest.mark.parametrize(
@@ -56,6 +58,11 @@ def test_the_figure_is_the_whole_number(output, regex, figure):
         ("took 1m 5s", r"took ([\d.]+)"),
         ("1:05.2 elapsed", r"([\d.]+) elapsed"),
         ("took 1:05", r"took ([\d.]+)"),
+        ("took 1m 5s", r"([\d.]+)s"),
+        ("real 1m5.2s", r"m([\d.]+)s"),
+        ("took 1min 50s", r"took ([\d.]+)"),
+        ("took 1 minute and 5 seconds", r"([\d.]+) seconds"),
+        ("took 1 h, 5 min", r"([\d.]+) min"),
     ],
 )
 def test_a_part_of_a_longer_number_is_refused(output, regex):
@@ -71,6 +78,7 @@ def test_a_part_of_a_longer_number_is_refused(output, regex):
         ("took 900 ms", "took 1.8", False),
         ("took 50 seconds", "took 2 minutes", False),
         ("took 900 MiB", "took 1.8 GiB", False),
+        ("took 900 Mbps", "took 1.8 Gbps", False),
         ("took 1.1it/s", "took 1.1s/it", False),
         ("took 900 fps", "took 1.8 kfps", False),
         ("took (ms): 900", "took (s): 1.8", False),
@@ -81,11 +89,8 @@ def test_a_part_of_a_longer_number_is_refused(output, regex):
         ("took 1\nms", "took 2\ns", True),
     ],
 )
-def test_the_unit_beside_a_figure_is_noted(base, head, agree, capsys):
-    units = set()
-    for output in (base, head):
-        last_in(output, r"took\D*([\d.]+)")
-        units.add(unit_noted_in(capsys.readouterr().out))
+def test_the_unit_beside_a_figure_is_noted(base, head, agree):
+    units = {last_in(output, r"took\D*([\d.]+)")[1] for output in (base, head)}
     assert (len(units) == 1) == agree
 
 

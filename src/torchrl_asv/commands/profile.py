@@ -19,7 +19,6 @@ from ..suite.cases import Case
 from ..suite.tasks import Task
 from ..support.console import say, show_output
 from ..support.errors import Error
-from ..worker.colours import uncoloured
 
 
 def profile(
@@ -75,7 +74,7 @@ def _profile_case(server: Server, case: Case, brief: bool) -> list[Cost] | None:
         found = profiling.of_one(server, case, file)
     except NotMeasuredError as problem:
         if not isinstance(problem, SkippedError):
-            show_output(case.name, label, uncoloured(problem.output))
+            show_output(case.name, label, problem.output)
         say(f"  It {problem.verb}: {problem}")
         return None
     saved = profiles.save_one(task, label, found.profile, found.costs) if found.profile else []

@@ -24,7 +24,7 @@ from ..suite import acceptance
 from ..suite.cases import Case
 from ..suite.tasks import Reading, Task
 from ..support.console import count
-from ..worker.protocol import WORK, InFunctionSpec, PerCall, Work
+from ..worker.protocol import WORK, InFunctionSpec, PerCall, ScriptSpec, Work
 from . import judging, results, suspicions
 from .evidence import Evidence
 from .judging import Terms
@@ -116,6 +116,7 @@ def _of_case(
         machine_fault=judging.is_machine_fault(own),
         cleared=evidence.cleared or None,
         stood_for_by=[other.name for other in evidence.stood_for_by],
+        own_copies=isinstance(case.spec, ScriptSpec) and bool(case.spec.on_base),
     )
     row.verdict = finding.verdict
     row.not_slower = finding.state == State.CLEARED and finding.verdict == Verdict.UNDECIDED

@@ -9,7 +9,7 @@ from ..builds.builder import Build, ImportCheck
 from ..suite.cases import Case
 from ..suite.tasks import Task
 from ..support.clock import clock, undisturbed
-from . import cores, figures
+from . import cores
 from .context import RunContext
 from .jobs import CASES_FOR_JOINING, Jobs, WorkQueue
 from .outcomes import Outcome
@@ -138,7 +138,6 @@ class ProcessExecutor(contextlib.AbstractContextManager["ProcessExecutor"]):
     def _try(self, servers: ServerPair, task: Task) -> Outcome:
         started = clock.now()
         outcome = servers.measure(task, first=task not in self._looked_at)
-        figures.refuse_two_units(outcome)
         if outcome.pair:
             self._looked_at.add(task)
         if outcome.concurrent:

@@ -1,18 +1,16 @@
 """A script may print `900 ms` on one side and `1.8 s` on the other. Such figures are no pair."""
 
-from ..worker.figures import unit_noted_in
-from ..worker.protocol import ScriptSpec
-from .outcomes import FailedError, Outcome
+from collections.abc import Sequence
+
+from .outcomes import FailedError
 
 
-def refuse_two_units(outcome: Outcome) -> None:
-    spec = outcome.task.case.spec
-    if not (outcome.pair and isinstance(spec, ScriptSpec) and spec.figure):
-        return
-    old, new = (unit_noted_in(output) for output in outcome.outputs)
-    if old != new:
-        error = FailedError(
-            f"its figure is in {old or 'no unit'} on one side and in {new or 'no unit'} on the"
-            " other. Let the script print it in one unit, whatever its size"
-        )
-        outcome.pair, outcome.problems = None, [error, error]
+def of_two_units(units: Sequence[str | None]) -> FailedError | None:
+    """The fault, if the sides' units differ. That of a side without a value is None."""
+    if None in units or len(set(units)) < 2:
+        return None
+    old, new = (unit or "no unit" for unit in units)
+    return FailedError(
+        f"its figure is in {old} on one side and in {new} on the other."
+        " Let the script print it in one unit, whatever its size"
+    )

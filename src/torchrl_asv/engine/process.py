@@ -19,6 +19,7 @@ from ..support.processes import HEARTBEAT_SECONDS, OUTSIDE_SIGNALS, exhaustion, 
 from ..support.progress import heartbeat
 from ..support.threads import TICK_SECONDS, checkpoint
 from ..worker.channel import Channel
+from ..worker.colours import uncoloured
 from ..worker.errors import ABSENT
 from ..worker.protocol import (
     Failed,
@@ -69,6 +70,8 @@ class CaseProcess:
         # Whether its `setup` has started threads or processes.
         self.concurrent = False
         self.per_call: PerCall | None = None
+        # That of its value, once it has given one.
+        self.unit: str | None = None
         # How many it was asked to time.
         self.calls = 0
         self._end = functools.cache(end)
@@ -87,7 +90,7 @@ class CaseProcess:
 
     @property
     def output(self) -> str:
-        return self._output.decode(errors="replace")
+        return uncoloured(self._output.decode(errors="replace"))
 
     def load(self, request: Import, seconds: float) -> None:
         """Have it import, within a time limit of its own."""
@@ -118,9 +121,11 @@ class CaseProcess:
         return (timed.seconds - timed.waited) / calls
 
     def value(self) -> float:
-        if not math.isfinite(value := self.ask(Value())):
-            raise SkippedError(f"it returned {value}")
-        return value
+        amount = self.ask(Value())
+        if not math.isfinite(amount.value):
+            raise SkippedError(f"it returned {amount.value}")
+        self.unit = amount.unit
+        return amount.value
 
     def ask(self, request: Message[Reply]) -> Reply:
         self.send(request)
@@ -141,9 +146,9 @@ class CaseProcess:
             status = self._end()
             raise self._failed(f"its process {ending(status)}", status) from None
         if isinstance(reply, Skipped):
-            raise self._noted(SkippedError(reply.reason))
+            raise self._noted(SkippedError(uncoloured(reply.reason)))
         if isinstance(reply, Failed):
-            raise self._failed(reply.reason)
+            raise self._failed(uncoloured(reply.reason))
         return cast(Reply, reply)
 
     def poll(self, seconds: float) -> bool:

@@ -9,7 +9,7 @@ import psutil
 
 from ..support.clock import clock
 from ..worker.protocol import Message, Reply, SetUp, Time, Timing
-from . import cores, slices, tree
+from . import cores, figures, slices, tree
 from .outcomes import NotMeasuredError
 from .process import CaseProcess
 
@@ -174,7 +174,13 @@ class Turns:
 
     def once(self, side: int) -> float:
         with self.turn(side) as process:
-            return process.time(1) if self.timing else process.value()
+            value = process.time(1) if self.timing else process.value()
+        if problem := figures.of_two_units(
+            [self.processes[s].unit for s in sorted(self.processes)]
+        ):
+            self._problems[:] = problem, problem
+            raise problem
+        return value
 
     def catch_up(self, side: int) -> None:
         """The other side has dropped out. This one may fail too, after as many calls."""

@@ -29,6 +29,7 @@ def shifts(history: History, filters: Filters) -> Iterator[Shift]:
                     current=True,
                     higher_is_better=MEASURES[check.measure].higher_is_better,
                     measure=check.measure,
+                    unit=MEASURES[check.measure].unit,
                 )
                 if filters.admit(name, line.branch, shift.span[0], shift.ratio):
                     yield shift

@@ -62,6 +62,7 @@ class Shift:
     higher_is_better: bool = False
     # What its levels are of, if not the case's own value.
     measure: Measure | None = None
+    unit: str = ""
 
     @property
     def span(self) -> tuple[Revision, Revision]:
@@ -189,14 +190,14 @@ def shifts(history: History, fits: Fits, filters: Filters) -> Iterator[Shift]:
             continue
         for name, runs in cases.items():
             newest = present(runs)
-            rate = history.higher_is_better(name)
+            rate, unit = history.higher_is_better(name), history.benchmark(name).get("unit", "")
             for run in runs:
                 levels = run
                 if run is newest and len(run) > 1:
                     for other in line.later:
                         levels = _continued(levels, present(of_line[id(other)].get(name, [])))
                 steps = (
-                    Shift(name, line, before, after, levels[place:], run is newest, rate)
+                    Shift(name, line, before, after, levels[place:], run is newest, rate, unit=unit)
                     for place, (before, after) in enumerate(itertools.pairwise(run), 2)
                 )
                 for shift in _unrefuted(steps):

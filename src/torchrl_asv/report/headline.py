@@ -38,6 +38,8 @@ def of(report: ComparisonReport) -> str:
     remarks = findings.gaps(report)
     if flaky := sum(row.flaky for row in rows):
         remarks.append(f"{flaky} flaky")
+    if scripts := sum(row.own_copies for row in rows):
+        remarks.append(f"the sides ran different copies of {count(scripts, 'script')}")
     return text[:1].upper() + text[1:] + (f" ({', '.join(remarks)})." if remarks else ".")
 
 

@@ -168,6 +168,8 @@ class CaseResult(Change, kw_only=True):
     parameters: dict[str, str] = {}
     # Of an area's case: its change with one tensordict on both sides, or why that is not known.
     torchrl: Change | None = None
+    # A script of which each side ran its own copy, so that their work may differ.
+    own_copies: bool = False
 
     @property
     def unknown(self) -> bool:

@@ -107,9 +107,11 @@ def _explain(report: ComparisonReport, case: str) -> Step:
 
 
 def _search(report: ComparisonReport, case: str, options: str = "") -> list[Step]:
-    """None where the sides are not the ends of a line of commits."""
+    """None where the sides are not the ends of a line of commits, or cannot run one script."""
     base, head = report.base.revision, report.head.revision
     if "WORKTREE" in (base, head) or "_BASE_" in "".join(report.variables):
+        return []
+    if any(row.own_copies for row in report.cases if row.name == case):
         return []
     search = command(report, "asv find", f"{options}{base}..{head} {quoted(case)}")
     return [Step("find the commit", _one_tensordict(report) + search)]

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 from ..history.regressions import Regression, Shift
 from ..support.console import count
-from .document import Code, Text
+from .document import Code, Text, values
 
 
 def cause(found: Regression) -> Text:
@@ -22,10 +22,12 @@ def address(shift: Shift) -> str:
 
 
 def size(found: Regression) -> str:
+    """It goes into titles as it is, so it has a unit only if that is a plain word."""
     shift = found.shift
     if shift.ratio:
         return f"{shift.ratio:.3f}x"
-    return f"{shift.before.value:g} to {shift.after.value:g}"
+    both = values(shift.unit, shift.before.value, shift.after.value)
+    return "".join(piece for piece in both if not isinstance(piece, Code)).rstrip()
 
 
 def line(found: Regression) -> Text:

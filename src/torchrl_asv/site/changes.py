@@ -103,9 +103,8 @@ class Changes:
 
     def _case(self, shift: Shift) -> Entry:
         first, points = shift.after.points[0], shift.line.series[shift.case]
-        unit = self._history.benchmark(shift.case).get("unit")
         if shift.measure:
-            points, unit = [*shift.before.points, first], MEASURES[shift.measure].unit
+            points = [*shift.before.points, first]
         place = bisect.bisect_left(points, first.revision.order, key=lambda p: p.revision.order)
         start = max(0, place - SHOWN_POINTS - len(shift.after.approach))
         near = points[start : place + SHOWN_POINTS]
@@ -113,7 +112,7 @@ class Changes:
         found: Regression | None = self._regressions.get(id(shift))
         return {
             "name": shift.case,
-            "unit": unit,
+            "unit": shift.unit,
             "phrase": shift.measure and MEASURES[shift.measure].phrase,
             "before": shift.before.value,
             "after": shift.after.value,

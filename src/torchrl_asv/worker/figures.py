@@ -24,16 +24,18 @@ LABEL = re.compile(r"((?:[^\W\d_]|[/%])+)[)\]]?[\"']?[ \t]*[:=][ \t]*\Z")
 # Those that a script may choose by the number's size. Plurals have lost their `s`.
 UNIT = re.compile(
     r"(?i)[pnuµμm]?(s|sec)|(nano|micro|milli)?second|m|min|minute|h|hr|hour|d|day"
-    r"|([kmgtp]i?|kilo|mega|giga|tera)?(b|bit|byte|hz|fps|sps|ops|flops?)|[kmgt]|thousand|[mb]illion"
+    r"|([kmgtp]i?|kilo|mega|giga|tera)?(b|bit|byte|bps|hz|fps|sps|ops|flops?)|[kmgt]|thousand|[mb]illion"
     r"|.*[/%].*"
 )
-# The last line of a case's output, which the driver compares between the sides.
-NOTE = "The figure is read as "
-NOTED = re.compile(rf"^{NOTE}\S+ ?(.*)$", re.MULTILINE)
+# A time in several units, such as `1 min 5 s`. No one number of it is the time.
+LONG_UNITS = "d|day|h|hr|hour|m|min|minute"
+COMPOUND = re.compile(
+    rf"(?i)\b(\d+ ?({LONG_UNITS})s?,? ?(and )?)+[\d.]+ ?({LONG_UNITS}|s|sec|second)s?\b"
+)
 
 
-def last_in(output: str, regex: str) -> float:
-    """The number that the first group matches last. It prints how it has read that."""
+def last_in(output: str, regex: str) -> tuple[float, str]:
+    """The number that the first group matches last. With its unit, if it has one."""
     output = LONG_WORD.sub(r"\1\2", output)
     matches = [found for found in re.finditer(regex, output, re.MULTILINE) if found[1]]
     if not matches:
@@ -45,22 +47,30 @@ def last_in(output: str, regex: str) -> float:
             f"its figure {text!r} is part of a longer number, in {before + text + after!r}."
             r" Let the group match all of it, as ([\d,.e+-]+) does, or print it as a plain number"
         )
+    if whole := _time_around(output, start):
+        raise UnusableError(
+            f"its figure {text!r} is part of a longer number, in {whole!r}."
+            " Let the script print that time in one unit"
+        )
     with contextlib.suppress(ValueError):
         if math.isfinite(number := float(THOUSANDS.sub("", PUNCTUATION.sub("", text)))):
-            print(f"\n{NOTE}{number} {_unit(output, start, end)}".rstrip(), flush=True)
-            return number
+            return number, _unit(output, start, end)
     raise UnusableError(f"its figure is {text[:100]!r}, which is not a number")
-
-
-def unit_noted_in(output: str) -> str:
-    """That of the figure which `last_in` has read, if it has one."""
-    return str(["", *NOTED.findall(output)][-1])
 
 
 def _unit(output: str, start: int, end: int) -> str:
     found = NEXT_WORD.match(output, end), LABEL.search(output[max(0, start - 4 * CONTEXT) : start])
     words = (re.sub(r"(?i)(?<=[a-z][a-oq-z])s\b", "", word[1]) for word in found if word)
     return next(filter(UNIT.fullmatch, words), "")
+
+
+def _time_around(output: str, start: int) -> str:
+    """Units that are all zero before the figure, as in `0m5.2s`, leave it whole."""
+    near = COMPOUND.finditer(output, max(0, start - 4 * CONTEXT), start + 4 * CONTEXT)
+    for found in (found for found in near if found.start() <= start < found.end()):
+        if start < found.end(1) or re.search("[1-9]", output[found.start() : start]):
+            return found[0]
+    return ""
 
 
 def _is_part(text: str, before: str, after: str, regex: str) -> bool:

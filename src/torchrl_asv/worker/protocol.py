@@ -202,6 +202,13 @@ class Ready:
 
 
 @dataclass(frozen=True)
+class Amount:
+    value: float
+    # That which a script printed beside its figure, if any.
+    unit: str = ""
+
+
+@dataclass(frozen=True)
 class Slice:
     # Of all its calls. `waited` is the part in which other programs had the core.
     seconds: float
@@ -415,7 +422,7 @@ class Time(Message[Slice]):
 
 
 @dataclass(frozen=True)
-class Value(Message[float]):
+class Value(Message[Amount]):
     pass
 
 

@@ -90,7 +90,7 @@ class Session:
             case p.SetUp():
                 self._host(request)
             case p.Value():
-                answer(request, self._workload.value())
+                answer(request, p.Amount(self._workload.value(), self._workload.unit))
             case p.HoldClocks(file):
                 clocks.hold(file, self._package)
                 answer(request, None)

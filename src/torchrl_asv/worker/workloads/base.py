@@ -16,6 +16,8 @@ class Workload(abc.ABC):
         self.request = request
         # What `host` has found out after `serve`.
         self.at_end = Costs()
+        # What `value` has found beside its number.
+        self.unit = ""
         os.chdir(request.folder)
         if request.cpus:
             os.sched_setaffinity(0, request.cpus)

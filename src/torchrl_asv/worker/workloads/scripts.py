@@ -62,7 +62,9 @@ class Script(Workload):
     def value(self) -> float:
         if self._value is None:
             run, figure = self._run(), self._spec.figure
-            self._value = figures.last_in(run.output, figure) if figure else run.seconds
+            self._value, self.unit = (
+                figures.last_in(run.output, figure) if figure else (run.seconds, "")
+            )
             self._costs = Costs(run.costs())
             if figure:  # it may work for a fixed time, or leave some of its work out
                 del self._costs.values[Measure.CPU]

@@ -38,13 +38,13 @@ function answer(data, line) {
   const head = commitName(data.until);
   if (!line.paired) return `These times up to ${head} are raw and move with the machine, so no change is called faster or slower.`;
   const periods = [[data.release, data.areas.map((area) => area.recent)], [data.since, data.areas]];
-  const [near, far] = periods.filter(([since]) => since).map(([since, figures]) => [commitName(since), tally(figures, data.until)]);
+  const [near, far] = periods.filter(([since]) => since).map(([since, figures]) => [commitName(since), tally(figures, since, data.until)]);
   return [`Against ${near[0]}, TorchRL ${head} is `, ...near[1], ...(far ? [`; against ${far[0]}, `, ...far[1]] : []), "."];
 }
 
-// Of the areas that have a figure for the newest commit.
-function tally(figures, head) {
-  const known = figures.filter((figure) => figure.until?.hash === head.hash);
+// Of the areas whose figure is of just these two commits.
+function tally(figures, base, head) {
+  const known = figures.filter((figure) => figure.since?.hash === base.hash && figure.until.hash === head.hash);
   const [faster, slower] = ["faster", "slower"].map((verdict) => known.filter((figure) => figure.verdict === verdict));
   const areas = count(known.length, "area");
   if (!known.length) return ["not measured in any area"];
