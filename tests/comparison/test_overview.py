@@ -94,6 +94,8 @@ def test_each_package_gets_its_share_and_a_case_may_take_either_tensordict():
     assert (area.cases, area.ratio, area.torchrl_ratio) == pytest.approx((2, 1.2, 0.8))
     line = "| losses | 1.20x slower | 1.18x to 1.22x slower | 1.25x faster | 1.50x slower | 2 |"
     assert line in markdown(made)
+    shown = render.terminal(made, list(areas.sections(made))).splitlines()[:-1]
+    assert "  losses  1.25x faster  1.50x slower" in shown and max(map(len, shown[1:])) < 60
     assert found.sampling.executor.tries["11"] == overviews.PAIRS
 
 

@@ -135,6 +135,10 @@ def test_a_retry_is_short_and_says_how_long_it_takes():
     (command,) = (line for line in terminal.splitlines() if "rounds=64" in line)
     assert command.count(" -b ") == 7
     assert "give 7 of the 40 undecided cases more pairs (roughly 26 min)" in terminal
+    unrun = [{"name": f"b.time_{n}", "verdict": "undecided"} for n in range(1000)]
+    _, terminal, _ = both_forms(*rows, *unrun)
+    assert "Next: repeat the run with more time, for the 1000 cases that it did not" in terminal
+    assert terminal.count(" -b ") == 7
 
 
 @pytest.mark.parametrize(

@@ -67,10 +67,16 @@ def table(areas: Sequence[Area], are_split: bool) -> Section:
         of_all = f" of {len(each.names)}" if each.cases < len(each.names) else ""
         interval = wording.interval(Judgement(whole.verdict, whole.ratio, whole.low, whole.high))
         cells.append([name, _change(whole), interval, *shares, f"{each.cases}{of_all}"])
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    lines = _aligned([[*row[:3], row[-1]] for row in cells])
+    if has_shares:  # beside the others, they would fit no terminal
+        lines += ["", *_aligned([[row[0], *row[3:-1]] for row in cells])]
     items = [Item([Code(line)]) for line in lines]
     return Section("By area", items, table=[[[cell] for cell in row] for row in cells])
+
+
+def _aligned(cells: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def _change(figure: AreaFigure) -> str:

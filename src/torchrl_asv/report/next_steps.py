@@ -11,7 +11,7 @@ from ..stats.measures import Measure
 from ..stats.rule import Verdict
 from ..support.console import count, quoted
 from ..support.errors import NO_ANSWER
-from . import measures
+from . import findings, measures
 from .document import Section, command
 from .model import CaseResult, ComparisonReport
 
@@ -70,8 +70,15 @@ def section(
     if leads and not worse:
         found += _for_change(report, leads[0])
     steps = list(dict.fromkeys(found))[:MOST_COMMANDS]
-    purposes = ", or ".join(dict.fromkeys(step.purpose for step in steps))
-    return Section(f"Next: {purposes}", commands=[step.command for step in steps])
+    purposes = dict.fromkeys([*_more_time(report, undecided), *(step.purpose for step in steps)])
+    return Section(f"Next: {', or '.join(purposes)}", commands=[step.command for step in steps])
+
+
+def _more_time(report: ComparisonReport, undecided: Sequence[CaseResult]) -> Iterator[str]:
+    """Where a run was cut before more cases than a command can name."""
+    unrun = [row.name for row in undecided if not row.pairs]
+    if len(fitting(unrun)) < len(unrun) and not findings.gaps(report):
+        yield f"repeat the run with more time, for the {len(unrun)} cases that it did not reach"
 
 
 def _more_pairs(report: ComparisonReport, undecided: Sequence[CaseResult]) -> Step:
