@@ -131,15 +131,15 @@ class Comparison:
         evidence = [Evidence(Measurement(task)) for task in tasks]
         sampling, statements = self._sampling(cases, len(cases)), None
         with self.ending.within(self.budget), contextlib.ExitStack() as stack:
-            is_set = self._project.settings.set == OVERVIEW and not self.request.patterns
-            if is_set and not self.request.quick:
-                self._overview = Overview.of(context, sampling, cases, evidence)
-                stack.enter_context(self._overview.first(self.budget))
-                self._overview.decide()
-            elif tasks:
-                at_once = count(self.executor.at_once(tasks), "pair")
-                say(f"Comparing {count(len(tasks), 'case')}, {at_once} at a time")
             with sampling.then_at_size(lambda: evidence, at_size.scales_of_named):
+                is_set = self._project.settings.set == OVERVIEW and not self.request.patterns
+                if is_set and not self.request.quick:
+                    self._overview = Overview.of(context, sampling, cases, evidence)
+                    stack.enter_context(self._overview.first(self.budget))
+                    self._overview.decide()
+                elif tasks:
+                    at_once = count(self.executor.at_once(tasks), "pair")
+                    say(f"Comparing {count(len(tasks), 'case')}, {at_once} at a time")
                 sampling.gather(evidence)
             sampling.compare_results(evidence)
             if not self.request.quick and analyzer.is_small(base.commit, head.commit):
