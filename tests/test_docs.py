@@ -8,6 +8,8 @@ from asv.commands import make_argparser
 from fakes import ROOT, write
 
 from torchrl_asv import cli
+from torchrl_asv.project.settings import FIELDS
+from torchrl_asv.stats.measures import Measure
 from torchrl_asv.suite.discovery import discover
 from torchrl_asv.suite.patterns import matching
 
@@ -59,6 +61,18 @@ def test_links_lead_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_manual_names_every_variable_and_measure():
+    assert [
+        name for name in FIELDS if f"`{name}`" not in PAGES["configuration.md"].read_text()
+    ] == []
+    assert [name for name in Measure if f"`{name}`" not in PAGES["judging.md"].read_text()] == []
+
+
+def test_the_readme_links_every_page():
+    linked = re.findall(r"\]\((?:docs/)?([\w-]+\.md)", PAGES["README.md"].read_text())
+    assert {*linked, "README.md"} == set(PAGES)
 
 
 def test_the_architecture_has_every_folder_and_names_real_files():

@@ -1,4 +1,4 @@
-"""The decision rule. docs/method.md explains it; the constants here are its whole tuning."""
+"""The decision rule. docs/judging.md explains it; the constants here are its whole tuning."""
 
 import functools
 import math
