@@ -15,7 +15,7 @@ from asv.plugins.git import Git
 from torchrl_asv.builds.runtime import pins
 from torchrl_asv.plugin.environment import TorchRLEnvironment, TorchRLRepo
 from torchrl_asv.plugin.flags import factor_given
-from torchrl_asv.site import charts, feed, libraries
+from torchrl_asv.site import chart_pages, feed, libraries
 
 
 def parameters(function):
@@ -68,6 +68,6 @@ def test_what_the_site_assumes_of_asv_s_page_and_graphs():
 
 def test_each_text_that_the_site_edits_is_in_asvs_pages_once():
     folder = Path(asv.__file__).with_name("www")
-    for name, edits in charts.EDITS.items():
-        text = (folder / name.replace(charts.PAGE, "index.html")).read_text("utf-8")
+    for name, edits in chart_pages.EDITS.items():
+        text = (folder / name.replace(chart_pages.PAGE, "index.html")).read_text("utf-8")
         assert [text.count(old) for old in edits] == [1] * len(edits)

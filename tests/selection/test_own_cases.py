@@ -228,4 +228,5 @@ def test_it(benchmark, made): benchmark(int)
     project.asv("continuous", "HEAD", "-b", "pytest:test/test_y.py", status=1)
     (row,) = project.report()["cases"]
     setup = row["measures"]["setup"]
-    assert (row["verdict"], setup["verdict"]) == ("same", "slower") and setup["head"] >= 0.5
+    assert (row["verdict"], setup["verdict"]) == ("same", "slower")
+    assert setup["head"] - setup["base"] > 0.25

@@ -89,7 +89,7 @@ def test_an_edit_restarts_the_series_that_it_reaches(copy, before, file, old, ne
     [
         ('"Binary": lambda', '"New": lambda: data.Binary(2),\n"Binary": lambda', set()),
         ("[3, 4, 5], (LANES, 12)", "[3, 4, 6], (LANES, 13)", {"MultiOneHot"}),
-        ("for number in range(8)", "for number in range(9)", {"Composite", "StackedComposite"}),
+        ('sized(8, "keys")', 'sized(9, "keys")', {"Composite", "StackedComposite"}),
     ],
 )
 def test_a_recipe_restarts_alone(copy, before, old, new, restarted):
