@@ -123,3 +123,10 @@ def test_a_merge_of_shards_keeps_a_worse_measure(project, compare, tmp_path):
     compare(1, sample=CYCLE, TORCHRL_ASV_SHARD="1/1")
     shard = shutil.copy(project.path / ".asv/reports/latest.json", tmp_path)
     assert "A call leaves 100k more" in project.run("torchrl-asv", "merge", shard, status=1)
+
+
+def test_a_container_that_grows_is_not_blamed_for_a_call_that_is_slower_anyway(compare):
+    output, row = compare(1, sample="SEEN.append(1); NOW[0] += 0.001")
+    aged = row["measures"]["aged"]
+    assert (row["verdict"], aged["follows_time"]) == ("slower", True)
+    assert "After long use" not in output

@@ -120,7 +120,10 @@ def _of_suspicion(evidence: Evidence, suspicion: Suspicion, terms: Terms) -> Fin
     if lacks_it and not suspicion.looks_worse:
         return Finding(State.NOT_APPLICABLE, Verdict.SKIPPED, suspicion.measure)
     task = dataclasses.replace(fresh.task, case=evidence.case)  # a module's cases share some
-    return of_fresh(dataclasses.replace(fresh, task=task), terms)
+    finding = of_fresh(dataclasses.replace(fresh, task=task), terms)
+    if finding.verdict == Verdict.SLOWER and suspicions.repeats_time(evidence.own, fresh):
+        return Finding(State.NOT_APPLICABLE, finding.verdict, finding.measure)
+    return finding
 
 
 def _of_unsuspected(own: Measurement, measure: Measure, terms: Terms) -> Finding:

@@ -151,11 +151,15 @@ def _of_measure(evidence: Evidence, finding: Finding, shown_elsewhere: bool) -> 
     spec, fresh = own.case.row_of(measure), evidence.fresh.get(measure)
     pairs = fresh.pairs if fresh and fresh.pairs else suspicions.pairs_of(own, measure)
     is_open = finding.state == State.OPEN
+    if fresh:
+        follows_time = not is_open and suspicions.repeats_time(own, fresh)
+    else:
+        follows_time = not is_open and suspicions.follows_time(own, measure)
     row = MeasureResult(
         **asdict(_sized(spec.plain(finding.verdict, pairs), pairs, spec.unit)),
         finding=finding.state,
         accepted=finding.state == State.ACCEPTED,
-        follows_time=not (fresh or is_open) and suspicions.follows_time(own, measure),
+        follows_time=follows_time,
         suspected=is_open and not fresh,
         may_be_worse=is_open and not shown_elsewhere,
     )
@@ -168,7 +172,7 @@ def _of_measure(evidence: Evidence, finding: Finding, shown_elsewhere: bool) -> 
     elif row.may_be_worse:
         doubt = evidence.doubt_at_size if measure == Measure.LARGE else ""
         row.reason = doubt or "there was no time for fresh pairs"
-    if fresh and row.verdict == Verdict.SLOWER:
+    if fresh and row.worse:
         row.causes += suspicions.outlook(fresh)
     _add_why(row, evidence.why.get(fresh) if fresh else None)
     return row

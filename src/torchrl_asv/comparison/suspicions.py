@@ -1,12 +1,13 @@
 """Which other costs of a case look worse on head, from the pairs that timed it."""
 
+import math
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..engine.sampler import Measurement
 from ..stats.measures import MEASURES, Measure, Source, Witness
-from ..stats.rule import DEFAULT_MARGIN, Rule
+from ..stats.rule import DEFAULT_MARGIN, Rule, Verdict
 from ..stats.samples import Pair
 from ..worker.protocol import Sign
 
@@ -56,6 +57,14 @@ def follows_time(measurement: Measurement, measure: Measure) -> bool:
     if ratio > 1:
         return 1 / row.floor <= size <= ratio * row.floor
     return ratio / row.floor <= size <= row.floor
+
+
+def repeats_time(own: Measurement, fresh: Measurement) -> bool:
+    """Whether a call is slower anyway, and no more so under the measure's conditions."""
+    row, plain = fresh.task.row, own.judgement
+    if not (row and row.source == Source.LOOP and plain.verdict == Verdict.SLOWER):
+        return False
+    return (fresh.judgement.ratio or math.inf) <= (plain.ratio or 1) * row.floor
 
 
 def suspicions(measurement: Measurement, rule: Rule) -> Iterator[Suspicion]:

@@ -90,7 +90,8 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
                 for side in found.sides:
                     _require_sound_machine(found.case, side)
                 left -= 1
-                progress.show(f"Tracing what cases execute, {left} to go")
+                if left:
+                    progress.show(f"Tracing what cases execute, {left} to go")
                 yield found
 
     def _traces(

@@ -120,7 +120,7 @@ def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
             yield from _leaves(value.get(key), (*path, str(key)))
     elif isinstance(value, list | tuple):
         for place, item in enumerate(value[:MOST_VALUES]):
-            yield from _leaves(item, (*path, str(place)))
+            yield from _leaves(item, (*path, f"item {place}"))
     elif "ReplayBuffer" in kinds:
         yield from _leaves(value._storage, path)
     elif "Storage" in kinds and len(value):
