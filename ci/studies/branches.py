@@ -28,7 +28,7 @@ from torchrl_asv.support.console import say
 from torchrl_asv.support.errors import Error
 from torchrl_asv.worker import seclusion
 
-from .edits import definition
+from .edits import plain_definition
 from .planted import eager_cases
 
 # Functions that more cases time are left out, to keep the study short. So are further branches.
@@ -96,16 +96,12 @@ def _scout(experiment: Experiment) -> list[Branch]:
 
 def _branches_of(experiment: Experiment, function: str) -> list[Branch]:
     """Those that begin on a line of their own, and do not end in an error."""
-    path, name = split(function)
-    text = experiment.base.read(path)
-    try:
-        node = definition(text, name)
-    except (IndexError, AssertionError):  # the shipped map is of another commit
+    if not (node := plain_definition(experiment.base, function)):
         return []
     conditions = [each for each in ast.walk(node) if isinstance(each, ast.If)]
     bodies = [body for each in conditions for body in (each.body, each.orelse) if body]
     firsts = [body[0] for body in bodies if not isinstance(body[-1], ast.Raise)]
-    lines = text.split("\n")
+    lines = experiment.base.read(split(function)[0]).split("\n")
     return [
         Branch(function, first.lineno, first.col_offset)
         for first in firsts

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from torchrl_asv.changes.source import split
+from torchrl_asv.git.repository import Commit
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,15 @@ def definition(text: str, qualname: str) -> ast.FunctionDef:
         node = [n for n in named if f"@{name}." not in ast.unparse(n).partition("def ")[0]][-1]
     assert isinstance(node, ast.FunctionDef)
     return node
+
+
+def plain_definition(commit: Commit, function: str) -> ast.FunctionDef | None:
+    """None where the commit has none, or has it within another function or a condition."""
+    path, name = split(function)
+    try:
+        return definition(commit.read(path), name)
+    except (IndexError, AssertionError):
+        return None
 
 
 def body_start(node: ast.FunctionDef) -> int:

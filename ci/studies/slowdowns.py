@@ -1,5 +1,6 @@
 """Trials with a slowdown of a known size in known cases."""
 
+import ast
 import random
 
 from torchrl_asv.calibration import plants
@@ -8,11 +9,12 @@ from torchrl_asv.calibration.trials import Trial, continuous
 from torchrl_asv.changes.source import split
 from torchrl_asv.suite.cases import Case
 
-from .edits import Code
+from .edits import Code, plain_definition
 from .planted import eager_cases
 
 SIZES = (0.10, 0.05, 0.03)
 PLANTS, LEAST_SHARE = 20, 90
+DESCRIPTORS = {"classmethod", "staticmethod", "property"}
 SLOWED_SIBLINGS = 4
 # Every twentieth call of one case does its work twice. Each case has a branch of its own.
 SIBLING_KEY = (
@@ -63,10 +65,22 @@ def _dominant_methods(experiment: Experiment) -> dict[str, Case]:
         ):
             usable = name.startswith("torchrl/") and split(name)[1].count(".") == 1
             new = split(name)[1] not in plants.TARGETS and not any(name in f for f in taken)
-            if usable and new and known[case].functions.isdisjoint(chosen) and len(chosen) < PLANTS:
+            alone = known[case].functions.isdisjoint(chosen) and len(chosen) < PLANTS
+            if usable and new and alone and _can_be_wrapped(experiment, name, case):
                 chosen[name] = case
                 break
     return chosen
+
+
+def _can_be_wrapped(experiment: Experiment, function: str, case: Case) -> bool:
+    """Whether a wrapper that takes its place in its class slows the case."""
+    node, owner = plain_definition(experiment.base, function), split(function)[1].partition(".")[0]
+    if not node or any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(node)):
+        return False
+    if {ast.unparse(each) for each in node.decorator_list} & DESCRIPTORS:
+        return False
+    # A loss keeps the `forward` that its parent had when it was defined.
+    return not (owner.endswith("Loss") and node.name == "forward") or owner in case.name
 
 
 def sibling_key(case: Case) -> tuple[object, ...]:

@@ -2,13 +2,14 @@
 
 import random
 from functools import cache
+from itertools import cycle, islice
 
 from torchrl_asv.calibration.experiment import Experiment
 from torchrl_asv.calibration.trials import Trial, continuous
 from torchrl_asv.changes.source import split
 
 from .costs import candidates
-from .edits import Code, definition
+from .edits import Code, plain_definition
 from .kinds_of_change import Edits, replacing
 from .planted import eager_cases
 
@@ -34,9 +35,10 @@ def unseen(experiment: Experiment, number: int) -> Trial:
     """The kinds take turns."""
     turn, index = divmod(number, len(KINDS))
     kind = list(KINDS)[index]
-    functions = [name for name in _timed(experiment) if _can_show(experiment, name, kind)]
-    random.Random(f"unseen-{kind}").shuffle(functions)
-    function = functions[turn % len(functions)]
+    timed = _timed(experiment)
+    drawn = random.Random(f"unseen-{kind}").sample(timed, len(timed))
+    fitting = (name for name in drawn if _can_show(experiment, name, kind))
+    function = next(islice(cycle(fitting), turn, None))
     head = experiment.planter.editing(KINDS[kind].edit(function))
     return Trial(continuous(experiment.base.hash, head), f"{kind} in {function}")
 
@@ -53,15 +55,15 @@ def _closes(function: str) -> bool:
 
 
 def _can_show(experiment: Experiment, function: str, kind: str) -> bool:
-    path, name = split(function)
     if kind == "teardown" or _closes(function):
         return kind == "teardown" and _closes(function)
     if kind == "handles":
         return True
-    if kind == "large" and not path.startswith(BATCHED):
+    if kind == "large" and not function.startswith(BATCHED):
         return False
-    arguments = definition(experiment.base.read(path), name).args.args
-    return {"large": BATCH, "kept": "self"}[kind] in [each.arg for each in arguments]
+    node = plain_definition(experiment.base, function)
+    arguments = [each.arg for each in node.args.args] if node else []
+    return {"large": BATCH, "kept": "self"}[kind] in arguments
 
 
 CHECKPOINTERS = "torchrl/data/replay_buffers/checkpointers.py"
