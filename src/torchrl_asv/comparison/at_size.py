@@ -6,23 +6,20 @@ from collections.abc import Mapping, Sequence
 
 from ..builds.builder import Build
 from ..engine import progress
-from ..engine.outcomes import BASE, FailedError, describe
+from ..engine.outcomes import BASE
 from ..engine.policies import Judge, UntilCount
 from ..engine.sampler import Executor, Measurement
 from ..selection.large import MOST_CASES, scale_for
 from ..stats.findings import State
-from ..stats.measures import MEASURES, Measure
+from ..stats.measures import Measure
 from ..stats.rule import Rule
 from ..suite.cases import Case
 from ..suite.tasks import Reading
 from ..support.console import count, say
 from ..worker.protocol import Costs
 from . import judging
-from .evidence import Evidence
-
-# Where a side runs out of time or memory, the scale is divided by this, down to that.
-STEP_DOWN, LAST_SCALE = 4, 2
-NO_TIME = "there was no time to look"
+from .evidence import Evidence, last_round
+from .looks import Looks
 
 
 def scales_of_named(cases: Sequence[Evidence]) -> dict[Case, int]:
@@ -35,58 +32,27 @@ def scales_of_named(cases: Sequence[Evidence]) -> dict[Case, int]:
     return {case: scale for case, scale in found.items() if scale}
 
 
-def expect(
-    cases: Sequence[Evidence], scales: Mapping[Case, int], terms: judging.Terms
-) -> dict[Evidence, int]:
-    """Those that are open until they have had their look. One that fails the check needs none."""
-    waiting = {
-        each: scales[each.case]
-        for each in cases
-        if each.case in scales and not each.own.problems
-        if judging.of_case(each, terms).state != State.WORSE
-    }
-    for each in waiting:
-        each.doubt_at_size = NO_TIME
-    return waiting
+def expect(cases: Sequence[Evidence], scales: Mapping[Case, int], terms: judging.Terms) -> None:
+    """They are open until they have had their look. One that fails the check needs none."""
+    for each in cases:
+        is_wanted = each.case in scales and not each.own.problems
+        if is_wanted and judging.of_case(each, terms).state != State.WORSE:
+            each.at_size = Looks(scales[each.case])
 
 
-def look(
-    executor: Executor,
-    builds: Sequence[Build],
-    cases: Sequence[Evidence],
-    waiting: Mapping[Evidence, int],
-) -> None:
+def look(executor: Executor, builds: Sequence[Build], cases: Sequence[Evidence]) -> None:
+    waiting = {each: each.at_size for each in cases if each.at_size}
     if waiting:
         say(f"Looking at {count(len(waiting), 'case')} with a much larger input")
-    while waiting:
-        last_round = max(each.last_round for each in cases)
-        looks = {}
-        for each, scale in waiting.items():
+    while waiting := {each: looks for each, looks in waiting.items() if looks.next_scale}:
+        found = {}
+        for each, looks in waiting.items():
             task = dataclasses.replace(
-                each.own.task, measure=Measure.LARGE, reading=Reading.GLANCE, scale=scale
+                each.own.task, measure=Measure.LARGE, reading=Reading.GLANCE, scale=looks.next_scale
             )
-            looks[each] = Measurement(task, next_round=last_round)
-        progress.measure(executor, builds, list(looks.values()), UntilCount(Judge(Rule(1))))
-        waiting = {each: scale for each, found in looks.items() if (scale := _learn(each, found))}
-
-
-def _learn(evidence: Evidence, found: Measurement) -> int:
-    """Returns the scale to try next, if any. Only a slowdown explains why head alone has failed."""
-    scale, problems = found.task.scale, found.problems
-    evidence.at_size = found
-    head_has_failed = evidence.doubt_at_size != NO_TIME
-    if problems:
-        if not (problems[BASE] or head_has_failed):
-            evidence.doubt_at_size = f"with {scale} times the input, {describe(problems)}"
-        may_help = not problems[BASE] or isinstance(problems[BASE], FailedError)
-        if may_help and scale // STEP_DOWN >= LAST_SCALE:
-            return scale // STEP_DOWN
-        if evidence.doubt_at_size == NO_TIME:  # the row gives base's problem as the reason
-            evidence.doubt_at_size, evidence.fresh[Measure.LARGE] = "", found
-        return 0
-    (pair,) = found.pairs
-    evidence.own.costs.append([Costs({Measure.LARGE: value}) for value in (pair.base, pair.head)])
-    row = MEASURES[Measure.LARGE]
-    if not head_has_failed or row.worsening(pair.base, pair.head) > row.floor:
-        evidence.doubt_at_size = ""
-    return 0
+            found[each] = Measurement(task, next_round=last_round(cases))
+        progress.measure(executor, builds, list(found.values()), UntilCount(Judge(Rule(1))))
+        for each, looks in waiting.items():
+            looks.made.append(found[each])
+            for pair in found[each].pairs:
+                each.own.costs.append([Costs({Measure.LARGE: v}) for v in (pair.base, pair.head)])

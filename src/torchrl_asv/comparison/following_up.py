@@ -16,7 +16,7 @@ from ..stats.rule import LOOKS, Rule
 from ..suite.tasks import Reading
 from ..support.console import say
 from . import judging
-from .evidence import Evidence
+from .evidence import Evidence, unused_round
 from .judging import Terms
 from .suspicions import Suspicion
 
@@ -49,8 +49,7 @@ def confirm(
     suspects.sort(key=lambda suspect: _rank(suspect, terms))
     at_once = len(suspects) if terms.of_variants else 1
     while queues := _queues(suspects, terms):
-        known = [found for each in cases for found in (each.own, *each.fresh.values())]
-        next_round = max(found.next_round for found in known)
+        next_round = unused_round(cases)
         batch = [suspect for queue in queues.values() for suspect in queue[:at_once]]
         fresh = [_begin(suspect, next_round) for suspect in batch]
         decide(executor, builds, fresh, terms.rule, len(suspects))
@@ -78,7 +77,7 @@ def _begin(suspect: Suspect, next_round: int) -> Measurement:
     say(f"Measuring `{measure}` of {evidence.case.name}")
     task = dataclasses.replace(evidence.own.task, measure=measure, reading=Reading.VALUE)
     if measure == Measure.LARGE and evidence.at_size:
-        task = dataclasses.replace(task, scale=evidence.at_size.task.scale)
+        task = dataclasses.replace(task, scale=evidence.at_size.made[-1].task.scale)
     evidence.fresh[measure] = Measurement(task, next_round=next_round)
     return evidence.fresh[measure]
 

@@ -58,9 +58,10 @@ def of_measures(evidence: Evidence, terms: Terms) -> list[Finding]:
     suspected = {each.measure: each for each in suspicions_of(evidence, terms)}
     found = []
     for measure in Measure:
-        if measure == Measure.LARGE and evidence.doubt_at_size:
+        looks = evidence.at_size if measure == Measure.LARGE else None
+        if looks and looks.doubt:
             found.append(Finding(measure=measure))
-        elif measure == Measure.LARGE and evidence.at_size and evidence.at_size.problems:
+        elif looks and looks.problem:
             found.append(Finding(State.NOT_APPLICABLE, Verdict.SKIPPED, measure))
         elif suspicion := suspected.get(measure):
             finding = _of_suspicion(evidence, suspicion, terms)

@@ -19,7 +19,7 @@ from ..support.budget import Budget, OutOfTime
 from ..support.console import count, duration, say
 from ..support.progress import Progress
 from . import rows, sides
-from .evidence import Evidence
+from .evidence import Evidence, last_round
 from .sampling import Sampling
 
 # What the table rests on at least, for each case.
@@ -126,8 +126,7 @@ class Overview:
             if isinstance(builds, str):
                 self._obstacles.append(builds)
                 continue
-            last_round = max(each.last_round for each in left)
-            found = [Measurement(Task(each.case), next_round=last_round) for each in left]
+            found = [Measurement(Task(each.case), next_round=last_round(left)) for each in left]
             self._crossed |= {each.case: each for each in found}
             title = f"With tensordict {builds[0].tensordict} on both sides"
             self._sample(title, builds, found, UntilCount(Judge(rule), PAIRS))

@@ -12,7 +12,7 @@ from ..stats.results import first_difference
 from ..stats.rule import CHANGES, Rule
 from ..suite.tasks import Reading, Task
 from ..support.console import count, say
-from .evidence import Evidence
+from .evidence import Evidence, last_round
 
 # A case whose pair takes longer is compared only if it has changed.
 QUICK_PAIR_SECONDS = 2.5
@@ -29,11 +29,10 @@ def compare_all(executor: Executor, builds: Sequence[Build], cases: Sequence[Evi
     if not wanted:
         return
     say(f"Comparing the results of {count(len(wanted), 'case')}")
-    last_round = max(each.last_round for each in cases)
     for each in wanted:
         own = each.own.task
         task = Task(own.case, None, Reading.RESULTS, own.baseline, own.has_workers)
-        each.results = Measurement(task, next_round=last_round)
+        each.results = Measurement(task, next_round=last_round(cases))
     looks = [each.results for each in wanted if each.results]
     for pairs in PAIRS:
         if looks:

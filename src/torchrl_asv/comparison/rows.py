@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from ..builds.builder import Build
 from ..engine import policies
 from ..engine.executor import ProcessExecutor
-from ..engine.outcomes import describe
+from ..engine.outcomes import BASE, describe
 from ..engine.sampler import Measurement
 from ..git.repository import Commit
 from ..project import machine
@@ -135,8 +135,9 @@ def _of_case(
         row.results, row.results_reason = results.agreement(
             evidence, VARIANTS if terms.of_variants else COMMITS
         )
-    if (look := evidence.at_size) and look.costs and (size := look.costs[0][0].size):
-        row.size = Sizes(size.amount // look.task.scale, size.amount, size.what)
+    for look in evidence.at_size.made if evidence.at_size else ():
+        if look.costs and (size := look.costs[0][BASE].size):
+            row.size = Sizes(size.amount // look.task.scale, size.amount, size.what)
     if case.floor and own.costs and row.base:
         row.in_function = _in_function(own, row.base, finding)
         row.not_slower = False
@@ -165,13 +166,15 @@ def _of_measure(evidence: Evidence, finding: Finding, shown_elsewhere: bool) -> 
     )
     if fresh or is_open:
         row.causes = suspicions.causes(fresh or own, measure) or suspicions.causes(own, measure)
+    looks = evidence.at_size if measure == Measure.LARGE else None
     if fresh and fresh.problems:
         row.reason = describe(fresh.problems)
     elif fresh and fresh.finished and row.verdict == Verdict.UNDECIDED:
         row.reason = f"too close to call after {row.pairs} pairs"
     elif row.may_be_worse:
-        doubt = evidence.doubt_at_size if measure == Measure.LARGE else ""
-        row.reason = doubt or "there was no time for fresh pairs"
+        row.reason = (looks and looks.doubt) or "there was no time for fresh pairs"
+    elif looks:
+        row.reason = looks.problem
     if fresh and row.worse:
         row.causes += suspicions.outlook(fresh)
     _add_why(row, evidence.why.get(fresh) if fresh else None)

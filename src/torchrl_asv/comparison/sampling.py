@@ -14,7 +14,7 @@ from ..suite.cases import Case
 from ..suite.tasks import Reading, Task
 from ..support.console import count, say
 from . import at_size, following_up, judging, results
-from .evidence import Evidence
+from .evidence import Evidence, last_round
 from .judging import Terms
 
 # Of more cases than this, only the changed ones are announced.
@@ -31,9 +31,9 @@ class Sampling:
     def gather(self, cases: Sequence[Evidence]) -> None:
         """For those of the cases that have none yet."""
         new = [each for each in cases if not each.own.tries]
-        last_round = max((each.last_round for each in cases), default=0)
+        round_number = last_round(cases)
         for each in new:
-            each.own.next_round = last_round
+            each.own.next_round = round_number
         if timed := [each.own for each in new if not each.own.task.measure]:
             announce = partial(_verdict, all_of_them=len(timed) <= FEW_CASES)
             measure(self.executor, self.builds, timed, self.policy, announce)
@@ -51,8 +51,8 @@ class Sampling:
         try:
             yield
         finally:  # if the run ends here, they stay open
-            waiting = at_size.expect(cases(), scales_of(cases()), self.terms)
-        at_size.look(self.executor, self.builds, cases(), waiting)
+            at_size.expect(cases(), scales_of(cases()), self.terms)
+        at_size.look(self.executor, self.builds, cases())
         following_up.confirm(self.executor, self.builds, cases(), self.terms)
 
     def compare_results(self, cases: Sequence[Evidence]) -> None:
