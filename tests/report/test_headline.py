@@ -114,6 +114,35 @@ def test_what_is_left_has_its_reason_and_remedy():
         assert '  "matrix": {"req": {"hydra-core": []}}\n' in text
 
 
+def rows_on_screen(report):
+    lines = render.wrapped(render.styled(report, comparison.sections(report), "The file."), 100)
+    return sum(max(1, -(-len(line) // 100)) for line, _ in lines)
+
+
+@pytest.mark.parametrize("notes", [0, 1, 12])
+def test_whatever_is_beside_one_slowdown_is_folded_to_fit(notes):
+    name = "extended.loss_catalogue.Loss.time_loss('DreamerV3ValueLoss with a target', 'forward')"
+    report, terminal, markdown = both_forms(
+        row(name, "slower", 2, why=why(0.1, 0.1, 0.1), because=[ADD], **DIFFERS),
+        *(row(f"quicker{n}.time_it", "faster", 0.5, why=why(-0.1)) for n in range(4)),
+        *(row(f"close{n}.time_it", "undecided", pairs=8) for n in range(4)),
+        *(row(f"other{n}.time_it", **DIFFERS) for n in range(4)),
+        statements=statements(True, False),
+        notes=[f"Note {n} is as long as a real one, which fills a line." * 2 for n in range(notes)],
+    )
+    assert rows_on_screen(report) <= 30
+    assert f"2.00x slower: {name}" in terminal and "torchrl-asv explain" in terminal
+    assert "faster (4)" in terminal and ("12 notes" in terminal) == (notes == 12)
+    assert "quicker3" in markdown and markdown.count("as long as") == 2 * notes
+
+
+def test_nothing_is_folded_in_vain_or_where_the_check_passes():
+    close = [row(f"close{n}.time_it", "undecided", pairs=8) for n in range(20)]
+    slower = [row(f"slower{n}.time_it", "slower", 2) for n in range(20)]
+    for rows in (close, close + slower):
+        assert "undecided: close19.time_it" in both_forms(*rows)[1]
+
+
 def test_one_slowdown_fits_a_screen_and_the_file_links_to_no_local_one():
     name = "extended.buffers.Write.time_write('ReplayBuffer add with transforms')"
     slower = row(name, "slower", 2, why=why(0.1, 0.1, 0.1), because=[ADD], **DIFFERS)
@@ -122,9 +151,7 @@ def test_one_slowdown_fits_a_screen_and_the_file_links_to_no_local_one():
     report, _, markdown = both_forms(
         slower, *others, cleared, statements=statements(True, False), notes=["A note."]
     )
-    lines = render.wrapped(list(render.styled(report, comparison.sections(report))), 100)
-    # With the line that names the file.
-    assert sum(max(1, -(-len(line) // 100)) for line, _ in lines) + 1 <= 30
+    assert rows_on_screen(report) <= 30
     assert ".html" not in markdown and "Buffer.f2" in markdown
 
 

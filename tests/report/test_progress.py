@@ -20,9 +20,11 @@ class Terminal(io.StringIO):
 
 def test_a_log_gets_no_line_twice(capsys, monkeypatch):
     monkeypatch.setattr(progress, "LOGGED_EVERY_SECONDS", 0)
-    with progress.Progress() as shown:
-        for row in ("a", "a", "b", "a"):
-            shown.show("Timing", [row, "other"])
+    monkeypatch.setattr(progress, "_logged", set())
+    for batch in ("aaba", "ba"):
+        with progress.Progress() as shown:
+            for row in batch:
+                shown.show("Timing", [row, "other"])
     assert capsys.readouterr().out == "· Timing; a\n· Timing; b\n"
 
 

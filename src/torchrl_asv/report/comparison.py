@@ -50,7 +50,7 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
     leads = [max(group, key=extent) for group in groups]
     leads = having(Verdict.BROKEN)[:1] + [row for row in leads if _needs_a_look(row)]
     doubts = [_listed("Undecided, and may be slower", alarming)]
-    found = [
+    first = [
         *areas.sections(report),
         Section("By case" if report.areas else "", table=table.of(tabled, costs)),
         *([] if fails else doubts),
@@ -58,7 +58,8 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         _by_reason("Failed", having(Verdict.FAILED), expand),
         Section("Why", _causes(groups, costs, rows), only="markdown"),
         *_costs([each for each in costs if each[2].fails], rows, expand),
-        *(_changes(title, alike, expand) for title, alike in changes.items()),
+    ]
+    further = [
         *_costs([each for each in costs if not each[2].fails], rows, expand),
         *(doubts if fails else []),
         _other_results(rows, expand),
@@ -69,6 +70,16 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         _by_reason("New: runs on head only", [row for row in new if row.head is None], expand),
         _by_reason("Not timed", skipped + ([] if fails else unfinished), expand),
         *_unchanged(report, unchanged, few, expand),
+    ]
+    for title, alike in changes.items():
+        first.append(_changes(title, alike, expand))
+        is_fault = any(row.finding == State.WORSE for group in alike for row in group)
+        first[-1].is_aside = fails and not (expand or is_fault)
+    for section in further:
+        section.is_aside = fails and not expand
+    found = [
+        *first,
+        *further,
         next_steps.section(
             report, leads, alarming + close_calls + ([] if report.quick or fails else unfinished)
         ),

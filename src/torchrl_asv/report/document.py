@@ -67,6 +67,8 @@ class Section:
     only: Literal["terminal", "markdown"] | None = None
     # A terminal leaves any further items to the file.
     most: int | None = None
+    # A terminal folds it, if the report then fits on a screen.
+    is_aside: bool = False
 
 
 def notes(report: Report) -> list[Text]:

@@ -57,8 +57,8 @@ def _has_measurements(path: Path) -> bool:
 def present(report: Report, sections: Sections, shown: Sections | None = None) -> int:
     """Save the report and print it, in the view `shown` if there is one. Returns its status."""
     saved = save(report, sections)
-    lines = [("", ""), *render.styled(report, (shown or sections)(report))]
-    lines.append((f"The whole report is in {escaped(_from_shell(saved))} and latest.json.", "dim"))
+    footer = f"The whole report is in {escaped(_from_shell(saved))} and latest.json."
+    lines = [("", ""), *render.styled(report, (shown or sections)(report), footer)]
     if sys.stdout.isatty():
         print_styled(list(render.wrapped(lines, shutil.get_terminal_size().columns)))
     else:

@@ -1,11 +1,14 @@
 """A report for the terminal and as Markdown. Users' text stays text in both."""
 
+import dataclasses
+import math
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from ..stats.findings import FAILS, UNANSWERED
-from ..support.console import escaped
+from ..support.console import count, escaped
 from ..support.live import Styled
 from .document import Code, Local, Prose, Section, Text, circumstances, notes
 from .model import ComparisonReport, ErrorReport, Report
@@ -20,6 +23,8 @@ _WORD = re.compile(r"(`[^`]+`|([\w.]+\(|\(')[^()]*\)|\S+?)(?=[,.;:]?( |$))")
 _PLAIN_WORD = re.compile(r"\(?([A-Za-z]+(['-][a-z]+)*|\d[\d.,]*[a-zμ%]*)\)?")
 COLOURS = {FAILS: "red", UNANSWERED: "yellow"}
 COMMAND = "cyan"
+# Of 30 rows, the prompt takes one.
+SCREEN_COLUMNS, SCREEN_ROWS = 100, 29
 
 
 def plain(line: Text) -> str:
@@ -30,12 +35,44 @@ def terminal(report: Report, sections: Sequence[Section]) -> str:
     return "\n".join(line for line, _ in styled(report, sections))
 
 
-def styled(report: Report, sections: Sequence[Section]) -> Iterator[Styled]:
+def styled(report: Report, sections: Sequence[Section], footer: str = "") -> list[Styled]:
+    """The fullest form that fits on a screen. If none does, folding gains nothing."""
+    end = [(footer, "dim")] if footer else []
+    forms = ([*lines, *end] for lines in _forms(report, sections))
+    whole = next(forms)
+    return next(filter(_fits_screen, chain([whole], forms)), whole)
+
+
+def _forms(report: Report, sections: Sequence[Section]) -> Iterator[Iterator[Styled]]:
+    """Each is shorter than the one before: asides are folded from the last on, and then notes."""
+    shown = [s for s in sections if s.only != "markdown" and (s.items or s.commands)]
+    remarks = notes(report)
+    yield _lines(report, remarks, shown)
+    for place in reversed(range(len(shown))):
+        if shown[place].is_aside:
+            shown[place] = dataclasses.replace(shown[place], folded=True)
+            yield _lines(report, remarks, shown)
+    if isinstance(report, ComparisonReport) and report.exit_status == FAILS:
+        shown = [Section(count(len(remarks), "note"), folded=True), *shown] if remarks else shown
+        for most_folded in range(len(shown), 0, -1):
+            yield _lines(report, [], shown, most_folded)
+
+
+def _fits_screen(lines: Sequence[Styled]) -> bool:
+    widths = (len(line) for line, _ in wrapped(lines, SCREEN_COLUMNS))
+    return sum(max(1, math.ceil(width / SCREEN_COLUMNS)) for width in widths) <= SCREEN_ROWS
+
+
+def _lines(
+    report: Report,
+    remarks: Sequence[Text],
+    sections: Sequence[Section],
+    most_folded: int | None = None,
+) -> Iterator[Styled]:
     colour = COLOURS.get(report.exit_status, "") if isinstance(report, ComparisonReport) else ""
     yield escaped(report.summary), f"bold {colour}"
-    yield from ((plain(line), "") for line in notes(report))
-    shown = [s for s in sections if s.only != "markdown" and (s.items or s.commands)]
-    for section in (s for s in shown if not s.folded):
+    yield from ((plain(line), "") for line in remarks)
+    for section in (s for s in sections if not s.folded):
         yield "", ""
         yield section.title, "bold"
         for item in section.items[: section.most]:
@@ -45,8 +82,9 @@ def styled(report: Report, sections: Sequence[Section]) -> Iterator[Styled]:
             yield f"  and {more} more, in latest.md", ""
         yield from ((f"  {plain(command)}".rstrip(), COMMAND) for command in section.commands)
     yield "", ""
-    if folded := [s.title[:1].lower() + s.title[1:] for s in shown if s.folded]:
-        yield f"Also: {'; '.join(folded)}.", ""
+    if folded := [s.title[:1].lower() + s.title[1:] for s in sections if s.folded]:
+        rest = ["and more"] if most_folded and folded[most_folded:] else []
+        yield f"Also: {'; '.join([*folded[:most_folded], *rest])}.", ""
     if line := circumstances(report):
         yield plain(line), "dim"
 

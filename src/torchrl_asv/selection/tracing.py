@@ -57,6 +57,7 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
         self._traced_builds: list[Build] = []
         self._cores = cores.usable(context.project.settings.jobs)
         self._put_off: set[Case] = set()
+        self._done = 0
 
     def __exit__(self, *_: object) -> None:
         self._pool.__exit__()
@@ -89,9 +90,9 @@ class Tracer(contextlib.AbstractContextManager["Tracer"]):
             for found in traces:
                 for side in found.sides:
                     _require_sound_machine(found.case, side)
-                left -= 1
+                self._done, left = self._done + 1, left - 1
                 if left:
-                    progress.show(f"Tracing what cases execute, {left} to go")
+                    progress.show(f"Tracing what cases execute: {self._done} done, {left} to go")
                 yield found
 
     def _traces(

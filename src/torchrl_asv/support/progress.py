@@ -16,6 +16,9 @@ SILENT_SECONDS = 10
 MOST_ROWS = 10
 HEARTBEAT = "dim"
 
+# A command shows one kind of work many times, as for each batch of cases.
+_logged: set[str] = set()
+
 
 def _is_live() -> bool:
     return sys.stdout.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
@@ -31,7 +34,6 @@ class Progress:
     def __init__(self, announced: bool = False) -> None:
         """If a line has just `announced` the work, a log needs no other at once."""
         self._logged_at = time.monotonic() if announced else -float("inf")
-        self._logged: set[str] = set()
 
     def __enter__(self) -> "Progress":
         return self
@@ -46,9 +48,9 @@ class Progress:
             view.draw([(f"· {_one_line(text)}", "bold"), *below])
         elif time.monotonic() - self._logged_at >= LOGGED_EVERY_SECONDS:
             line = "; ".join([text, *islice(rows, 1)])
-            if line not in self._logged:
+            if line not in _logged:
                 self._logged_at = time.monotonic()
-                self._logged.add(line)
+                _logged.add(line)
                 say(line)
 
 
