@@ -13,6 +13,7 @@ import tempfile
 import textwrap
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -85,6 +86,7 @@ def _scout(experiment: Experiment) -> list[Branch]:
         _run_tests(experiment, head)
         tested = [branch for branch in branches if marks[branch].exists()]
         random.Random(0).shuffle(tested)
+        say(f"The tests took {len(tested)} of {len(branches)} branches")
         del tested[MOST_BRANCHES:]
         for branch in tested:
             marks[branch].unlink()
@@ -132,16 +134,23 @@ def _run_tests(experiment: Experiment, head: str) -> None:
         )
     path = [str(testing.packages_for(runtime, cache)), str(Path(__file__).parent)]
     variables = runtime.environ() | build.variables() | {"PYTHONPATH": os.pathsep.join(path)}
-    variables["SECLUSION"] = seclusion.__file__
+    variables |= {"SECLUSION": seclusion.__file__, "OMP_NUM_THREADS": "1"}
     files = [name for name in build.commit.files if name.startswith(FOLDERS) and "/test_" in name]
-    for file in random.Random(0).sample(sorted(files), TEST_FILES):
+    root = testing.tests_of(build.commit, cache)
+
+    def run(file: str) -> None:
         say(f"Running some tests of {file}")
-        test = testing.tests_of(build.commit, cache) / file
-        command = [str(runtime.python), "-m", "pytest", "-p", "sampled_tests", str(test)]
+        command = [str(runtime.python), "-m", "pytest", "-p", "sampled_tests", str(root / file)]
+        command += ["-p", "no:cacheprovider"]
         with (
             tempfile.TemporaryDirectory() as folder,
+            (experiment.folder / f"scout-{Path(file).stem}.log").open("wb") as log,
             contextlib.suppress(subprocess.TimeoutExpired),
         ):
+            environ = variables | {"TORCHINDUCTOR_CACHE_DIR": folder}
             subprocess.run(
-                command, cwd=folder, env=variables, capture_output=True, timeout=SECONDS_FOR_FILE
+                command, cwd=folder, env=environ, stdout=log, stderr=log, timeout=SECONDS_FOR_FILE
             )
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(run, random.Random(0).sample(sorted(files), TEST_FILES)))
