@@ -85,6 +85,16 @@ def test_a_failure_at_size_alone_does_not_pass(compare):
     assert "AssertionError" in row["measures"]["large"]["reason"]
 
 
+def test_a_slow_look_that_fresh_pairs_deny_does_not_explain_a_failure(compare, tmp_path):
+    """Only the first process with the smaller input is slow."""
+    mark = str(tmp_path / "seen")
+    once = f"self.frames = frames; self.slow = frames == 250 and not os.path.exists({mark!r})"
+    once += f"; self.slow and open({mark!r}, 'w').close()"
+    sample = f"{SAMPLE} * (1 + self.slow); assert self.frames < 500"
+    _, row = compare(("self.frames = frames", once), (SAMPLE, sample), status=2)
+    assert "with 100 times the input" in row["measures"]["large"]["reason"]
+
+
 def test_code_that_runs_only_in_teardown_is_reached_and_timed(project, compare):
     _, row = compare(("self.closed = True", "time.sleep(0.3)"), status=1)
     assert worse(row) == ["teardown"] and project.report()["unexecuted"] == []

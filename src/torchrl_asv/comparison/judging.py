@@ -59,7 +59,7 @@ def of_measures(evidence: Evidence, terms: Terms) -> list[Finding]:
     found = []
     for measure in Measure:
         looks = evidence.at_size if measure == Measure.LARGE else None
-        if looks and looks.doubt:
+        if looks and looks.doubt and not (looks.shows_slowdown and _is_slower_at_size(evidence)):
             found.append(Finding(measure=measure))
         elif looks and looks.problem:
             found.append(Finding(State.NOT_APPLICABLE, Verdict.SKIPPED, measure))
@@ -71,6 +71,12 @@ def of_measures(evidence: Evidence, terms: Terms) -> list[Finding]:
         elif not own.problems and suspicions.pairs_of(own, measure):
             found.append(_of_unsuspected(own, measure, terms))
     return found
+
+
+def _is_slower_at_size(evidence: Evidence) -> bool:
+    """Only a slowdown with a verdict explains why head alone has failed with a larger input."""
+    found = evidence.fresh.get(Measure.LARGE, evidence.own)
+    return found.judgement.verdict == Verdict.SLOWER
 
 
 def suspicions_of(evidence: Evidence, terms: Terms) -> list[Suspicion]:

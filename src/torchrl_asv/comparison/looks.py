@@ -28,9 +28,9 @@ class Looks:
 
     @property
     def doubt(self) -> str:
-        """Why it is not known that head is no slower. Only a slowdown explains its failure."""
+        """Why it is not known that head is no slower."""
         for look in self.made:
-            if look.problems and not look.problems[BASE] and not self._shows_slowdown:
+            if look.problems and not look.problems[BASE]:
                 return f"with {look.task.scale} times the input, {describe(look.problems)}"
         return "there was no time to look" if self.next_scale else ""
 
@@ -41,6 +41,6 @@ class Looks:
         return describe(problems) if problems else ""
 
     @property
-    def _shows_slowdown(self) -> bool:
-        row = MEASURES[Measure.LARGE]
-        return any(row.worsening(p.base, p.head) > row.floor for p in self.made[-1].pairs)
+    def shows_slowdown(self) -> bool:
+        row, pairs = MEASURES[Measure.LARGE], [pair for look in self.made for pair in look.pairs]
+        return any(row.worsening(pair.base, pair.head) > row.floor for pair in pairs)

@@ -167,12 +167,14 @@ def _of_measure(evidence: Evidence, finding: Finding, shown_elsewhere: bool) -> 
     if fresh or is_open:
         row.causes = suspicions.causes(fresh or own, measure) or suspicions.causes(own, measure)
     looks = evidence.at_size if measure == Measure.LARGE else None
-    if fresh and fresh.problems:
+    if is_open and looks and looks.doubt:
+        row.reason = looks.doubt
+    elif fresh and fresh.problems:
         row.reason = describe(fresh.problems)
     elif fresh and fresh.finished and row.verdict == Verdict.UNDECIDED:
         row.reason = f"too close to call after {row.pairs} pairs"
     elif row.may_be_worse:
-        row.reason = (looks and looks.doubt) or "there was no time for fresh pairs"
+        row.reason = "there was no time for fresh pairs"
     elif looks:
         row.reason = looks.problem
     if fresh and row.worse:
