@@ -111,6 +111,16 @@ def by_traces(draw, world, cases):
     return lambda sampling: Choosing(sampling, candidates, advance)
 
 
+def test_a_case_from_the_search_is_timed_if_its_trace_costs_more():
+    *nominees, found = (case(f"case{number}", "time") for number in range(4))
+    candidates = Candidates(nominated={each: ["edit"] for each in nominees})
+    for each, share in {**dict.fromkeys(nominees, 0.6), found: 0.15}.items():
+        candidates.contacts[each] = Contact(
+            frozenset([1]), runs=["edit"], shares={"edit": share}, costs_more=True
+        )
+    assert found in candidates.to_time()
+
+
 def run(draw, folder, planted=True, ended=True, percent=None):
     """The status of the merge of a run's shards. The pull request's comment must agree."""
     cases = [drawn_case(draw, number) for number in range(draw.choice([1, 3, 12, 25]))]

@@ -40,7 +40,7 @@ class Candidates:
             for case, contact in self.contacts.items()
             if not contact.cleared and (case in self.nominated or not case.compiles)
         ]
-        chosen = {case for case in meeting if case in self.nominated and self._needs_pairs(case)}
+        chosen = {case for case in meeting if self._needs_pairs(case)}
         chosen |= self.timed
         by_edit = defaultdict(list)
         for case in meeting:
@@ -110,7 +110,9 @@ class Candidates:
 
     def _needs_pairs(self, case: Case) -> bool:
         contact = self.contacts[case]
-        return contact.costs_more or (contact.differs and not case.erratic)
+        return contact.costs_more or (
+            contact.differs and case in self.nominated and not case.erratic
+        )
 
     def _rank(self, case: Case, edit: str | None, chosen: Collection[Case]) -> tuple[object, ...]:
         """By its share in the edit. Of like shares, the one that costs least to time goes first."""
