@@ -1,7 +1,7 @@
 """Edits in a branch of a timed function that no case takes, and one of the repository's tests does.
 
 A scouting commit finds those branches without the search that is being judged. It marks every
-branch, and then runs a sample of the tests and the cases that time those functions.
+branch, and then runs a sample of the tests and the cases that run those functions.
 """
 
 import ast
@@ -32,8 +32,9 @@ from torchrl_asv.worker import seclusion
 from .edits import plain_definition
 from .planted import eager_cases
 
-# Functions that more cases time are left out, to keep the study short. So are further branches.
-MOST_CASES, MOST_BRANCHES = 6, 70
+# Functions that more cases time, or use, are left out to keep the study short.
+# So are further branches.
+MOST_CASES, MOST_USERS, MOST_BRANCHES = 6, 24, 100
 FOLDERS = ("test/objectives/", "test/rb/", "test/transforms/", "test/modules/", "test/envs/")
 TEST_FILES, SECONDS_FOR_FILE = 16, 20
 BUSY_MILLISECOND = """\
@@ -74,10 +75,12 @@ def _scout(experiment: Experiment) -> list[Branch]:
     """One branch of each function, in a seeded order."""
     if not experiment.env.project.settings.repo:
         raise Error("Set TORCHRL_REPO to a clone of pytorch/rl.")
-    timing = defaultdict(list)
+    timing, users = defaultdict(list), defaultdict(list)
     for case, footprint in eager_cases(experiment).items():
         for function in footprint.timed:
             timing[function].append(case.name)
+        for function in footprint.functions:
+            users[function].append(case.name)
     few = [f for f in sorted(timing) if f.startswith("torchrl/") and len(timing[f]) <= MOST_CASES]
     branches = [branch for function in few for branch in _branches_of(experiment, function)]
     with tempfile.TemporaryDirectory() as folder:
@@ -87,10 +90,10 @@ def _scout(experiment: Experiment) -> list[Branch]:
         tested = [branch for branch in branches if marks[branch].exists()]
         random.Random(0).shuffle(tested)
         say(f"The tests took {len(tested)} of {len(branches)} branches")
-        del tested[MOST_BRANCHES:]
+        tested = [b for b in tested if len(users[b.function]) <= MOST_USERS][:MOST_BRANCHES]
         for branch in tested:
             marks[branch].unlink()
-        cases = sorted({name for branch in tested for name in timing[branch.function]})
+        cases = sorted({name for branch in tested for name in users[branch.function]})
         run = Trial(["run", "--quick", f"{head}^!", *(f"--bench={name}" for name in cases)])
         trials.watch(run, experiment.project, experiment.folder / "scout.log")
         return list({b.function: b for b in tested if not marks[b].exists()}.values())
