@@ -114,16 +114,24 @@ def test_what_is_left_has_its_reason_and_remedy():
         assert '  "matrix": {"req": {"hydra-core": []}}\n' in text
 
 
+def test_a_case_that_counts_bytes_does_not_hide_that_only_setup_is_timed():
+    rows = row("a", sets_up=[ADD]), row("b", unit="bytes", runs=[ADD])
+    report, *_ = both_forms(*rows, changed=[ADD])
+    assert report.set_up_only == [ADD] and "ran only in setup" in report.summary
+
+
 def rows_on_screen(report):
     lines = render.wrapped(render.styled(report, comparison.sections(report), "The file."), 100)
     return sum(max(1, -(-len(line) // 100)) for line, _ in lines)
 
 
-@pytest.mark.parametrize("notes", [0, 1, 12])
+@pytest.mark.parametrize("notes", [0, 1, 4])
 def test_whatever_is_beside_one_slowdown_is_folded_to_fit(notes):
     name = "extended.loss_catalogue.Loss.time_loss('DreamerV3ValueLoss with a target', 'forward')"
+    memory = {"verdict": "slower", "finding": "worse", "unit": "bytes", "base": 1e6, "head": 9e7}
+    costs = {"memory": memory | {"ratio": 90, "why": why(0.1, 0.1, 0.1)}}
     report, terminal, markdown = both_forms(
-        row(name, "slower", 2, why=why(0.1, 0.1, 0.1), because=[ADD], **DIFFERS),
+        row(name, "slower", 2, why=why(0.1, 0.1, 0.1), because=[ADD], measures=costs, **DIFFERS),
         *(row(f"quicker{n}.time_it", "faster", 0.5, why=why(-0.1)) for n in range(4)),
         *(row(f"close{n}.time_it", "undecided", pairs=8) for n in range(4)),
         *(row(f"other{n}.time_it", **DIFFERS) for n in range(4)),
@@ -132,11 +140,15 @@ def test_whatever_is_beside_one_slowdown_is_folded_to_fit(notes):
     )
     assert rows_on_screen(report) <= 30
     assert f"2.00x slower: {name}" in terminal and "torchrl-asv explain" in terminal
-    assert "faster (4)" in terminal and ("12 notes" in terminal) == (notes == 12)
-    assert "quicker3" in markdown and markdown.count("as long as") == 2 * notes
+    assert "faster (4)" in terminal and terminal.count("as long as") == 2 * notes
+    assert (
+        "more memory: extended" in terminal
+        and "quicker3" in markdown
+        and markdown.count("as long as") == 2 * notes
+    )
 
 
-def test_nothing_is_folded_in_vain_or_where_the_check_passes():
+def test_nothing_is_folded_beside_several_faults_or_none():
     close = [row(f"close{n}.time_it", "undecided", pairs=8) for n in range(20)]
     slower = [row(f"slower{n}.time_it", "slower", 2) for n in range(20)]
     for rows in (close, close + slower):

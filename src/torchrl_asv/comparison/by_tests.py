@@ -68,10 +68,10 @@ class ByTests:
             self._hindrance = f"its tests cannot be tried: {error}"
             return
         self._search = search
-        for _ in range(WAVES):
+        for wave in range(WAVES):
             if not (finds := self._picks(search.finds)):
                 return
-            say(f"Timing {count(len(finds), 'more test' if self._dropped else 'test')}")
+            say(f"Timing {count(len(finds), 'more test' if wave else 'test')}")
             for find in finds:
                 task = Task(find.case, None, Reading.COSTS)
                 self._timed[find.case] = find, Evidence(Measurement(task))

@@ -12,7 +12,8 @@ from ..engine.sampler import Executor, Measurement
 from ..stats.rule import CHANGES, Verdict
 from ..suite.cases import Case
 from ..suite.tasks import Reading, Task
-from ..support.console import count, say
+from ..support.console import count
+from ..support.progress import say_once
 from . import at_size, following_up, judging, results
 from .evidence import Evidence, last_round
 from .judging import Terms
@@ -61,7 +62,8 @@ class Sampling:
     def _look_once(self, compiled: Sequence[Measurement]) -> None:
         """They need one pair, whatever the policy."""
         if compiled:
-            say(f"Checking {count(len(compiled), 'compiled case')} for graph breaks and recompiles")
+            cases = count(len(compiled), "compiled case")
+            say_once(f"Checking {cases} for graph breaks and recompiles")
             measure(self.executor, self.builds, compiled, UntilCount(self.policy.judge))
 
     def _time_on_head(self, cases: Sequence[Evidence]) -> None:
@@ -73,7 +75,7 @@ class Sampling:
                 each.on_head = Measurement(Task(each.case))
                 new.append(each.on_head)
         if new:
-            say(f"Timing {count(len(new), 'new case')} on head")
+            say_once(f"Timing {count(len(new), 'new case')} on head")
             measure(self.executor, [self.builds[1]] * 2, new, UntilCount(self.policy.judge))
 
 

@@ -59,7 +59,11 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         Section("Why", _causes(groups, costs, rows), only="markdown"),
         *_costs([each for each in costs if each[2].fails], rows, expand),
     ]
-    further = [
+    further: list[Section] = []
+    for title, alike in changes.items():
+        is_fault = any(row.finding == State.WORSE for group in alike for row in group)
+        (first if is_fault else further).append(_changes(title, alike, expand))
+    further += [
         *_costs([each for each in costs if not each[2].fails], rows, expand),
         *(doubts if fails else []),
         _other_results(rows, expand),
@@ -71,12 +75,9 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         _by_reason("Not timed", skipped + ([] if fails else unfinished), expand),
         *_unchanged(report, unchanged, few, expand),
     ]
-    for title, alike in changes.items():
-        first.append(_changes(title, alike, expand))
-        is_fault = any(row.finding == State.WORSE for group in alike for row in group)
-        first[-1].is_aside = fails and not (expand or is_fault)
-    for section in further:
-        section.is_aside = fails and not expand
+    if fails and _count_faults(rows, groups) == 1 and not (expand or report.areas):
+        first = [dataclasses.replace(section, role="fault") for section in first]
+        further = [dataclasses.replace(section, role="aside") for section in further]
     found = [
         *first,
         *further,
@@ -92,6 +93,14 @@ def sections(report: Report, by_name: bool = False, expand: bool = False) -> lis
         *unmeasured.spared(report, rows, expand),
     ]
     return [section for section in found if section.items or section.commands or section.table]
+
+
+def _count_faults(rows: Rows, groups: Sequence[Rows]) -> int:
+    """Cases with one cause count once, and so do a case's time and its other costs."""
+    worse = [group for group in groups if any(row.finding == State.WORSE for row in group)]
+    others = {row.name for row, *_ in measures.unaccepted(rows)}
+    others |= {row.name for row in rows if row.verdict == Verdict.BROKEN}
+    return len(worse) + len(others.difference(row.name for group in worse for row in group))
 
 
 def _needs_a_look(row: CaseResult) -> bool:

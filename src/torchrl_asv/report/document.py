@@ -67,8 +67,8 @@ class Section:
     only: Literal["terminal", "markdown"] | None = None
     # A terminal leaves any further items to the file.
     most: int | None = None
-    # A terminal folds it, if the report then fits on a screen.
-    is_aside: bool = False
+    # In a report of one fault. To fit a screen, a terminal folds asides, and then cuts details.
+    role: Literal["fault", "aside"] | None = None
 
 
 def notes(report: Report) -> list[Text]:

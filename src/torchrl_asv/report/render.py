@@ -5,12 +5,11 @@ import math
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 from ..stats.findings import FAILS, UNANSWERED
-from ..support.console import count, escaped
+from ..support.console import escaped
 from ..support.live import Styled
-from .document import Code, Local, Prose, Section, Text, circumstances, notes
+from .document import Code, Item, Local, Prose, Section, Text, circumstances, notes
 from .model import ComparisonReport, ErrorReport, Report
 from .portable import without_folders
 
@@ -25,6 +24,8 @@ COLOURS = {FAILS: "red", UNANSWERED: "yellow"}
 COMMAND = "cyan"
 # Of 30 rows, the prompt takes one.
 SCREEN_COLUMNS, SCREEN_ROWS = 100, 29
+# Where that is too little: the folded sections that are still named, and an item's details.
+FEWEST_FOLDED, MOST_DETAILS = 3, 8
 
 
 def plain(line: Text) -> str:
@@ -36,26 +37,35 @@ def terminal(report: Report, sections: Sequence[Section]) -> str:
 
 
 def styled(report: Report, sections: Sequence[Section], footer: str = "") -> list[Styled]:
-    """The fullest form that fits on a screen. If none does, folding gains nothing."""
-    end = [(footer, "dim")] if footer else []
-    forms = ([*lines, *end] for lines in _forms(report, sections))
-    whole = next(forms)
-    return next(filter(_fits_screen, chain([whole], forms)), whole)
-
-
-def _forms(report: Report, sections: Sequence[Section]) -> Iterator[Iterator[Styled]]:
-    """Each is shorter than the one before: asides are folded from the last on, and then notes."""
+    """The fullest form that fits on a screen, or else the shortest, without its blank lines."""
     shown = [s for s in sections if s.only != "markdown" and (s.items or s.commands)]
-    remarks = notes(report)
-    yield _lines(report, remarks, shown)
-    for place in reversed(range(len(shown))):
-        if shown[place].is_aside:
-            shown[place] = dataclasses.replace(shown[place], folded=True)
-            yield _lines(report, remarks, shown)
-    if isinstance(report, ComparisonReport) and report.exit_status == FAILS:
-        shown = [Section(count(len(remarks), "note"), folded=True), *shown] if remarks else shown
-        for most_folded in range(len(shown), 0, -1):
-            yield _lines(report, [], shown, most_folded)
+    for form in _forms(shown):
+        lines = [*_lines(report, form), *([(footer, "dim")] if footer else [])]
+        if _fits_screen(lines):
+            return lines
+    return [line for line in lines if line[0] or not any(s.role for s in shown)]
+
+
+def _forms(sections: Sequence[Section]) -> Iterator[list[Section]]:
+    """Each leaves more to the file: asides from the last on, their titles, the fault's details."""
+    form = list(sections)
+    yield form
+    for place, section in reversed(list(enumerate(form))):
+        if section.role == "aside":
+            form[place] = dataclasses.replace(section, folded=True)
+            yield form
+    if not any(section.role for section in form):
+        return
+    if unnamed := [section for section in form if section.folded][FEWEST_FOLDED:]:
+        form = [*(s for s in form if s not in unnamed), Section("And more", folded=True)]
+        yield form
+    for most in range(MOST_DETAILS, 0, -1):
+        yield [_with_details(s, most) if s.role == "fault" else s for s in form]
+
+
+def _with_details(section: Section, most: int) -> Section:
+    items = [Item(item.line, item.details[:most]) for item in section.items]
+    return dataclasses.replace(section, items=items)
 
 
 def _fits_screen(lines: Sequence[Styled]) -> bool:
@@ -63,15 +73,10 @@ def _fits_screen(lines: Sequence[Styled]) -> bool:
     return sum(max(1, math.ceil(width / SCREEN_COLUMNS)) for width in widths) <= SCREEN_ROWS
 
 
-def _lines(
-    report: Report,
-    remarks: Sequence[Text],
-    sections: Sequence[Section],
-    most_folded: int | None = None,
-) -> Iterator[Styled]:
+def _lines(report: Report, sections: Sequence[Section]) -> Iterator[Styled]:
     colour = COLOURS.get(report.exit_status, "") if isinstance(report, ComparisonReport) else ""
     yield escaped(report.summary), f"bold {colour}"
-    yield from ((plain(line), "") for line in remarks)
+    yield from ((plain(line), "") for line in notes(report))
     for section in (s for s in sections if not s.folded):
         yield "", ""
         yield section.title, "bold"
@@ -83,8 +88,7 @@ def _lines(
         yield from ((f"  {plain(command)}".rstrip(), COMMAND) for command in section.commands)
     yield "", ""
     if folded := [s.title[:1].lower() + s.title[1:] for s in sections if s.folded]:
-        rest = ["and more"] if most_folded and folded[most_folded:] else []
-        yield f"Also: {'; '.join([*folded[:most_folded], *rest])}.", ""
+        yield f"Also: {'; '.join(folded)}.", ""
     if line := circumstances(report):
         yield plain(line), "dim"
 

@@ -10,6 +10,7 @@ from itertools import islice
 
 from .console import duration, escaped, say
 from .live import view
+from .starting import waited
 
 LOGGED_EVERY_SECONDS = 20
 SILENT_SECONDS = 10
@@ -50,8 +51,13 @@ class Progress:
             line = "; ".join([text, *islice(rows, 1)])
             if line not in _logged:
                 self._logged_at = time.monotonic()
-                _logged.add(line)
-                say(line)
+                say_once(line)
+
+
+def say_once(line: str) -> None:
+    if line not in _logged:
+        _logged.add(line)
+        say(line)
 
 
 def heartbeat(text: str) -> None:
@@ -59,7 +65,7 @@ def heartbeat(text: str) -> None:
     if lines := [line for line in view.lines if line[1] != HEARTBEAT]:
         view.draw([*lines, (f"    {_one_line(text)}", HEARTBEAT)])
     else:
-        say(f"  {text}")
+        say_once(f"  {text}; {duration(waited())} in all")
 
 
 @contextlib.contextmanager
