@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import random
+import types
 
 import msgspec
 import pytest
@@ -119,6 +120,23 @@ def test_a_case_from_the_search_is_timed_if_its_trace_costs_more():
             frozenset([1]), runs=["edit"], shares={"edit": share}, costs_more=True
         )
     assert found in candidates.to_time()
+
+
+def test_a_slow_case_that_barely_meets_the_edit_waits_for_the_other_traces():
+    slow, quick = case("slow", "time"), case("quick", "time")
+    candidates = Candidates({slow: 99, quick: 1}, [slow], {slow: ["edit"]}, {quick: ["edit"]})
+    candidates.contacts[slow] = Contact(frozenset([1]), runs=["edit"], shares={"edit": 0.001})
+    steps = []
+
+    def advance(_):
+        steps.append("trace")
+        candidates.waiting.clear()
+
+    sampling = types.SimpleNamespace(policy=None, gather=lambda _: steps.append("time"))
+    choosing = Choosing(sampling, candidates, advance)
+    choosing.has_failed_late = lambda: False
+    choosing.run()
+    assert steps == ["trace", "time"]
 
 
 def run(draw, folder, planted=True, ended=True, percent=None):

@@ -49,7 +49,10 @@ class Choosing:
             policy.gives_way = self._gives_way
         seconds = FIRST_STRETCH_SECONDS
         while not self._has_enough():
-            if wanted := self._wanted():
+            wanted = self._wanted()
+            if self.candidates.waiting:
+                wanted = [case for case in wanted if not self.candidates.can_wait(case)]
+            if wanted:
                 self._time(wanted[:TIMED_AT_ONCE])
             elif self.candidates.waiting:
                 self.advance(seconds)

@@ -4,11 +4,11 @@ import dataclasses
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..builds.builder import Build
 from ..engine import progress
-from ..engine.policies import Judge, UntilDecided
+from ..engine.policies import PAIRS_FOR_GAIN, Judge, UntilDecided
 from ..engine.sampler import Executor, Measurement
 from ..stats.findings import State
 from ..stats.measures import Measure
@@ -29,12 +29,27 @@ Suspect = tuple[Evidence, Suspicion]
 
 
 def decide(
-    executor: Executor, builds: Sequence[Build], fresh: Sequence[Measurement], rule: Rule, of: int
+    executor: Executor,
+    builds: Sequence[Build],
+    fresh: Sequence[Measurement],
+    rule: Rule,
+    of: int,
+    gains: Collection[Measurement] = (),
 ) -> None:
-    """Sample measures until each has its verdict. They are among `of` such tests in their run."""
+    """Sample measures until each has its verdict. They are among `of` such tests in their run.
+
+    No answer hangs on the `gains` among them, so those get few pairs.
+    """
+
+    def has_had_its_chance(found: Measurement) -> bool:
+        is_harmless = found in gains and (found.judgement.as_cost().high or math.inf) <= 1
+        return is_harmless and len(found.pairs) >= PAIRS_FOR_GAIN
+
     sharers = max(FEWEST_SHARERS, SHARERS_FOR_EACH * of)
     judge = Judge(dataclasses.replace(rule, cases=sharers, looks=LOOKS))
-    policy = UntilDecided(judge, case_seconds=CASE_SECONDS, run_seconds=0)
+    policy = UntilDecided(
+        judge, case_seconds=CASE_SECONDS, run_seconds=0, gives_way=has_had_its_chance
+    )
     progress.measure(executor, builds, fresh, policy)
 
 
@@ -52,7 +67,10 @@ def confirm(
         next_round = unused_round(cases)
         batch = [suspect for queue in queues.values() for suspect in queue[:at_once]]
         fresh = [_begin(suspect, next_round) for suspect in batch]
-        decide(executor, builds, fresh, terms.rule, len(suspects))
+        gains = [each.fresh[found.measure] for each, found in batch if found.is_gain]
+        decide(
+            executor, builds, fresh, terms.rule, len(suspects), () if terms.of_variants else gains
+        )
         for done in fresh:
             _share(done, suspects, terms)
         at_once *= 2  # each batch costs its imports

@@ -23,8 +23,8 @@ CASE_SECONDS, WORTHWHILE_FACTOR = 45, 4
 RUN_SECONDS = 300
 # How many pairs a case is expected to need, so that rounds can run side by side.
 USUAL_PAIRS, USUAL_PAIRS_IF_LARGE = 4, 7
-# A case that is not slower gets pairs up to this many, if it looks faster.
-PAIRS_FOR_GAIN = 8
+# A case that is not slower gets so many pairs if it looks faster, or that many if plainly so.
+PAIRS_FOR_GAIN, PAIRS_FOR_LIKELY_GAIN = 8, 16
 # For the history: how far the 95% interval may reach, and the most pairs.
 PRECISION, MOST_PAIRS_FOR_PRECISION = 1.03, 8
 # A test in one function: the most pairs, as a rule and while it looks beyond its floor. A ratio
@@ -158,7 +158,8 @@ class UntilDecided(UntilCount):
         usual = USUAL_PAIRS_IF_LARGE if judgement.large else USUAL_PAIRS
         most = self.most_pairs(measurement)
         if self._answered(measurement):
-            most = PAIRS_FOR_GAIN if judgement.large else 0
+            for_gain = PAIRS_FOR_LIKELY_GAIN if judgement.suspicious else PAIRS_FOR_GAIN
+            most = for_gain if judgement.large else 0
         # A case that is still open after many pairs tends to need as many again.
         return max(0, min(max(usual - count, count), most - count))
 

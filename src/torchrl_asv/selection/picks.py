@@ -92,6 +92,12 @@ class Candidates:
     def marks_of(self, cases: Collection[Case]) -> set[int | str]:
         return set[int | str]().union(*(self.contacts[case].marks for case in cases))
 
+    def can_wait(self, case: Case) -> bool:
+        """Whether it is slow and unlikely to have changed. A further trace may replace it."""
+        contact = self.contacts[case]
+        is_slight = max(contact.shares.values(), default=0) <= NEGLIGIBLE
+        return case in self.slow and is_slight and not contact.costs_more
+
     def urgency(self, case: Case) -> tuple[bool, float, float]:
         contact = self.contacts[case]
         share = max(contact.shares.values(), default=0)

@@ -43,7 +43,8 @@ class Selector:
         self._elsewhere = elsewhere
         self._base = base
         self.seconds = expected(cases, durations)
-        self.slow = {case for case in cases if durations.get(case.name, 0) > SLOW_SECONDS}
+        may_be_slow = (case for case in cases if case.name in durations or case.multiprocess)
+        self.slow = {case for case in may_be_slow if self.seconds[case] > SLOW_SECONDS}
         self._near: dict[str, list[Case]] = {}
 
     def select(self, edits: Sequence[Edit]) -> Selection:

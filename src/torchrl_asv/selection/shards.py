@@ -17,13 +17,14 @@ CASE_SECONDS = 45
 
 
 def expected(cases: Sequence[Case], recorded: Mapping[str, float]) -> dict[Case, float]:
-    """The seconds that comparing each case takes. One without a record is like its set."""
-    by_set = defaultdict(list)
+    """The seconds that comparing each case takes. One without a record is like its kind."""
+    by_kind = defaultdict(list)
     for case in cases:
         if case.name in recorded:
-            by_set[case.set].append(recorded[case.name])
-    usual = {name: statistics.median(known) for name, known in by_set.items()}
-    return {case: recorded.get(case.name, usual.get(case.set, CASE_SECONDS)) for case in cases}
+            by_kind[case.set, case.multiprocess].append(recorded[case.name])
+    usual = {kind: statistics.median(known) for kind, known in by_kind.items()}
+    guesses = {case: usual.get((case.set, case.multiprocess), CASE_SECONDS) for case in cases}
+    return {case: recorded.get(case.name, guesses[case]) for case in cases}
 
 
 def divide(cases: Sequence[Case], recorded: Mapping[str, float], shards: int) -> list[list[Case]]:
