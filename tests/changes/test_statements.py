@@ -46,6 +46,32 @@ def compared(tmp_path):
     return statements
 
 
+CONSTANTS = """\
+WAIT = 0
+LONGER = WAIT * 2
+def work(kind):
+    if kind == "a":
+        sleep(WAIT)
+    elif kind > LONGER:
+        sleep(1)
+class Base:
+    def close(self):
+        self.flush()
+        sleep(self.patience)
+class Worker(Base):
+    patience: int = 3
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [("WAIT = 0", "WAIT = 1", [5, 6]), ("* 2", "* 3", [6]), ("int = 3", "int = 4", [11])],
+)
+def test_a_statement_that_reads_a_changed_constant_is_changed(compared, old, new, expected):
+    statements = compared((old, new), old=CONSTANTS)
+    assert lines(statements, BASE) == lines(statements) == expected
+
+
 def lines(statements, side=HEAD):
     return sorted(each.first for each in statements.changed.values() if each.side == side)
 

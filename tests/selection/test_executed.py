@@ -178,6 +178,45 @@ def test_a_constant_that_a_worker_reads_is_found(project, compare):
     assert compare(("WAIT = 0", "WAIT = 1"), status=1)[2]["worker.track_worker"]["ratio"] == 2
 
 
+def test_a_constant_that_only_a_rare_branch_reads_is_found(project, checkout):
+    del project.variables["TORCHRL_ASV_SET"]
+    project.suite(basic=SUITE.format(kinds=["plain", *"abcdef", "rare"]))
+    text = WORK.replace(RARE_EDIT[0], '"rare":\n        spend(WAIT)')
+    checkout.commit({"torchrl/work.py": text})
+    checkout.commit({"torchrl/work.py": text.replace("WAIT = 0", "WAIT = 0.001")})
+    project.asv("continuous", "HEAD", status=1)
+    (row,) = (row for row in project.report()["cases"] if row["verdict"] == "slower")
+    assert (row["name"], row["because"]) == (RARE, ["torchrl/work.py::<module>"])
+
+
+WORKERS = """
+import collections, threading, time, torchrl
+About = collections.namedtuple("About", "set multiprocess")
+class Serve:
+    params = ["a", "b", "c", "d", "e", "f", "often"]
+    def about(self, kind): return About("extended", True)
+    def timer(self): return torchrl.NOW[0]
+    def setup(self, kind):
+        self.stop = threading.Event()
+        threading.Thread(target=self.stop.wait).start()
+        torchrl.serve(True)
+        time.sleep(0.1)
+    def time_serve(self, kind): torchrl.serve(kind == "often")
+    def teardown(self, kind): self.stop.set()
+"""
+
+
+def test_a_dearer_statement_that_the_first_cases_seldom_run_is_sought_in_others(project, checkout):
+    del project.variables["TORCHRL_ASV_SET"]
+    project.suite(basic=WORKERS)
+    text = f"{WORK}def serve(steps):\n    spend(0.001)\n    if steps:\n        spend(0)\n"
+    checkout.commit({"torchrl/work.py": text})
+    checkout.commit({"torchrl/work.py": text.replace("spend(0)", "spend(time.sleep(0.002) or 1)")})
+    project.asv("continuous", "HEAD", status=1)
+    slower = [row["name"] for row in project.report()["cases"] if row["verdict"] == "slower"]
+    assert slower == ["basic.Serve.time_serve('often')"]
+
+
 def test_three_siblings_stand_for_the_others_but_not_for_one_whose_data_costs_more(
     project, compare
 ):

@@ -132,6 +132,18 @@ class Source:
             self._dependencies[function] = frozenset(nodes)
         return self._dependencies[function]
 
+    def names_for(self, function: str, constant: str) -> set[str]:
+        """The names by which a function reads that node, or a value that is made from it."""
+        found: set[str] = set()
+        for read in (
+            self.functions[function].reads if constant in self.dependencies(function) else ()
+        ):
+            named = {node for node in self.look_up(split(function)[0], read) if "::=" in node}
+            if constant in self._inputs(named):
+                bound = {node.partition("::=")[2] for node in named}
+                found.update([part for part in read.split(".") if part in bound][-1:])
+        return found
+
     def inputs(self, node: str) -> frozenset[str]:
         """The dependencies of a function, or those that any method of a class has."""
         return self.dependencies(f"{node}.__init__" if node in self.classes else node)

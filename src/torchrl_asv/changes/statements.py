@@ -12,6 +12,7 @@ from functools import cached_property
 from . import probing
 from .change import Edit
 from .probing import Kind, Probes
+from .readers import readers_of
 from .source import Source, split
 from .steps import Function, Step, aligned, heading_of, removals, step_of
 from .syntax import dotted, running
@@ -27,10 +28,11 @@ ASKS_COMPILER = frozenset({"is_compiling", "is_dynamo_compiling"})
 class Statement:
     """A changed one. A compound statement's lines are those of its heading.
 
+    One that reads a changed constant is changed too.
     Where head only lacks statements, it has one that stands for them, with a neighbour's line.
     """
 
-    # The edit that it is part of.
+    # The edit that it is part of, or the function in which it reads a constant.
     function: str
     side: int
     first: int
@@ -67,13 +69,16 @@ class Statements:
         self._sources = base, head
         self._trees: list[dict[str, ast.Module]] = [{}, {}]
         self._probes = Probes(), Probes()
-        for edit in edits:
+        self._constants = readers_of(base, head, edits)
+        # The functions that are not edited, and read a changed constant.
+        self.readers = self._constants.keys() - {edit.name for edit in edits}
+        for edit in (*edits, *map(Edit, sorted(self.readers))):
             if edit.name.startswith("torchrl/") and not edit.unknown_reach:
                 self._compare_definitions(edit)
-        # The edits whose statements show all that they change.
+        # The functions whose statements show all that they change.
         self.probed = set(self.functions.values())
         for edit in edits:  # only changed statements read a name that one side lacks
-            edit.read_by_changes = edit.on_one_side & self.probed
+            edit.read_by_changes = edit.on_one_side & (self.probed - self.readers)
             edit.reaches -= edit.read_by_changes
 
     def on_head(self) -> dict[int, Statement]:
@@ -102,6 +107,7 @@ class Statements:
         # What stands around it, or what its names mean, may differ where its text does not.
         hidden = bool(edit.origin) or all(a and b and a.whole == b.whole for a, b in pairs)
         hidden |= any(around[a.node] != around[b.node] for a, b in pairs if a and b)
+        hidden &= edit.name not in self.readers
         if any(ASKS_COMPILER & _words(function) for function in (*old, *new)):
             self.ask_compiler.add(edit.name)
         for pair in pairs:
@@ -153,7 +159,8 @@ class Statements:
         self, pair: Sequence[Step | None], place: _Place, doomed: Sequence[bool]
     ) -> None:
         old, new = pair
-        if old and new and old.heading == new.heading:
+        is_same = old and new and old.heading == new.heading and not self._reads_change(new, place)
+        if old and new and is_same:
             if old.node and new.node:
                 probe = self._number(place)
                 for side, node in enumerate((old.node, new.node)):
@@ -167,8 +174,12 @@ class Statements:
             self._compare_function(pair, place, hidden=False)
         else:
             self._compare_blocks(old, new, place)
-        if old and new and old.heading != new.heading:
+        if old and new and not is_same:
             self._note_rewritten(old, new)
+
+    def _reads_change(self, step: Step, place: _Place) -> bool:
+        names = self._constants.get(place.function, set())
+        return bool(names) and any(names & _words(part) for part in step.parts)
 
     def _note_rewritten(self, old: Step, new: Step) -> None:
         if isinstance(old.node, ast.If | ast.While) and isinstance(new.node, ast.If | ast.While):

@@ -39,13 +39,20 @@ class Step:
         return isinstance(self.node, Function)
 
     @property
+    def parts(self) -> list[ast.AST]:
+        """All of it but its blocks."""
+        if not self.node:
+            return []
+        return _heading(self.node) if self.blocks else [self.node]
+
+    @property
     def lines(self) -> tuple[int, int]:
         """The first and the last of its heading."""
         assert self.node
         if not self.blocks:
             return self.node.lineno, self.node.end_lineno or self.node.lineno
         lines = [self.node.lineno]
-        for part in (part for each in _heading(self.node) for part in ast.walk(each)):
+        for part in (part for each in self.parts for part in ast.walk(each)):
             if isinstance(part, ast.expr | ast.arg):
                 lines += [part.lineno, part.end_lineno or part.lineno]
         return min(lines), max(lines)

@@ -50,9 +50,9 @@ class Choosing:
         seconds = FIRST_STRETCH_SECONDS
         while not self._has_enough():
             wanted = self._wanted()
-            if self.candidates.waiting:
-                wanted = [case for case in wanted if not self.candidates.can_wait(case)]
-            if wanted:
+            if pressing := [case for case in wanted if not self.candidates.can_wait(case)]:
+                self._time(pressing[:TIMED_AT_ONCE])
+            elif wanted and not self.candidates.waiting:
                 self._time(wanted[:TIMED_AT_ONCE])
             elif self.candidates.waiting:
                 self.advance(seconds)

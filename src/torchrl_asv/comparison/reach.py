@@ -26,7 +26,8 @@ def add_cases(
     """The report has a row for each `evidence`. `cases` are all that could have been chosen."""
     candidates, selection = survey.candidates, survey.selection
     for row, each in zip(report.cases, evidence, strict=True):
-        row.because = candidates.because(each.case)
+        because = candidates.because(each.case)
+        row.because = [name for name in because if name not in survey.statements.readers] or because
         if contact := candidates.contacts.get(each.case):
             row.runs, row.sets_up = contact.runs, contact.sets_up
         elif each in by_tests.evidence():

@@ -18,6 +18,8 @@ NEGLIGIBLE, RISE_IN_CHANGE, RISE_IN_CALL = 0.01, 0.02, 0.04
 # Outside the calls: by how much the changed statements may grow, as a share of all that
 # phase and in seconds.
 RISE_ONCE, SECONDS_ONCE = 0.1, 0.01
+# A statement that takes this much more each time would matter to a case that runs it often.
+SECONDS_EACH = 2e-4
 # The most that a timed probe adds to a call.
 PROBE_SECONDS = 1e-6
 # With so many laps, their ends are left out. With fewer than those, a call's time is chance.
@@ -58,6 +60,9 @@ class Contact:
     costs_more: bool = False
     differs: bool = False
     has_workers: bool = False
+    # The statements that take longer on head, and that it runs too seldom to show that. The map has
+    # no shares of what workers run, so it may have passed over a case that would.
+    diluted: frozenset[int] = frozenset()
     # What its trace shows of an edit or a probe. Of the cases that show the same, one is timed.
     signs: set[tuple[int | str, Sign]] = field(default_factory=set)
 
@@ -124,6 +129,8 @@ def _compare(found: Contact, trace: CaseTrace, statements: Statements, near_new:
     shares = _shares(trace, statements)
     found.shares = shares if trace.loops else {}
     found.costs_more = _costs_more_once(base, head) or (trace.loops and _costs_more(base, head))
+    if trace.concurrent and not found.costs_more:
+        found.diluted = _dearer(base, head, statements)
     unknown = base.within_change or head.within_change or found.reached
     slower = trace.loops and _is_slower(base, head)
     found.differs = bool(unknown) or not same_work or slower
@@ -207,6 +214,20 @@ def _costs_more_once(base: Side, head: Side) -> bool:
         if new - old > RISE_ONCE * whole + SECONDS_ONCE:
             return True
     return False
+
+
+def _dearer(base: Side, head: Side, statements: Statements) -> frozenset[int]:
+    """Head's executed statements of each function whose changed ones take plainly longer."""
+    found: set[int] = set()
+    runs = _counts(head, OWN)
+    for probes in statements.by_function.values():
+        old, new = (
+            sum(counts.seconds.get(probe, 0) for counts in side.phases.values() for probe in probes)
+            for side in (base, head)
+        )
+        if new - old > old + SECONDS_EACH * max(runs[probe] for probe in probes):
+            found.update(probe for probe in probes if runs[probe])
+    return frozenset(found)
 
 
 def _is_slower(base: Side, head: Side) -> bool:

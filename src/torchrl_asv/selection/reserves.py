@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from ..changes.change import Edit
 from ..changes.source import split
 from ..changes.statements import Statement, Statements
 from ..suite.cases import Case
@@ -23,7 +22,6 @@ class Reserves:
 
     def ranked(
         self,
-        edits: Sequence[Edit],
         executed: Collection[int],
         traced: Collection[Case],
         fits: Callable[[Case], bool],
@@ -33,12 +31,12 @@ class Reserves:
         Cases with workers take seconds, so they are tried only for a function that no other runs.
         """
         places: dict[Case, int] = {}
-        for edit in edits:
-            probes = self._statements.by_function.get(edit.name, set()).difference(executed)
+        for function, own in self._statements.by_function.items():
+            probes = own.difference(executed)
             missed = [each for p in probes if not (each := self._statements.changed[p]).raises]
-            if not (sought := missed or self._lone_conditions(edit, executed)):
+            if not (sought := missed or self._lone_conditions(own.intersection(executed))):
                 continue
-            users = [case for case in self._selector.users_of(edit.name) if not case.compiles]
+            users = [case for case in self._selector.users_of(function) if not case.compiles]
             if missed:
                 users = [case for case in users if not case.multiprocess] or users
             else:
@@ -48,10 +46,9 @@ class Reserves:
                 places[case] = min(place, places.get(case, place))
         return sorted(places, key=places.__getitem__)
 
-    def _lone_conditions(self, edit: Edit, executed: Collection[int]) -> list[Statement]:
-        """The rewritten ones, if nothing else of it has run. They may decide other data anew."""
+    def _lone_conditions(self, ran: Collection[int]) -> list[Statement]:
+        """The rewritten ones, if nothing else has run. They may decide other data anew."""
         changed = self._statements.changed
-        ran = self._statements.by_function.get(edit.name, set()).intersection(executed)
         if not all(changed[probe].only_decides for probe in ran):
             return []
         return [changed[probe] for _, probe in self._statements.rewritten.values() if probe in ran]

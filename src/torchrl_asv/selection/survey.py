@@ -24,7 +24,7 @@ from .tracing import Tracer, footprint_of
 # The search for statements that no candidate executes: so many cases at once, and at least so many
 # in all. After those it ends at this cost. Costly cases have their own count.
 SEARCHED_AT_ONCE, FEWEST_SEARCHED, SEARCH_SECONDS = 8, 8, 6
-MOST_COSTLY_SEARCHED = 2
+MOST_COSTLY_SEARCHED, MOST_COSTLY_IF_DILUTED = 2, 8
 
 
 class Survey(contextlib.AbstractContextManager["Survey"]):
@@ -166,12 +166,14 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         if nominees := [c for c in self._nominees if self._tracer.needs_machine(c) == alone]:
             return nominees
         done = sum(self._selector.is_costly(case) == alone for case in self._searched)
-        if alone and done >= MOST_COSTLY_SEARCHED:
+        met = self.candidates.contacts.values()
+        executed = set[int]().union(*(each.executed - each.diluted for each in met))
+        is_diluted = any(each.diluted - executed for each in met)
+        if alone and done >= (MOST_COSTLY_IF_DILUTED if is_diluted else MOST_COSTLY_SEARCHED):
             return []
         if not alone and done >= FEWEST_SEARCHED and self._search_seconds > SEARCH_SECONDS:
             return []
-        executed = set[int]().union(*(each.executed for each in self.candidates.contacts.values()))
-        ranked = self._reserves.ranked(self.edits, executed, self._traces.keys(), fits)
+        ranked = self._reserves.ranked(executed, self._traces.keys(), fits)
         near = filter(fits, self.selection.doubtful)
         in_turns = itertools.chain(*itertools.zip_longest(ranked, near))
         ranked = list(dict.fromkeys(filter(None, in_turns)))
