@@ -60,12 +60,14 @@ class Base:
         sleep(self.patience)
 class Worker(Base):
     patience: int = 3
+    def __init__(self, patience, wait=WAIT):
+        self.patience = patience
 """
 
 
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
-    [("WAIT = 0", "WAIT = 1", [5, 6]), ("* 2", "* 3", [6]), ("int = 3", "int = 4", [11])],
+    [("WAIT = 0", "WAIT = 1", [5, 6, 14]), ("* 2", "* 3", [6]), ("int = 3", "int = 4", [11])],
 )
 def test_a_statement_that_reads_a_changed_constant_is_changed(compared, old, new, expected):
     statements = compared((old, new), old=CONSTANTS)

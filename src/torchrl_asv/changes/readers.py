@@ -3,8 +3,8 @@
 import ast
 import functools
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from .change import Edit
 from .source import Source, split
@@ -16,14 +16,28 @@ MOST_READERS = 20
 Readers = dict[str, set[str]]
 
 
-def readers_of(base: Source, head: Source, edits: Sequence[Edit]) -> Readers:
-    found: Readers = defaultdict(set)
+@dataclass
+class Reader:
+    # The first edit whose constant it reads, and its names for all that it reads.
+    edit: str
+    names: set[str] = field(default_factory=set)
+
+
+def readers_of(base: Source, head: Source, edits: Sequence[Edit]) -> dict[str, Reader]:
+    found: dict[str, Reader] = {}
     for edit in (edit for edit in edits if edit.name.startswith("torchrl/")):
         for readers in (*_of_constants(base, head, edit), *_of_attributes(base, head, edit)):
             for function, names in readers.items() if len(readers) <= MOST_READERS else ():
                 if function in base.functions:
-                    found[function] |= names
-    return dict(found)
+                    found.setdefault(function, Reader(edit.name)).names.update(names)
+    return found
+
+
+def loaded_by(node: ast.AST) -> set[str]:
+    """The names and attributes that it reads."""
+    parts = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
+    loads = (each for each in parts if isinstance(each.ctx, ast.Load))
+    return {each.id if isinstance(each, ast.Name) else each.attr for each in loads}
 
 
 def _of_constants(base: Source, head: Source, edit: Edit) -> Iterator[Readers]:
@@ -46,7 +60,7 @@ def _of_attributes(base: Source, head: Source, edit: Edit) -> Iterator[Readers]:
             for class_ in sorted(family)
             for method in _body(head, class_)
             if class_.startswith("torchrl/") and isinstance(method, ast.FunctionDef)
-            if any(getattr(each, "attr", "") == attribute for each in ast.walk(method))
+            if attribute in loaded_by(method)
         }
 
 

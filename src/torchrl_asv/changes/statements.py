@@ -12,7 +12,7 @@ from functools import cached_property
 from . import probing
 from .change import Edit
 from .probing import Kind, Probes
-from .readers import readers_of
+from .readers import loaded_by, readers_of
 from .source import Source, split
 from .steps import Function, Step, aligned, heading_of, removals, step_of
 from .syntax import dotted, running
@@ -81,6 +81,10 @@ class Statements:
             edit.read_by_changes = edit.on_one_side & (self.probed - self.readers)
             edit.reaches -= edit.read_by_changes
 
+    def edit_of(self, function: str) -> str:
+        """The edit through which a probed function has changed."""
+        return self._constants[function].edit if function in self.readers else function
+
     def on_head(self) -> dict[int, Statement]:
         return {probe: each for probe, each in self.changed.items() if each.side == HEAD}
 
@@ -131,7 +135,7 @@ class Statements:
             assert one
             if not any(one.blocks):  # it does nothing, which may be the change
                 self._add_entry(one, BASE if old else HEAD, place, Kind.TIME)
-        elif hidden or old.heading != new.heading:
+        elif (hidden := hidden or self._reads_change(new, place)) or old.heading != new.heading:
             harmless = not hidden and _only_gains_parameters(old, new)
             for side, step in enumerate((old, new)):
                 self._add_entry(step, side, place, Kind.COUNT if harmless else Kind.TIME)
@@ -178,8 +182,8 @@ class Statements:
             self._note_rewritten(old, new)
 
     def _reads_change(self, step: Step, place: _Place) -> bool:
-        names = self._constants.get(place.function, set())
-        return bool(names) and any(names & _words(part) for part in step.parts)
+        reader = self._constants.get(place.function)
+        return bool(reader and any(reader.names & loaded_by(part) for part in step.parts))
 
     def _note_rewritten(self, old: Step, new: Step) -> None:
         if isinstance(old.node, ast.If | ast.While) and isinstance(new.node, ast.If | ast.While):

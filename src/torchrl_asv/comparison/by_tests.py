@@ -52,7 +52,9 @@ class ByTests:
 
     @property
     def wanted(self) -> list[int]:
-        return [probe for probe in self.unexecuted() if not self.statements.changed[probe].raises]
+        left = {probe: self.statements.changed[probe] for probe in self.unexecuted()}
+        readers = self.statements.readers
+        return [p for p, each in left.items() if not (each.raises or each.function in readers)]
 
     def run(
         self,
@@ -115,6 +117,8 @@ class ByTests:
 
     def _why(self, function: str, probes: set[int]) -> Untested:
         search = self._search
+        if function in self.statements.readers:
+            return Untested(function, "it is not edited, and reads a changed constant")
         if probes.isdisjoint(self.wanted):
             return Untested(function, RAISES)
         if not search:

@@ -26,8 +26,7 @@ def add_cases(
     """The report has a row for each `evidence`. `cases` are all that could have been chosen."""
     candidates, selection = survey.candidates, survey.selection
     for row, each in zip(report.cases, evidence, strict=True):
-        because = candidates.because(each.case)
-        row.because = [name for name in because if name not in survey.statements.readers] or because
+        row.because = candidates.because(each.case)
         if contact := candidates.contacts.get(each.case):
             row.runs, row.sets_up = contact.runs, contact.sets_up
         elif each in by_tests.evidence():

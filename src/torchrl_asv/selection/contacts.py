@@ -99,11 +99,14 @@ def contact_of(
     executed = executed_by(base, statements) | executed_by(head, statements)
     busy = entered_by(base, statements, TIMED) | entered_by(head, statements, TIMED)
     if trace.case.compiles:  # it is traced without the compiler
-        reached = {**reached, **dict.fromkeys(busy & statements.ask_compiler, True)}
+        asking = map(statements.edit_of, busy & statements.ask_compiler)
+        reached = {**reached, **dict.fromkeys(asking, True)}
     own = frozenset(executed_by(base, statements, OWN) | executed_by(head, statements, OWN))
     found = Contact(own, frozenset(executed - own), frozenset(reached))
     found.has_workers = trace.concurrent
-    in_calls = {name: name in busy for name in map(statements.functions.get, executed) if name}
+    in_calls = defaultdict[str, bool](bool)
+    for function in (statements.functions[probe] for probe in executed):
+        in_calls[statements.edit_of(function)] |= function in busy
     for name, is_in_calls in sorted((in_calls | dict(reached)).items()):
         (found.runs if is_in_calls or in_calls.get(name) else found.sets_up).append(name)
     if head.problem or (base.problem and not isinstance(base.problem, SkippedError)):
@@ -193,7 +196,8 @@ def _shares(trace: CaseTrace, statements: Statements) -> dict[str, float]:
         for function, probes in statements.by_function.items():
             own = _typical([_in_change(lap, probes) for lap in side.laps])
             if share := min(own, whole) / call:
-                shares[function] = max(shares[function], share)
+                edit = statements.edit_of(function)
+                shares[edit] = max(shares[edit], share)
     return shares
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..suite.cases import Case
-from .contacts import NEGLIGIBLE, Contact
+from .contacts import NEGLIGIBLE, Contact, Sign
 from .selection import Selection
 from .selector import OUTWEIGHED
 
@@ -96,7 +96,8 @@ class Candidates:
         """Whether it is slow and unlikely to have changed. A further trace may replace it."""
         contact = self.contacts[case]
         is_slight = max(contact.shares.values(), default=0) <= NEGLIGIBLE
-        return case in self.slow and is_slight and not contact.costs_more
+        is_alarming = any(sign in (Sign.SLOWER, Sign.BREAKS) for _, sign in contact.signs)
+        return case in self.slow and is_slight and not (contact.costs_more or is_alarming)
 
     def urgency(self, case: Case) -> tuple[bool, float, float]:
         contact = self.contacts[case]

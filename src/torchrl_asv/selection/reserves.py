@@ -23,26 +23,29 @@ class Reserves:
     def ranked(
         self,
         executed: Collection[int],
+        diluted: Collection[int],
         traced: Collection[Case],
         fits: Callable[[Case], bool],
     ) -> list[Case]:
-        """The edits take turns, and so do the benchmarks that run each.
+        """The edits take turns, and so do the benchmarks that run each. Constants' readers follow.
 
-        Cases with workers take seconds, so they are tried only for a function that no other runs.
+        Cases with workers take seconds, so they are tried only for a function that no other runs,
+        or where such a case has `diluted` a statement.
         """
-        places: dict[Case, int] = {}
+        places: dict[Case, tuple[bool, int]] = {}
         for function, own in self._statements.by_function.items():
             probes = own.difference(executed)
             missed = [each for p in probes if not (each := self._statements.changed[p]).raises]
             if not (sought := missed or self._lone_conditions(own.intersection(executed))):
                 continue
             users = [case for case in self._selector.users_of(function) if not case.compiles]
-            if missed:
-                users = [case for case in users if not case.multiprocess] or users
-            else:
+            if not missed:
                 users = [case for case in users if not self._selector.is_costly(case)]
+            elif own.isdisjoint(diluted):
+                users = [case for case in users if not case.multiprocess] or users
             words = frozenset[str]().union(*(each.words for each in sought))
-            for place, case in enumerate(filter(fits, self._by_promise(users, words, traced))):
+            for turn, case in enumerate(filter(fits, self._by_promise(users, words, traced))):
+                place = function in self._statements.readers, turn
                 places[case] = min(place, places.get(case, place))
         return sorted(places, key=places.__getitem__)
 

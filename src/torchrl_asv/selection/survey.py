@@ -168,12 +168,12 @@ class Survey(contextlib.AbstractContextManager["Survey"]):
         done = sum(self._selector.is_costly(case) == alone for case in self._searched)
         met = self.candidates.contacts.values()
         executed = set[int]().union(*(each.executed - each.diluted for each in met))
-        is_diluted = any(each.diluted - executed for each in met)
-        if alone and done >= (MOST_COSTLY_IF_DILUTED if is_diluted else MOST_COSTLY_SEARCHED):
+        diluted = set[int]().union(*(each.diluted for each in met)) - executed
+        if alone and done >= (MOST_COSTLY_IF_DILUTED if diluted else MOST_COSTLY_SEARCHED):
             return []
         if not alone and done >= FEWEST_SEARCHED and self._search_seconds > SEARCH_SECONDS:
             return []
-        ranked = self._reserves.ranked(executed, self._traces.keys(), fits)
+        ranked = self._reserves.ranked(executed, diluted, self._traces.keys(), fits)
         near = filter(fits, self.selection.doubtful)
         in_turns = itertools.chain(*itertools.zip_longest(ranked, near))
         ranked = list(dict.fromkeys(filter(None, in_turns)))

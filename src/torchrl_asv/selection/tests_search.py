@@ -186,7 +186,7 @@ class TestSearch:
 
     def _request(self, batch: _Batch, folder: str) -> TryTests:
         base = self._sources[0]
-        changed = self._statements.by_function
+        changed = [f for f in self._statements.by_function if f not in self._statements.readers]
         return TryTests(
             root=str(testing.tests_of(batch.commit, self._context.project.cache)),
             folder=folder,
