@@ -99,7 +99,7 @@ def test_the_report_says_what_ran_why_and_what_did_not(project, checkout, edit):
     write(checkout.path, {"torchrl/_torchrl.so": "stale"})
     output, report, markdown = compare(project, status=1, TORCHRL_REPO=checkout.path)
     assert report["summary"].startswith(f"Regression: `{HOT}` is 2.00x slower")
-    assert report["summary"].endswith("this covers 0 of 1 changed statement.")
+    assert report["summary"].endswith("this covers 1 of 2 changed statements.")
     rows = {case["name"]: case for case in report["cases"]}
     assert rows.pop(HOT)["because"] == named("<module>") and report["unreached"] == named("unused")
     assert [(row["verdict"], row["unaffected"]) for row in rows.values()] == [("skipped", True)] * 3

@@ -34,10 +34,10 @@ def readers_of(base: Source, head: Source, edits: Sequence[Edit]) -> dict[str, R
 
 
 def loaded_by(node: ast.AST) -> set[str]:
-    """The names and attributes that it reads."""
+    """The names that it reads, and the attributes with their dots."""
     parts = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
     loads = (each for each in parts if isinstance(each.ctx, ast.Load))
-    return {each.id if isinstance(each, ast.Name) else each.attr for each in loads}
+    return {each.id if isinstance(each, ast.Name) else f".{each.attr}" for each in loads}
 
 
 def _of_constants(base: Source, head: Source, edit: Edit) -> Iterator[Readers]:
@@ -45,7 +45,8 @@ def _of_constants(base: Source, head: Source, edit: Edit) -> Iterator[Readers]:
     for name in sorted(base.module(path).assigned & head.module(path).assigned):
         if (node := f"{path}::={name}") in edit.bindings:
             ours = (function for function in head.functions if function.startswith("torchrl/"))
-            yield {f: names for f in ours if (names := head.names_for(f, node))}
+            found = {f: names for f in ours if (names := head.names_for(f, node))}
+            yield {f: names | {f".{each}" for each in names} for f, names in found.items()}
 
 
 def _of_attributes(base: Source, head: Source, edit: Edit) -> Iterator[Readers]:
@@ -56,11 +57,11 @@ def _of_attributes(base: Source, head: Source, edit: Edit) -> Iterator[Readers]:
     for attribute in sorted(each for each in old if each in new and old[each] != new[each]):
         family = {*head.ancestors(edit.name), *head.descendants[edit.name]}
         yield {
-            f"{class_}.{method.name}": {attribute}
+            f"{class_}.{method.name}": {f".{attribute}"}
             for class_ in sorted(family)
             for method in _body(head, class_)
             if class_.startswith("torchrl/") and isinstance(method, ast.FunctionDef)
-            if attribute in loaded_by(method)
+            if f".{attribute}" in loaded_by(method)
         }
 
 
