@@ -23,6 +23,8 @@ from .evidence import Evidence
 # Stack samples take some seconds a case. Each benchmark's largest change gets them, until
 # explaining has taken this long.
 SAMPLING_SECONDS = 6
+# A profile of a longer call with workers takes about a minute, so it is left to `explain`.
+LONGEST_CALL_WITH_WORKERS = 2
 LISTED_FUNCTIONS = 3
 
 
@@ -35,6 +37,8 @@ def explain_all(
         for found in (each.own, *each.fresh.values())
         if found.judgement.verdict in CHANGES and found.task.profiled and not found.problems
     }
+    for found in [found for found in changed if _takes_too_long(executor, found)]:
+        changed.pop(found).why[found] = "no profile, since its calls are long; `explain` makes one"
     if not changed:
         return
     ordered = sorted(changed, key=lambda found: -abs(math.log(found.judgement.ratio or math.inf)))
@@ -53,6 +57,13 @@ def explain_all(
                 known[found] = why(servers, builds, found, verdict, in_depth, has_workers=workers)
             except NotMeasuredError as problem:
                 known[found] = f"no profile: {problem}"
+
+
+def _takes_too_long(executor: ProcessExecutor, found: Measurement) -> bool:
+    if not (found.case.timed and found.task.source == Source.LOOP):
+        return False
+    seconds = max(found.pairs[0].base, found.pairs[0].head)
+    return executor.has_workers(found.task) and seconds > LONGEST_CALL_WITH_WORKERS
 
 
 def why(
