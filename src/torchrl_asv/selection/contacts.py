@@ -20,8 +20,8 @@ NEGLIGIBLE, RISE_IN_CHANGE, RISE_IN_CALL = 0.01, 0.02, 0.04
 RISE_ONCE, SECONDS_ONCE = 0.1, 0.01
 # A statement that takes this much more each time would matter to a case that runs it often.
 SECONDS_EACH = 2e-4
-# The most that a timed probe adds to a call.
-PROBE_SECONDS = 1e-6
+# What a timed probe adds to a call, where other code has run since the last.
+PROBE_SECONDS = 3e-6
 # With so many laps, their ends are left out. With fewer than those, a call's time is chance.
 LAPS_FOR_TRIMMING, LAPS_FOR_CALL = 8, 4
 # By how much two counts of one statement may differ by chance, beside threads or workers.
@@ -240,10 +240,14 @@ def _is_slower(base: Side, head: Side) -> bool:
         return False
     rises = []
     for old, new in zip(base.laps, head.laps, strict=True):
-        probes = sum(new.counts.entries.get(probe, 0) for probe in new.counts.seconds)
+        probes = max(0, _timed_probes(new) - _timed_probes(old))
         rises.append((new.seconds - PROBE_SECONDS * probes) / (old.seconds or math.inf) - 1)
     error = statistics.stdev(rises) / math.sqrt(len(rises))
     return statistics.fmean(rises) - 2 * error > RISE_IN_CALL
+
+
+def _timed_probes(lap: Lap) -> float:
+    return sum(lap.counts.entries.get(probe, 0) for probe in lap.counts.seconds)
 
 
 def _in_change(lap: Lap, probes: Collection[int] = (WHOLE,)) -> float:
