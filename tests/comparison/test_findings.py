@@ -1,13 +1,14 @@
 """Only evidence clears: a run with a large slowdown never passes, wherever and however it ends."""
 
 import dataclasses
+import itertools
 import os
 import random
 import types
 
 import msgspec
 import pytest
-from simulate import SimulatedExecutor, case, normal, reported
+from simulate import SimulatedExecutor, case, comparison, normal, reported
 
 from torchrl_asv.comparison.choosing import Choosing
 from torchrl_asv.comparison.request import Request
@@ -192,6 +193,18 @@ def test_a_large_slowdown_never_passes(tmp_path):
 def test_a_run_that_is_left_to_finish_has_its_answer(tmp_path, options, status):
     found = {run(random.Random(seed), tmp_path, ended=False, **options) for seed in range(25)}
     assert found == {status}
+
+
+def test_a_gain_at_its_floor_gets_few_pairs():
+    at_floor = 600 * MIB / MEASURES[Measure.KEPT].floor
+    fresh = itertools.cycle([0.9 * at_floor, 1.1 * at_floor])
+
+    def costs(task, side):
+        on_head = next(fresh) if task.measure and side == HEAD else 0.9 * at_floor
+        return Costs({Measure.KEPT: on_head if side == HEAD else 600 * MIB}, calls=1)
+
+    report = comparison([normal(random.Random(0), 0.005)], costs=costs)
+    assert (report.exit_status, report.cases[0].measures[Measure.KEPT].pairs) == (0, 8)
 
 
 def test_a_trailers_limit_is_of_the_printed_ratio():

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -16,6 +15,7 @@ from .syntax import (
     dotted,
     imported,
     is_never_true,
+    parsed,
     registries,
     running,
     summary,
@@ -74,8 +74,7 @@ class Outline(Struct):
 def outline(source: bytes, package: str) -> Outline:
     walker = _Walker(package)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            walker.read(ast.parse(source))
+        walker.read(parsed(source))
     except (SyntaxError, ValueError, RecursionError) as error:
         return Outline(error=str(error))
     return walker.found

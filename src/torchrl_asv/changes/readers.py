@@ -2,18 +2,19 @@
 
 import ast
 import functools
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from .change import Edit
 from .source import Source, split
-from .syntax import text_of
+from .syntax import parsed, text_of
 
 # A name with more, such as a logger, is met by any case that runs one of them.
 MOST_READERS = 20
 
 Readers = dict[str, set[str]]
+# Classes of one file are read one after another.
+_parsed = functools.lru_cache(maxsize=4)(parsed)
 
 
 @dataclass
@@ -81,9 +82,3 @@ def _body(source: Source, class_: str) -> list[ast.stmt]:
         classes = (node for node in body if isinstance(node, ast.ClassDef))
         body = next((node.body for node in classes if node.name == part), [])
     return body
-
-
-@functools.lru_cache(maxsize=4)
-def _parsed(text: bytes) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(text)

@@ -135,9 +135,9 @@ class Source:
     def names_for(self, function: str, constant: str) -> set[str]:
         """The names by which a function reads that node, or a value that is made from it."""
         found: set[str] = set()
-        for read in (
-            self.functions[function].reads if constant in self.dependencies(function) else ()
-        ):
+        if constant not in self.dependencies(function):
+            return found
+        for read in self.functions[function].reads:
             named = {node for node in self.look_up(split(function)[0], read) if "::=" in node}
             if constant in self._inputs(named):
                 bound = {node.partition("::=")[2] for node in named}

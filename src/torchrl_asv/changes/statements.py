@@ -3,7 +3,6 @@
 import ast
 import copy
 import itertools
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from .probing import Kind, Probes
 from .readers import loaded_by, readers_of
 from .source import Source, split
 from .steps import Function, Step, aligned, heading_of, removals, step_of
-from .syntax import dotted, running
+from .syntax import dotted, parsed, running
 
 BASE, HEAD = 0, 1
 # What these decorate is compiled from its source, where no probe can stand.
@@ -123,8 +122,7 @@ class Statements:
         if name not in source.module(path).functions:
             return {}
         if path not in self._trees[side]:
-            with warnings.catch_warnings(action="ignore"):
-                self._trees[side][path] = ast.parse(source.files[path].read())
+            self._trees[side][path] = parsed(source.files[path].read())
         return dict(_named(self._trees[side][path], name.split(".")))
 
     def _compare_function(self, pair: Sequence[Step | None], place: _Place, hidden: bool) -> None:
@@ -135,8 +133,9 @@ class Statements:
             assert one
             if not any(one.blocks):  # it does nothing, which may be the change
                 self._add_entry(one, BASE if old else HEAD, place, Kind.TIME)
-        elif (hidden := hidden or self._reads_change(new, place)) or old.heading != new.heading:
-            harmless = not hidden and _only_gains_parameters(old, new)
+        elif hidden or old.heading != new.heading or self._reads_change(new, place):
+            is_visible = not (hidden or self._reads_change(new, place))
+            harmless = is_visible and _only_gains_parameters(old, new)
             for side, step in enumerate((old, new)):
                 self._add_entry(step, side, place, Kind.COUNT if harmless else Kind.TIME)
         self._compare_blocks(old, new, place)

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import warnings
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -35,6 +36,12 @@ class Summary(Struct, frozen=True, array_like=True):
             self.early_calls | other.early_calls,
             self.rebinds | other.rebinds,
         )
+
+
+def parsed(source: bytes) -> ast.Module:
+    """Without the warnings that other people's code may earn."""
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(source)
 
 
 def summary(node: object, package: str) -> Summary:
