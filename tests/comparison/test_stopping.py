@@ -22,10 +22,15 @@ def text(report):
     return render.terminal(report, sections(report))
 
 
+def test_a_small_gain_that_is_plain_after_eight_pairs_gets_more():
+    (row,) = comparison([cycling(0.94, 0.99, 0.95, 0.98)]).cases
+    assert (row.verdict, row.pairs) == ("faster", 10)
+
+
 def test_a_small_gain_gets_a_few_pairs_and_is_an_answer():
-    report = comparison([cycling(0.94, 0.99, 0.95, 0.98)])
+    report = comparison([cycling(0.92, 1.01, 0.93, 1.01)])
     (row,) = report.cases
-    assert (row.verdict, row.not_slower, row.pairs) == ("undecided", True, 8)
+    assert (row.verdict, row.not_slower, row.pairs) == ("undecided", True, 16)
     assert report.exit_status == 0 and report.summary.startswith("Nothing is slower")
     assert "no slower: " in text(report) and "-a rounds" not in text(report)
 

@@ -126,7 +126,7 @@ def test_a_test_that_the_budget_cuts_short_is_open_only_if_it_looks_slower(pairs
         raise OutOfTime
 
     find = Find(mock.Mock(floor=IN_TIMED_FUNCTION), Stay(1, 1, [1], 1), 0.1)
-    by_tests = ByTests(mock.Mock(changed={1: mock.Mock(raises=False)}), lambda: [1])
+    by_tests = ByTests(mock.Mock(changed={1: mock.Mock(raises=False)}, readers=()), lambda: [1])
     with pytest.raises(OutOfTime):
         by_tests.run(lambda _: mock.Mock(finds=[find]), lambda _: mock.Mock(gather=gather))
     assert bool(by_tests.evidence()) == is_open
