@@ -2,14 +2,18 @@
 
 import dataclasses
 import itertools
+import types
 
 from simulate import SimulatedExecutor, case, comparison
 
+from torchrl_asv.comparison.evidence import Evidence
+from torchrl_asv.comparison.explaining import explain_all
 from torchrl_asv.engine.policies import Judge, UntilCount
 from torchrl_asv.engine.sampler import Measurement, sample
 from torchrl_asv.report import render
 from torchrl_asv.report.comparison import sections
-from torchrl_asv.stats.rule import Rule
+from torchrl_asv.stats.rule import Judgement, Rule, Verdict
+from torchrl_asv.stats.samples import Pair
 from torchrl_asv.suite.tasks import Task
 from torchrl_asv.worker.protocol import Costs
 
@@ -54,3 +58,10 @@ def test_quick_cases_do_not_wait_for_one_with_workers():
         executor, [], list(map(Measurement, map(Task, cases))), UntilCount(Judge(Rule(2)), 4)
     )
     assert [outcome.task.case.name for outcome in tries] == ["quick"] * 4 + ["workers"] * 4
+
+
+def test_the_profile_of_a_long_call_with_workers_is_left_to_explain():
+    own = Measurement(Task(case("slow")), [Pair(3, 6)], judgement=Judgement(Verdict.SLOWER, 2))
+    evidence = Evidence(own)
+    explain_all(types.SimpleNamespace(has_workers=lambda _: True), [], [evidence])
+    assert "`explain` makes one" in evidence.why[own]
