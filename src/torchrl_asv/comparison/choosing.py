@@ -49,11 +49,8 @@ class Choosing:
             policy.gives_way = self._gives_way
         seconds = FIRST_STRETCH_SECONDS
         while not self._has_enough():
-            wanted = self._wanted()
-            if pressing := [case for case in wanted if not self.candidates.can_wait(case)]:
-                self._time(pressing[:TIMED_AT_ONCE])
-            elif wanted and not self.candidates.waiting:
-                self._time(wanted[:TIMED_AT_ONCE])
+            if due := self._due():
+                self._time(due[:TIMED_AT_ONCE])
             elif self.candidates.waiting:
                 self.advance(seconds)
                 seconds *= 2
@@ -87,6 +84,12 @@ class Choosing:
 
     def _evidence_of(self, task: Task) -> Evidence:
         return self._untimed.setdefault(task.case, Evidence(Measurement(task)))
+
+    def _due(self) -> list[Case]:
+        """Those that can wait come after the other wanted ones, and after every trace."""
+        wanted = self._wanted()
+        pressing = [case for case in wanted if not self.candidates.can_wait(case)]
+        return pressing if pressing or self.candidates.waiting else wanted
 
     def _wanted(self) -> list[Case]:
         """Those that need pairs by their traces; then those for which no case can stand."""

@@ -71,6 +71,10 @@ class Contact:
         return [*self.runs, *self.sets_up]
 
     @property
+    def largest_share(self) -> float:
+        return max(self.shares.values(), default=0)
+
+    @property
     def marks(self) -> frozenset[int | str]:
         """All that it meets. Other cases can stand for it only if they meet that too."""
         return self.executed | self.imported | self.reached

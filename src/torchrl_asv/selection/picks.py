@@ -95,14 +95,13 @@ class Candidates:
     def can_wait(self, case: Case) -> bool:
         """Whether it is slow and unlikely to have changed. A further trace may replace it."""
         contact = self.contacts[case]
-        is_slight = max(contact.shares.values(), default=0) <= NEGLIGIBLE
+        is_slight = contact.largest_share <= NEGLIGIBLE
         is_alarming = any(sign in (Sign.SLOWER, Sign.BREAKS) for _, sign in contact.signs)
         return case in self.slow and is_slight and not (contact.costs_more or is_alarming)
 
     def urgency(self, case: Case) -> tuple[bool, float, float]:
         contact = self.contacts[case]
-        share = max(contact.shares.values(), default=0)
-        return not contact.costs_more, -_order_of(share), -self.shares.get(case, 0)
+        return not contact.costs_more, -_order_of(contact.largest_share), -self.shares.get(case, 0)
 
     def _with_one_slow(self, cases: Sequence[Case], edit: str) -> list[Case]:
         """Of the slow cases that spend next to nothing in the edit, one shows its far effects."""
@@ -124,7 +123,7 @@ class Candidates:
     def _rank(self, case: Case, edit: str | None, chosen: Collection[Case]) -> tuple[object, ...]:
         """By its share in the edit. Of like shares, the one that costs least to time goes first."""
         contact = self.contacts[case]
-        share = contact.shares.get(edit, 0) if edit else max(contact.shares.values(), default=0)
+        share = contact.shares.get(edit, 0) if edit else contact.largest_share
         return (
             case.erratic,
             -_order_of(share),
